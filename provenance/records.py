@@ -1,0 +1,44 @@
+"""Strict JSON records, the form of everything that is signed."""
+
+import hashlib
+from typing import Annotated, TypeVar
+
+import msgspec
+
+from provenance.errors import InputError
+
+FORMAT = 1
+"""The version of every stored format: runs, policies, commitments, openings and references."""
+
+Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}$", max_length=64)]
+
+T = TypeVar("T")
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """Plain data with a fixed shape. Unknown fields, wrong types and NaN do not decode."""
+
+
+class StageRecord(Record, frozen=True, tag_field="kind"):
+    """What one stage of a run says. Each subclass names its kind with `tag=`."""
+
+
+def kind_of(record_type: type[StageRecord]) -> str:
+    return str(record_type.__struct_config__.tag)
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def encode(record: object) -> bytes:
+    """Compact JSON with sorted keys: equal records give equal bytes."""
+    return msgspec.json.encode(record, order="sorted")
+
+
+def decode(data: bytes, record_type: type[T], what: str) -> T:
+    """Parse `data` as `record_type`; `what` names the file in the error."""
+    try:
+        return msgspec.json.decode(data, type=record_type)
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"{what} is malformed: {error}") from None
