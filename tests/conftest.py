@@ -1,5 +1,6 @@
 """Rules for every test: loopback only, seeded properties, and no silent skips in CI."""
 
+import datetime
 import ipaddress
 import os
 import sys
@@ -63,3 +64,32 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("The outside data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def keys(tmp_path_factory):
+    """A folder with ROLE.key and ROLE.pub for the owner, custodian, operator and a stranger."""
+    from attest.signing import new_key
+
+    folder = tmp_path_factory.mktemp("keys")
+    for role in ("owner", "custodian", "operator", "stranger"):
+        new_key(folder / role)
+    return folder
+
+
+@pytest.fixture
+def make_policy(keys, tmp_path_factory):
+    """Signs a policy with the given fields, and returns the arguments for `verifier.verify`."""
+    from attest.policy import sign_policy
+    from policies.policy import Policy
+    from policies.principals import load_principal
+    from provenance.records import FORMAT
+
+    def make(**fields):
+        roles = {role: [load_principal(keys / f"{role}.pub")] for role in ("operator", "custodian")}
+        policy = Policy(**{"format": FORMAT, "expires": datetime.date(2099, 1, 1), **roles, **fields})
+        layout = tmp_path_factory.mktemp("policy") / "policy.layout"
+        sign_policy(policy, keys / "owner.key", layout)
+        return {"policy": layout, "trust": keys / "owner.pub"}
+
+    return make

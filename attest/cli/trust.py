@@ -1,0 +1,29 @@
+"""The options by which an auditor says whom to trust, and what evidence of their own they bring."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+trust_options = options(
+    click.option("--policy", metavar="LAYOUT", help="The signed policy."),
+    click.option("--trust", metavar="OWNER.pub", multiple=True, help="The public key of the policy's owner."),
+    click.option("--signer", metavar="OPERATOR.pub", multiple=True, help="With no policy: the run's signer."),
+)
+
+# Each is a keyword of `verifier.given.gather`.
+given_options = options(
+    click.option("--data", nargs=2, metavar="TRAIN EVALUATION", help="Raw tables, to recompute the encoding."),
+)

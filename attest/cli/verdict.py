@@ -1,0 +1,50 @@
+"""A verdict on the terminal: the decision, why, and what it cannot show."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from attest.cli.output import EXIT_STATUS, plain
+
+if TYPE_CHECKING:
+    from verifier.verdict import Verdict
+
+COLOURS = {
+    **dict.fromkeys(("allow", "certified"), "green"),
+    **dict.fromkeys(("hold", "unverified"), "yellow"),
+    **dict.fromkeys(("block", "violated"), "red"),
+}
+MAX_FINDINGS = 10
+
+
+def coloured(word: str, *, loud: bool = False) -> str:
+    return click.style(word.upper() if loud else word, fg=COLOURS[word], bold=loud)
+
+
+def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
+    note = " (self-attested)" if verdict.self_attested else ""
+    click.echo(f"{coloured(verdict.decision, loud=True)}  {plain(subject)}{note}")
+    shown = [*verdict.findings, *verdict.passed] if verbose else verdict.findings[:MAX_FINDINGS]
+    for finding in shown:
+        click.echo(f"  {coloured(finding.decision)}  {finding.contract}: {plain(finding.message)}")
+    if len(verdict.findings) > len(shown):
+        click.echo(f"  and {len(verdict.findings) - len(shown)} more findings, which --json lists")
+    against = {finding.contract for finding in verdict.findings}
+    if sound := dict.fromkeys(f.contract for f in verdict.passed if f.contract not in against):
+        click.echo(f"  Passed: {', '.join(sound)}")
+    click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
+    if verdict.blind_regions and (verbose or verdict.decision != "block"):
+        click.echo("  Blind regions:")
+        for region in verdict.blind_regions:
+            click.echo(click.style(f"    - {plain(region)}", dim=True))
+
+
+def conclude(verdict: "Verdict", subject: str, *, as_json: bool, verbose: bool = False) -> NoReturn:
+    """Print the verdict, and exit with its status."""
+    if as_json:
+        click.echo(json.dumps(verdict.to_dict(), indent=2))
+    else:
+        show(verdict, subject, verbose=verbose)
+    sys.exit(EXIT_STATUS[verdict.decision])

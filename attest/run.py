@@ -1,0 +1,187 @@
+"""A run: the folder into which a program's stages are signed as they finish."""
+
+import importlib.metadata
+import os
+import platform
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+from attest.chain import Chain
+from attest.signing import KeySource, Signer, load_signer
+from provenance.errors import InputError
+from provenance.files import StrPath
+from provenance.records import StageRecord, kind_of
+from provenance.stages import Interrupted, Start, base_name
+from verifier.chain import authenticate
+from verifier.evidence import Evidence
+from verifier.runfiles import read_run
+from verifier.trust import Trust, Trusted, load_trust, principals
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+Primitive = TypeVar("Primitive")
+
+PACKAGES = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scikit-learn")
+
+
+class Run:
+    """A new run in the folder `path`, signed with `key`. Leaving the `with` block seals it.
+
+    `stage_keys` gives some stages their own key, by name. With a signed `policy` and its owner's key as
+    `trust`, circuits that the policy would block are not submitted.
+    """
+
+    def __init__(
+        self,
+        path: StrPath,
+        key: KeySource,
+        *,
+        stage_keys: Mapping[str, KeySource] | None = None,
+        policy: StrPath | None = None,
+        trust: Trusted | None = None,
+    ) -> None:
+        self._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None)
+        if self.path.is_file() or (self.path.exists() and any(self.path.iterdir())):
+            raise InputError(f"{path} already exists. Give each run a new folder.")
+        (self.path / "links").mkdir(parents=True)
+        self._chain = Chain(self.path, os.urandom(32).hex())
+        versions = {package: importlib.metadata.version(package) for package in PACKAGES}
+        self.add(Start({"python": platform.python_version(), **versions}), name="start")
+
+    @classmethod
+    def resume(
+        cls,
+        path: StrPath,
+        key: KeySource,
+        *,
+        stage_keys: Mapping[str, KeySource] | None = None,
+        policy: StrPath | None = None,
+        trust: Trusted | None = None,
+        signer: Trusted = (),
+    ) -> Self:
+        """Continue a run, after authenticating what is there and clearing a half-written stage.
+
+        Earlier stages must be signed as the policy says or, with none, by these keys or by `signer`.
+        """
+        run = cls.__new__(cls)
+        run._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None)
+        run._others = principals(signer)
+        evidence = run.evidence()
+        if not evidence.stages:
+            raise InputError(f"{path} has no signed stage to resume from. Remove it and start again.")
+        for leftover in evidence.unsigned:
+            if leftover.startswith(("artifacts/", "attestations/", "links/")):
+                (run.path / leftover).unlink()
+        run._chain = Chain(run.path, evidence.run_id, ((s.link, s.digest) for s in evidence.stages.values()))
+        return run
+
+    def _set_up(
+        self, path: StrPath, key: KeySource, stage_keys: Mapping[str, KeySource] | None, trust: Trust | None
+    ) -> None:
+        self.path = Path(path).absolute()
+        self.policy = trust.policy if trust else None
+        self.before_seal: list[Callable[[bool], None]] = []
+        """Called in turn when the run closes, with whether it failed: the place to record pending work."""
+        self._signer = load_signer(key)
+        self._stage_signers = {name: load_signer(source) for name, source in (stage_keys or {}).items()}
+        self._others = principals(())
+
+    @property
+    def id(self) -> str:
+        return self._chain.run_id
+
+    @property
+    def stages(self) -> list[str]:
+        return self._chain.stages
+
+    def signer(self, stage: str) -> Signer:
+        return self._stage_signers.get(base_name(stage), self._signer)
+
+    def evidence(self) -> Evidence:
+        """The run as it stands on disk, authenticated."""
+        known = [signer.principal for signer in (self._signer, *self._stage_signers.values())] + self._others
+        return authenticate(read_run(self.path), self.policy.signers if self.policy else lambda _: known)
+
+    def next_name(self, kind: str) -> str:
+        return self._chain.next_name(kind)
+
+    def add(
+        self,
+        record: StageRecord,
+        *,
+        name: str | None = None,
+        files: Mapping[str, bytes] | None = None,
+        shared: Iterable[tuple[str, bytes]] = (),
+        uses: Iterable[str] = (),
+        durable: bool = False,
+    ) -> str:
+        """Sign one stage and return its name: by default its kind and the next number. Thread-safe.
+
+        `files` are the stage's own, by name. `shared` are pairs of suffix and content, stored once a run
+        and found by SHA-256. `uses` names earlier stages. `durable` waits until the disk has it all.
+        """
+        name = name or self.next_name(kind_of(type(record)))
+        signer = self.signer(name)
+        if self.policy and signer.principal not in self.policy.signers(name):
+            raise InputError(f"The policy does not let {signer.principal} sign stage {name}.")
+        self._chain.add(name, record, signer, files or {}, shared, uses, durable)
+        return name
+
+    def attest(
+        self,
+        name: str,
+        *,
+        files: Iterable[StrPath] | Mapping[str, StrPath | bytes] = (),
+        inputs: Iterable[StrPath] = (),
+        metrics: Mapping[str, float] | None = None,
+        uses: Iterable[str] = (),
+    ) -> str:
+        """Sign a stage of your own. `files` are copied into the run; of `inputs`, only digests are kept."""
+        from attest.steps import own_step
+
+        record, contents = own_step(name, files, inputs, metrics or {})
+        return self.add(record, name=self.next_name(name) if name in self._chain else name, files=contents, uses=uses)
+
+    def wrap(self, primitive: Primitive) -> Primitive:
+        """The same V2 sampler or estimator, with every job signed into this run."""
+        from attest import jobs
+
+        return jobs.wrap(self, primitive)
+
+    def transpile(self, circuit: Any, backend: Any = None, **options: Any) -> Any:
+        """Compile, and record both forms for the verifier to prove equivalent."""
+        from attest import jobs
+
+        return jobs.transpile(self, circuit, backend, **options)
+
+    def declare(self, compiled: "QuantumCircuit", source: "QuantumCircuit") -> Any:
+        """Record the source of a circuit that was compiled elsewhere."""
+        from attest import jobs
+
+        return jobs.declare(self, compiled, source)
+
+    def seal(self) -> None:
+        """Record pending work and close the run. Nothing but a custodian's reference can follow."""
+        if "seal" not in self._chain:
+            for finish in self.before_seal:
+                finish(False)
+            self._chain.seal(self.signer("seal"))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.seal()
+        elif "seal" not in self._chain:
+            try:
+                for finish in self.before_seal:
+                    finish(True)
+                self.add(Interrupted(type(error).__name__), durable=True)
+            except Exception as second:  # the run is incomplete either way, and the first error matters more
+                error.add_note(f"qattest could not record the interruption in {self.path}: {second}")

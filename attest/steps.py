@@ -1,0 +1,49 @@
+"""A user's own classical stage: its files, the digests of its inputs, and its metrics."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from provenance.errors import InputError
+from provenance.files import StrPath, read_file
+from provenance.stages import Step
+from verifier.contracts import KINDS
+from verifier.runfiles import MAX_RUN_BYTES
+
+
+def own_step(
+    name: str,
+    files: Iterable[StrPath] | Mapping[str, StrPath | bytes],
+    inputs: Iterable[StrPath],
+    metrics: Mapping[str, float],
+) -> tuple[Step, dict[str, bytes]]:
+    if name in KINDS:
+        raise InputError(f"{name} is the name of a built-in stage. Choose another.")
+    sources = files if isinstance(files, Mapping) else _by_name(files)
+    contents = {
+        file: source if isinstance(source, bytes) else read_file(source, MAX_RUN_BYTES)
+        for file, source in sources.items()
+    }
+    for file, data in contents.items():
+        if file.endswith(".opening") or b"PRIVATE KEY-----" in data[:100]:
+            raise InputError(f"{file} is a private key or an opening, and a run folder is public. Leave it out.")
+    for metric, value in metrics.items():
+        if not math.isfinite(value):
+            raise InputError(f"The metric {metric} is {value}; only finite numbers are signed.")
+    digests = {file: _digest(path) for file, path in _by_name(inputs).items()}
+    return Step(digests, sorted(contents), {metric: float(value) for metric, value in metrics.items()}), contents
+
+
+def _by_name(paths: StrPath | Iterable[StrPath]) -> dict[str, StrPath]:
+    named: dict[str, StrPath] = {}
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if named.setdefault(Path(path).name, path) != path:
+            raise InputError(f"Two files of one stage are named {Path(path).name}. Rename one.")
+    return named
+
+
+def _digest(path: StrPath) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -1,0 +1,75 @@
+"""A policy as an in-toto layout. Steps and keys are for in-toto; the readme holds the whole policy."""
+
+from typing import Any, Literal
+
+from msgspec import field
+
+from policies.policy import Policy
+from provenance.errors import InputError
+from provenance.records import FORMAT, Record, decode, encode
+from provenance.stages import file_path, record_path
+
+PIPELINE = ("input", "circuit", "execution", "model", "predictions")
+USES = {
+    "model": ("input", "execution"),
+    "predictions": ("model", "execution"),
+    "evaluation": ("predictions",),
+    "reference": ("predictions",),
+}
+
+
+class Step(Record, frozen=True):
+    type: Literal["step"] = field(name="_type")
+    name: str
+    pubkeys: list[str]
+    expected_materials: list[list[str]]
+    expected_products: list[list[str]]
+    expected_command: tuple[()]
+    threshold: Literal[1]
+
+
+class Layout(Record, frozen=True):
+    """The layouts that qattest writes. One with an inspection does not decode."""
+
+    type: Literal["layout"] = field(name="_type")
+    steps: list[Step]
+    inspect: tuple[()]
+    keys: dict[str, dict[str, Any]]
+    expires: str
+    readme: str
+
+    def policy(self) -> Policy:
+        data = self.readme.encode()
+        version = decode(data, dict[str, Any], "The policy").get("format")
+        if version != FORMAT:
+            raise InputError(f"The policy has format {version}. Upgrade qattest to read it.")
+        return decode(data, Policy, "The policy")
+
+
+def to_layout(policy: Policy) -> Layout:
+    names = ["start", *(PIPELINE if policy.pipeline else ())]
+    names += ["predictions", "evaluation"] if policy.evaluation else []
+    names += [name for name in policy.stages if name not in NUMBERED and name != "seal"]
+    names += ["seal", "reference"] if policy.evaluation else ["seal"]
+    names = list(dict.fromkeys(names))
+    keys = {key.keyid: key.sslib().to_dict() | {"keyid": key.keyid} for name in names for key in policy.signers(name)}
+    steps = [_step(name, names, policy) for name in names]
+    return Layout("layout", steps, (), keys, f"{policy.expires}T23:59:59Z", encode(policy).decode())
+
+
+NUMBERED = ("job", "intent", "transpile")
+"""Stages of which a run has any number. A layout cannot list them; the seal does."""
+
+
+def _step(name: str, names: list[str], policy: Policy) -> Step:
+    others = [other for other in names if other != name]
+    used = names[: names.index(name)] if name == "seal" else [u for u in USES.get(name, ()) if u in names]
+    materials = [["REQUIRE", record_path(other)] for other in used]
+    for other in others:
+        for pattern in (record_path(other), file_path(other, "*")):
+            materials += [["MATCH", pattern, "WITH", "PRODUCTS", "FROM", other], ["DISALLOW", pattern]]
+    # What is left comes from stages that the layout cannot name.
+    materials += [["ALLOW", "artifacts/*"], ["DISALLOW", "*"]]
+    own = (record_path(name), file_path(name, "*"), "artifacts/shared/*")
+    products = [["REQUIRE", own[0]], *(["CREATE", pattern] for pattern in own), ["DISALLOW", "*"]]
+    return Step("step", name, [key.keyid for key in policy.signers(name)], materials, products, (), 1)

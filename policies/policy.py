@@ -1,0 +1,64 @@
+"""What an owner requires, with every file it names read in. This is what the layout binds."""
+
+import datetime
+from typing import Annotated, Literal, TypeAlias
+
+from msgspec import Meta
+
+from policies.principals import Principal
+from provenance.pipeline.records import Declaration, EncodedBatch, Fitted
+from provenance.records import Digest, Record
+from provenance.stages import base_name
+
+ClaimName: TypeAlias = Literal["conclusion", "aggregate", "item"]
+
+CLAIMS: tuple[ClaimName, ...] = ("conclusion", "aggregate", "item")
+
+Tolerance = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Tolerances(Record, frozen=True):
+    kernel: Tolerance = 1e-10
+    metric: Tolerance = 1e-12
+    encoding: Tolerance = 1e-8
+    level: Annotated[float, Meta(gt=0, lt=1)] = 0.001
+    """The chance that the statistical checks of shot counts hold an honest run."""
+
+
+class Evaluation(Record, frozen=True):
+    """What must be certified of a reported evaluation."""
+
+    claim: ClaimName = "item"
+    metric: str = "balanced_accuracy"
+    materiality: Tolerance = 0.0
+    commitment: Digest | None = None
+    """The one commitment that counts, where the owner pins it."""
+
+
+class Pipeline(Record, frozen=True):
+    """An approved kernel pipeline, with the owner's own encoding of the approved data."""
+
+    declaration: Declaration
+    fitted: Fitted
+    batch: EncodedBatch | None
+    """None where the evaluation batch differs from run to run."""
+
+
+class Policy(Record, frozen=True, kw_only=True):
+    format: int
+    expires: datetime.date
+    operator: list[Principal]
+    custodian: list[Principal] = []
+    stages: dict[str, list[Principal]] = {}
+    """Stages that the run must have, each with those who alone may sign it."""
+    self_attested: bool = False
+    circuits: list[str] = []
+    """The approved circuits, as canonical QASM3. With none, any circuit may run."""
+    pipeline: Pipeline | None = None
+    evaluation: Evaluation | None = None
+    tolerances: Tolerances = Tolerances()
+
+    def signers(self, stage: str) -> list[Principal]:
+        if stage == "reference":
+            return self.custodian
+        return self.stages.get(base_name(stage), self.operator)

@@ -1,0 +1,1 @@
+"""The classical half of the kernel pipeline: its declaration, encoding and model, as plain data."""

@@ -1,0 +1,94 @@
+"""`verify`: files, then authenticated evidence, then findings, then one decision."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from provenance.errors import InputError, LimitError
+from provenance.files import StrPath
+from verifier.case import Case, guarded
+from verifier.chain import authenticate
+from verifier.contracts import appraise
+from verifier.evidence import Evidence
+from verifier.given import gather
+from verifier.rules import artifact_rules
+from verifier.runfiles import read_run
+from verifier.trust import Trust, Trusted, load_trust
+from verifier.verdict import Contract, Finding, Outcome, Verdict, decide
+
+
+@dataclass(frozen=True)
+class Appraisal:
+    """A verdict with what it rests on, as far as that could be authenticated."""
+
+    verdict: Verdict
+    trust: Trust | None = None
+    case: Case | None = None
+
+
+def verify(
+    run: StrPath,
+    policy: StrPath | None = None,
+    trust: Trusted | None = None,
+    *,
+    signer: Trusted | None = None,
+    **given: Any,
+) -> Verdict:
+    """Decide whether to believe the run in the folder `run`.
+
+    Give a signed `policy` and its owner's public key as `trust`, or the public key of the run's `signer`
+    to check it for consistency alone. Nothing is trusted by default. `given` is the auditor's own
+    evidence: see `verifier.given.gather`.
+    """
+    return examine(run, policy, trust, signer=signer, **given).verdict
+
+
+def examine(
+    run: StrPath,
+    policy: StrPath | None = None,
+    trust: Trusted | None = None,
+    *,
+    signer: Trusted | None = None,
+    **given: Any,
+) -> Appraisal:
+    """As `verify`, keeping the authenticated evidence for a report."""
+    try:
+        trusted = load_trust(policy, trust, signer)
+    except InputError as error:
+        return Appraisal(decide([_refusal("policy", error)]))
+    try:
+        evidence = authenticate(read_run(run), trusted.signers)
+    except InputError as error:
+        return Appraisal(decide([_refusal("chain", error)], self_attested=trusted.self_attested), trusted)
+    case = gather(evidence, trusted, **given)
+    verdict = decide(
+        _outcomes(case, trusted),
+        self_attested=trusted.self_attested,
+        run_id=evidence.run_id if evidence.stages else None,
+    )
+    return Appraisal(verdict, trusted, case)
+
+
+def _refusal(contract: Contract, error: InputError) -> Finding:
+    if isinstance(error, LimitError):
+        return Finding(contract, "limits", "hold", str(error))
+    return Finding(contract, "signatures", "block", str(error))
+
+
+def _outcomes(case: Case, trusted: Trust) -> Iterator[Outcome]:
+    run = case.run
+    if not run.sealed:
+        yield Finding("chain", "seal", "hold", _incomplete(run))
+        return
+    yield Finding("chain", "signatures", "allow", f"{len(run.stages)} stages signed, sealed and unchanged")
+    if run.unsigned:
+        message = f"{run.unsigned[0]} is not part of a reference from a trusted custodian. Verify with the policy."
+        yield Finding("chain", "reference", "hold", message)
+    if layout := trusted.layout:
+        yield from guarded("chain", "layout", lambda: artifact_rules(layout, run))
+    yield from appraise(case)
+
+
+def _incomplete(run: Evidence) -> str:
+    last = f"stops after stage {list(run.stages)[-1]}" if run.stages else "has no signed stage"
+    return f"The run is incomplete: it {last}, with no seal. Resume it, or run it again."

@@ -1,0 +1,43 @@
+"""All that a check may see: authenticated evidence, the policy, and what the auditor brought."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from policies.policy import Policy, Tolerances
+from policies.principals import Principal
+from provenance.errors import InputError, LimitError
+from provenance.pipeline.records import Input
+from verifier.evidence import Evidence
+from verifier.verdict import Contract, Finding, Outcome
+
+
+@dataclass(frozen=True)
+class Case:
+    run: Evidence
+    policy: Policy | None
+    """None for a signed job that is checked for consistency alone."""
+    owner: Principal | None = None
+    encoding: Input | None = None
+    """The auditor's own encoding of the raw data."""
+    provider: Any = None
+    """The provider's record of the run's jobs, fetched over the auditor's own connection."""
+
+    @property
+    def tolerances(self) -> Tolerances:
+        return self.policy.tolerances if self.policy else Tolerances()
+
+
+Check: TypeAlias = Callable[[Case], Iterable[Outcome]]
+
+
+def guarded(contract: Contract, name: str, outcomes: Callable[[], Iterable[Outcome]]) -> Iterator[Outcome]:
+    """Run a check so that no error can end in an allow: malformed evidence blocks, all else holds."""
+    try:
+        yield from outcomes()
+    except LimitError as error:
+        yield Finding(contract, name, "hold", str(error))
+    except InputError as error:
+        yield Finding(contract, name, "block", str(error))
+    except Exception as error:
+        yield Finding(contract, name, "hold", f"The check could not finish: {type(error).__name__}: {error}")

@@ -1,0 +1,60 @@
+"""Whether the policy is in force, and whether those who vouch for a run are apart from those who ran it."""
+
+import datetime
+from collections.abc import Iterator
+
+from provenance.stages import Interrupted, Start, Step, base_name
+from verifier.case import Case, Check
+from verifier.verdict import BlindRegion, Contract, Finding, Outcome
+
+
+def expiry(case: Case) -> Iterator[Outcome]:
+    if case.policy and case.policy.expires < datetime.datetime.now(datetime.UTC).date():
+        message = (
+            f"The policy expired on {case.policy.expires}. "
+            "The owner can sign it again with a later date; runs need not be repeated."
+        )
+        yield Finding("policy", "expiry", "hold", message)
+
+
+def independence(case: Case) -> Iterator[Outcome]:
+    """Proposition 6: a reference from the party that it checks is no reference."""
+    if case.policy is None or case.policy.self_attested:
+        yield BlindRegion("Self-attested: the signer could have replaced the evidence and its references together.")
+        return
+    operators = {stage.signer for stage in case.run.stages.values() if stage.name != "reference"}
+    reference = case.run.stages.get("reference")
+    for what, signer in (("policy", case.owner), ("reference", reference.signer if reference else None)):
+        if signer in operators:
+            message = (
+                f"The {what} is signed by {signer}, which also signed the stages that it checks. "
+                "Give the roles separate keys, or set self_attested = true in the policy."
+            )
+            yield Finding("policy", "independence", "hold", message)
+
+
+def required_stages(case: Case) -> Iterator[Outcome]:
+    present = {base_name(name) for name in case.run.stages}
+    for name in case.policy.stages if case.policy else ():
+        if name not in present:
+            yield Finding("policy", "required_stages", "hold", f"The policy requires a stage {name}; the run has none.")
+
+
+def own_steps(case: Case) -> Iterator[Outcome]:
+    case.run.stage("start").record(Start)
+    for stage in case.run.of_kind(Step):
+        for name in stage.record(Step).files:
+            stage.read(name)
+        yield BlindRegion(f"The files and metrics of the step {base_name(stage.name)} are signed, not recomputed.")
+    for stage in case.run.of_kind(Interrupted):
+        yield BlindRegion(f"The run was interrupted by {stage.record(Interrupted).error} and resumed.")
+    yield BlindRegion("The run may be the best of many: nothing shows which other runs were made.")
+
+
+KINDS = ("start", "step", "interrupted", "seal")
+CHECKS: tuple[tuple[Contract, Check], ...] = (
+    ("policy", expiry),
+    ("policy", independence),
+    ("policy", required_stages),
+    ("chain", own_steps),
+)

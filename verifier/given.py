@@ -1,0 +1,44 @@
+"""Reading what an auditor brings to a verification, beside the run and the policy."""
+
+from typing import Any
+
+from provenance.files import StrPath
+from provenance.pipeline.records import Input
+from verifier.case import Case
+from verifier.evidence import Evidence
+from verifier.trust import Trust
+
+
+def gather(
+    run: Evidence,
+    trust: Trust,
+    *,
+    data: tuple[StrPath, StrPath] | None = None,
+    service: Any = None,
+) -> Case:
+    """The case for the checks. Each argument closes a blind region:
+
+    data: the raw training and evaluation tables, to recompute the encoding.
+    service: a QiskitRuntimeService, to fetch the run's jobs again.
+    """
+    return Case(
+        run,
+        trust.policy,
+        trust.owner,
+        encoding=_encoding(run, trust, data) if data else None,
+        provider=_provider(run, service) if service is not None else None,
+    )
+
+
+def _encoding(run: Evidence, trust: Trust, data: tuple[StrPath, StrPath]) -> Input:
+    from provenance.pipeline.encoding import encode_tables
+
+    approved = trust.policy.pipeline if trust.policy else None
+    declared = approved.declaration if approved else run.stage("input").record(Input)
+    return encode_tables(*data, declared.preprocessing)
+
+
+def _provider(run: Evidence, service: Any) -> Any:
+    from verifier.provider import fetch
+
+    return fetch(run, service)

@@ -1,0 +1,54 @@
+"""Reading a run, which is hostile input, into memory: what is checked is what was read, once."""
+
+import os
+from collections.abc import Iterator
+
+from provenance.errors import InputError, LimitError, QattestError
+from provenance.files import StrPath
+from verifier.signatures import EvidenceError
+
+MAX_FILES = 600_000
+MAX_RUN_BYTES = 4 * 2**30
+MAX_DEPTH = 4
+
+
+class NotARunError(QattestError):
+    """The path given is no run at all, so there is nothing to judge."""
+
+
+def read_run(run: StrPath) -> dict[str, bytes]:
+    """The bytes of every file in the run, by path, in sorted order."""
+    if not any(os.path.lexists(os.path.join(run, folder)) for folder in ("links", "artifacts")):
+        raise NotARunError(f"{os.fspath(run)} is not a run: expected a folder that holds links/ and artifacts/.")
+    entries = {}
+    for count, (path, entry) in enumerate(_walk(os.fspath(run), "")):
+        if count >= MAX_FILES:
+            raise LimitError(f"The run has more than the limit of {MAX_FILES:,} files.")
+        if not entry.is_dir(follow_symlinks=False):
+            entries[path] = entry
+    sizes = {path: entry.stat(follow_symlinks=False).st_size for path, entry in entries.items()}
+    if sum(sizes.values()) > MAX_RUN_BYTES:
+        raise LimitError(f"The run is larger than the limit of {MAX_RUN_BYTES:,} bytes.")
+    return {path: _read(entries[path].path, sizes[path]) for path in sorted(entries)}
+
+
+def _walk(folder: str, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    if prefix.count("/") > MAX_DEPTH:
+        raise EvidenceError(f"{prefix} is nested deeper than any folder of a run.")
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            path = prefix + entry.name
+            yield path, entry
+            if entry.is_dir(follow_symlinks=False):
+                yield from _walk(entry.path, f"{path}/")
+            elif not entry.is_file(follow_symlinks=False):
+                raise EvidenceError(f"{path} is a symbolic link or a special file; a run has plain files only.")
+
+
+def _read(path: str, size: int) -> bytes:
+    guards = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | guards)) as stream:
+        data = stream.read(size + 1)
+    if data is None or len(data) != size:
+        raise InputError(f"{path} changed while it was being read.")
+    return data

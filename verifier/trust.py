@@ -1,0 +1,61 @@
+"""What an auditor trusts: a policy with its owner, or a run's signers alone."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from policies.layout import Layout
+from policies.policy import Policy
+from policies.principals import Principal, load_principal
+from provenance.errors import QattestError
+from provenance.files import StrPath, read_file
+from verifier.signatures import open_envelope
+
+Trusted: TypeAlias = StrPath | Principal | Sequence[StrPath | Principal]
+
+
+class UsageError(QattestError):
+    """What the auditor passed in cannot be used, so no verdict is given."""
+
+
+@dataclass(frozen=True)
+class Trust:
+    operators: Sequence[Principal] = ()
+    owner: Principal | None = None
+    layout: Layout | None = None
+    policy: Policy | None = None
+    digest: str | None = None
+    """Of the signed layout."""
+
+    @property
+    def self_attested(self) -> bool:
+        return self.policy is None or self.policy.self_attested
+
+    def signers(self, stage: str) -> Sequence[Principal]:
+        if self.policy:
+            return self.policy.signers(stage)
+        return () if stage == "reference" else self.operators
+
+
+def principals(sources: Trusted) -> list[Principal]:
+    one = isinstance(sources, str) or not isinstance(sources, Sequence)
+    try:
+        return [load_principal(source) for source in ([sources] if one else sources)]  # type: ignore[arg-type,union-attr]
+    except QattestError as error:
+        raise UsageError(str(error)) from None
+
+
+def load_trust(policy: StrPath | None = None, trust: Trusted | None = None, signer: Trusted | None = None) -> Trust:
+    """Raises UsageError for what cannot be read, and InputError for a policy that `trust` did not sign."""
+    if signer and not (policy or trust):
+        return Trust(principals(signer))
+    if signer or not (policy and trust):
+        raise UsageError("Say whom to trust: a policy and its owner's public key, or else a signer's public key.")
+    owners = principals(trust)
+    try:
+        data = read_file(policy)
+    except QattestError as error:
+        raise UsageError(str(error)) from None
+    signed = open_envelope(data, owners, Layout, f"The policy {os.fspath(policy)}")
+    return Trust((), signed.signer, signed.content, signed.content.policy(), signed.digest)

@@ -1,0 +1,89 @@
+"""What checks yield, and the one decision that follows from it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from msgspec import to_builtins
+
+from policies.decision import Decision, strictest
+from policies.policy import CLAIMS, ClaimName
+
+Contract: TypeAlias = Literal["policy", "chain", "input", "circuit", "execution", "evaluation", "audit"]
+Status: TypeAlias = Literal["certified", "violated", "unverified"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What one check found. A finding that allows says in a few words what held."""
+
+    contract: Contract
+    check: str
+    decision: Decision
+    message: str
+
+
+@dataclass(frozen=True)
+class BlindRegion:
+    """Something that this evidence cannot show."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class Claim:
+    name: ClaimName
+    status: Status
+
+
+Outcome: TypeAlias = Finding | BlindRegion | Claim
+
+
+@dataclass(frozen=True)
+class Verdict:
+    decision: Decision
+    self_attested: bool
+    claims: dict[ClaimName, Status]
+    findings: list[Finding]
+    """Every reason to block or hold, the gravest first."""
+    blind_regions: list[str]
+    passed: list[Finding]
+    details: dict[str, Any] = field(default_factory=dict)
+    """What was judged, as plain data: the run's id, or the items that changed."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        fields: dict[str, Any] = to_builtins(self)
+        details = fields.pop("details")
+        return fields | details
+
+    def __bool__(self) -> bool:
+        return self.decision == "allow"
+
+
+def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **details: Any) -> Verdict:
+    """The strictest finding decides. With nothing checked, nothing is allowed."""
+    unique = list(dict.fromkeys(outcomes))
+    findings = [outcome for outcome in unique if isinstance(outcome, Finding)]
+    if not findings:
+        findings = [Finding("policy", "checks", "hold", "No check applies to this evidence.")]
+    against = sorted((f for f in findings if f.decision != "allow"), key=lambda f: f.decision != "block")
+    # A reference certifies a result only if what led up to that result stands.
+    grounded = all(finding.contract == "evaluation" for finding in against)
+    failed = {(finding.contract, finding.check) for finding in against}
+    return Verdict(
+        strictest(finding.decision for finding in findings),
+        self_attested,
+        {name: _status(name, unique, grounded) for name in CLAIMS},
+        against,
+        [outcome.message for outcome in unique if isinstance(outcome, BlindRegion)],
+        [finding for finding in findings if (finding.contract, finding.check) not in failed],
+        details,
+    )
+
+
+def _status(name: ClaimName, outcomes: list[Outcome], grounded: bool) -> Status:
+    said = {outcome.status for outcome in outcomes if isinstance(outcome, Claim) and outcome.name == name}
+    if "violated" in said:
+        return "violated"
+    return "certified" if grounded and said == {"certified"} else "unverified"
