@@ -1,11 +1,70 @@
-"""Signing a policy into an in-toto layout."""
+"""From the file that an owner writes to a signed in-toto layout."""
+
+from pathlib import Path
 
 from attest.signing import KeySource, load_signer
+from policies.file import EvaluationSection, Names, PolicyFile, each
 from policies.layout import to_layout
-from policies.policy import Policy
+from policies.policy import Evaluation, Pipeline, Policy
+from policies.principals import Principal, load_principal
+from provenance.errors import InputError
 from provenance.files import StrPath, write_file
-from provenance.records import encode
+from provenance.records import FORMAT, encode
+from provenance.settings import read_settings
 
 
-def sign_policy(policy: Policy, key: KeySource, out: StrPath, *, force: bool = False) -> None:
-    write_file(out, load_signer(key).envelope(encode(to_layout(policy))), force=force)
+def sign_policy(policy: Policy | StrPath, key: KeySource, out: StrPath, *, force: bool = False) -> None:
+    """Sign a policy, or the policy file at that path, into the layout `out`."""
+    signer = load_signer(key)
+    layout = to_layout(policy if isinstance(policy, Policy) else read_policy(policy))
+    write_file(out, signer.envelope(encode(layout)), force=force)
+
+
+def read_policy(path: StrPath) -> Policy:
+    """The policy with all that it names read in, so that the signature binds content and not paths."""
+    file = read_settings(path, PolicyFile)
+    folder = Path(path).parent
+    circuits = [_circuit(folder / name) for name in each(file.circuits)]
+    pipeline = None
+    if file.pipeline:
+        pipeline, feature_map = _pipeline(folder / file.pipeline, file.pin_batch)
+        circuits.append(feature_map)
+    custodian = _principals(file.roles.custodian, folder)
+    return Policy(
+        format=FORMAT,
+        expires=file.expires,
+        operator=_principals(file.roles.operator, folder),
+        custodian=custodian,
+        stages={name: _principals(names, folder) for name, names in file.stages.items()},
+        self_attested=file.self_attested,
+        circuits=circuits,
+        pipeline=pipeline,
+        evaluation=_evaluation(file.evaluation, custodian, folder) if file.evaluation else None,
+        tolerances=file.tolerances,
+    )
+
+
+def _principals(names: Names, folder: Path) -> list[Principal]:
+    return [load_principal(folder / name) for name in each(names)]
+
+
+def _circuit(path: Path) -> str:
+    from provenance.qasm import canonical_qasm, read_circuit
+
+    return canonical_qasm(read_circuit(path))
+
+
+def _pipeline(path: Path, pin_batch: bool) -> tuple[Pipeline, str]:
+    from attest.pipeline.settings import Project
+    from provenance.qasm import canonical_qasm
+
+    project = Project.load(path)
+    encoded = project.encode()
+    approved = Pipeline(project.declaration(), encoded.fitted, encoded.batch if pin_batch else None)
+    return approved, canonical_qasm(project.feature_map())
+
+
+def _evaluation(section: EvaluationSection, custodian: list[Principal], folder: Path) -> Evaluation:
+    if section.commitment:
+        raise InputError("Pinning a commitment is not supported yet.")
+    return Evaluation(section.claim, section.metric, section.materiality)

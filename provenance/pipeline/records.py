@@ -7,12 +7,14 @@ from msgspec import Meta
 from provenance.records import Digest, Record, StageRecord
 
 Count = Annotated[int, Meta(ge=1)]
+Penalty = Annotated[float, Meta(ge=1e-3, le=1e5)]
+"""The SVC's C, in the range where the solver's tolerance pins the model down."""
 
 
 class Preprocessing(Record, frozen=True):
     """Impute medians, project by truncated SVD, subsample the training rows, scale to [0, 2 pi]."""
 
-    id: str | None
+    id: str
     label: str
     negative: str | None
     drop: list[str]
@@ -28,7 +30,7 @@ class Declaration(Record, frozen=True):
     backend: str
     shots: Count | None
     repair: Literal["identity", "psd"]
-    c: Annotated[float, Meta(gt=0)]
+    c: Penalty
 
 
 class EncodedBatch(Record, frozen=True):
@@ -37,6 +39,10 @@ class EncodedBatch(Record, frozen=True):
     data: Digest
     ids: list[str]
     features: list[list[float]]
+
+    def __post_init__(self) -> None:
+        if not len(self.ids) == len(set(self.ids)) == len(self.features) > 0:
+            raise ValueError("a batch needs at least one row, and one id of its own for each")
 
 
 class Fitted(Record, frozen=True):
@@ -50,11 +56,20 @@ class Fitted(Record, frozen=True):
     train: EncodedBatch
     labels: list[str]
 
+    def __post_init__(self) -> None:
+        if len(self.labels) != len(self.train.ids):
+            raise ValueError("each training row needs one label")
+
 
 class Input(StageRecord, frozen=True, tag="input"):
     preprocessing: Preprocessing
     fitted: Fitted
     batch: EncodedBatch
+
+    def __post_init__(self) -> None:
+        rows = (*self.fitted.train.features, *self.batch.features)
+        if {len(row) for row in rows} != {self.preprocessing.dimensions}:
+            raise ValueError("each row needs one feature for each dimension")
 
 
 class Machine(Record, frozen=True):
@@ -67,7 +82,7 @@ class Machine(Record, frozen=True):
 
 
 class Model(StageRecord, frozen=True, tag="model"):
-    c: float
+    c: Penalty
     kernel: Digest
     """The digest of the training block of Kobs."""
     machines: list[Machine]

@@ -1,0 +1,50 @@
+"""The policy file that an owner writes. Its paths are relative to the file; `attest.policy` reads them in."""
+
+import datetime
+from typing import TypeAlias
+
+from policies.policy import ClaimName, Tolerance, Tolerances
+from provenance.records import Record
+from provenance.stages import STAGE_NAME
+
+Names: TypeAlias = str | list[str]
+
+
+def each(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else names
+
+
+class Roles(Record, frozen=True):
+    operator: Names
+    custodian: Names = []
+
+
+class EvaluationSection(Record, frozen=True):
+    claim: ClaimName = "item"
+    metric: str = "balanced_accuracy"
+    materiality: Tolerance = 0.0
+    commitment: str | None = None
+
+
+class PolicyFile(Record, frozen=True, kw_only=True):
+    expires: datetime.date
+    self_attested: bool = False
+    pipeline: str | None = None
+    pin_batch: bool = True
+    circuits: Names = []
+    roles: Roles
+    stages: dict[str, Names] = {}
+    evaluation: EvaluationSection | None = None
+    tolerances: Tolerances = Tolerances()
+
+    def __post_init__(self) -> None:
+        for name, signers in {"roles.operator": self.roles.operator, **self.stages}.items():
+            if not signers:
+                raise ValueError(f"{name} names nobody")
+        for name in self.stages:
+            if not STAGE_NAME.fullmatch(name) or "-" in name:
+                raise ValueError(f"stages.{name}: a stage's name has lower-case letters, digits and _ only")
+        if "reference" in self.stages:
+            raise ValueError("the reference is signed by roles.custodian, and has no line under [stages]")
+        if self.evaluation and not self.roles.custodian:
+            raise ValueError("[evaluation] needs roles.custodian, who signs the reference")
