@@ -50,7 +50,7 @@ def to_layout(policy: Policy) -> Layout:
     names = ["start", *(PIPELINE if policy.pipeline else ())]
     names += ["predictions", "evaluation"] if policy.evaluation else []
     names += [name for name in policy.stages if name not in NUMBERED and name != "seal"]
-    names += ["seal", "reference"] if policy.evaluation else ["seal"]
+    names += ["seal", "reference"] if policy.evaluation and not policy.waives_reference else ["seal"]
     names = list(dict.fromkeys(names))
     keys = {key.keyid: key.sslib().to_dict() | {"keyid": key.keyid} for name in names for key in policy.signers(name)}
     steps = [_step(name, names, policy) for name in names]

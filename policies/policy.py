@@ -6,6 +6,8 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta
 
 from policies.principals import Principal
+from policies.regimes import RegimeName
+from policies.responses import ResponseName
 from provenance.pipeline.records import Declaration, EncodedBatch, Fitted
 from provenance.records import Digest, Record
 from provenance.stages import base_name
@@ -44,6 +46,15 @@ class Pipeline(Record, frozen=True):
     """None where the evaluation batch differs from run to run."""
 
 
+class Audit(Record, frozen=True):
+    """A statistical audit of each run's evaluation batch."""
+
+    regime: RegimeName = "I_XFY"
+    response: ResponseName = "P3"
+    calibration: str | None = None
+    """The bundle that `qattest calibrate batches` wrote, signed by the owner or a custodian."""
+
+
 class Policy(Record, frozen=True, kw_only=True):
     format: int
     expires: datetime.date
@@ -56,7 +67,13 @@ class Policy(Record, frozen=True, kw_only=True):
     """The approved circuits, as canonical QASM3. With none, any circuit may run."""
     pipeline: Pipeline | None = None
     evaluation: Evaluation | None = None
+    audit: Audit | None = None
     tolerances: Tolerances = Tolerances()
+
+    @property
+    def waives_reference(self) -> bool:
+        """With an audit and no custodian, an evaluation is judged statistically and no claim is certified."""
+        return self.audit is not None and self.audit.regime != "I_XFY*" and not self.custodian
 
     def signers(self, stage: str) -> list[Principal]:
         if stage == "reference":
