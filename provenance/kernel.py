@@ -1,0 +1,136 @@
+"""The fidelity kernel of a feature map: K(x, y) = |<phi(x)|phi(y)>|^2."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from qiskit import QuantumCircuit
+
+from provenance.arrays import Floats
+from provenance.errors import InputError, LimitError
+from provenance.statevector.gates import Gate, gates
+from provenance.statevector.layers import Layer, evolve, fuse
+
+MAX_QUBITS = 24
+"""In one entangled part of a map."""
+MAX_ENTRIES = 2**27
+
+HELD_AMPLITUDES = 2**26
+CACHED_AMPLITUDES = 2**16
+SMALL_PART = 5
+
+
+class TooWideError(LimitError):
+    """A feature map is above the simulable width."""
+
+
+def fidelity_kernel(feature_map: QuantumCircuit, x: ArrayLike, y: ArrayLike | None = None) -> Floats:
+    """The exact kernel between the rows of `x` and those of `y`, by default of `x` again.
+
+    Columns bind to the map's parameters in their order. Idle qubits cost nothing, and parts of the map that
+    no gate joins are simulated apart.
+    """
+    left = feature_rows(x, feature_map.num_parameters)
+    right = None if y is None else feature_rows(y, feature_map.num_parameters)
+    rows = left if right is None else np.concatenate([left, right])
+    columns = range(len(left)) if right is None else range(len(left), len(rows))
+    require_size(len(left), len(columns))
+    parts = _parts(_without_common_unitary(gates(feature_map, rows)))
+    kernel = np.ones((len(left), len(columns)))
+    for qubits, part in parts:
+        _multiply_in(kernel, fuse(part, qubits), len(qubits), columns)
+    if right is None:
+        for row in range(1, len(kernel)):
+            kernel[row, :row] = kernel[:row, row]
+        np.fill_diagonal(kernel, 1.0)
+    return np.minimum(kernel, 1.0, out=kernel)
+
+
+def feature_rows(values: ArrayLike, features: int) -> Floats:
+    """A table of finite numbers with one column for each parameter of a map. One row may come flat."""
+    try:
+        table = np.atleast_2d(np.asarray(values))
+        rows = table.astype(float, casting="safe" if table.dtype.kind == "c" else "unsafe")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"The rows of a kernel must be a table of real numbers: {error}") from None
+    if rows.ndim != 2 or rows.shape[1] != features or not rows.size:
+        raise InputError(f"The feature map takes {features} features a row; found a table of shape {rows.shape}.")
+    if not np.isfinite(rows).all():
+        row, column = np.argwhere(~np.isfinite(rows))[0]
+        raise InputError(f"Row {row} has {rows[row, column]} in column {column}; every feature must be finite.")
+    return np.ascontiguousarray(rows)
+
+
+def require_size(rows: int, columns: int) -> None:
+    if rows * columns > MAX_ENTRIES:
+        raise LimitError(f"A kernel of {rows:,} by {columns:,} is past the limit of {MAX_ENTRIES:,} entries.")
+
+
+def _without_common_unitary(circuit: Sequence[Gate]) -> list[Gate]:
+    """Drop the fixed gates that nothing data-dependent follows: they leave every overlap as it is."""
+    kept: list[Gate] = []
+    live: set[int] = set()
+    for gate in reversed(circuit):
+        if gate.varies or not live.isdisjoint(gate.qubits):
+            live.update(gate.qubits)
+            kept.append(gate)
+    return kept[::-1]
+
+
+def _parts(circuit: Sequence[Gate]) -> list[tuple[list[int], list[Gate]]]:
+    """The qubits and gates of each unentangled part. Small ones are joined, as each costs a pass over K."""
+    joined: dict[int, frozenset[int]] = {}
+    for qubits in {gate.qubits for gate in circuit}:
+        union = frozenset(qubits).union(*(joined.get(qubit, ()) for qubit in qubits))
+        joined.update(dict.fromkeys(union, union))
+    groups: list[list[int]] = []
+    for members in sorted(map(sorted, set(joined.values()))):
+        if len(members) > MAX_QUBITS:
+            raise TooWideError(f"The feature map entangles {len(members)} qubits; simulation ends at {MAX_QUBITS}.")
+        if groups and len(groups[-1]) + len(members) <= SMALL_PART:
+            groups[-1] += members
+        else:
+            groups.append(members)
+    return [(group, [gate for gate in circuit if gate.qubits[0] in group]) for group in groups]
+
+
+def _multiply_in(kernel: Floats, layers: Sequence[Layer], width: int, columns: range) -> None:
+    """Hold as many states as memory allows, and pass the others by them. A square is filled above its diagonal."""
+    square = columns.start == 0
+    for held in _blocks(range(len(kernel)), max(1, HELD_AMPLITUDES >> width)):
+        states = _states(layers, width, held)
+        others = range(held.stop, columns.stop) if square else columns
+        for near in _blocks(range(len(held)), 256) if square else ():
+            within = kernel[held.start : held.stop, held.start : held.stop]
+            block = states[:, near.start : near.stop]
+            within[near.start : near.stop, near.start : near.stop] *= _fidelities(block, block)
+            within[near.start : near.stop, near.stop :] *= _fidelities(block, states[:, near.stop :])
+        for far in _blocks(others, max(1, min(1024, HELD_AMPLITUDES >> width + 2))):
+            target = kernel[held.start : held.stop, far.start - columns.start : far.stop - columns.start]
+            target *= _fidelities(states, _states(layers, width, far))
+        del states
+
+
+def _blocks(rows: range, size: int) -> Iterator[range]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _states(layers: Sequence[Layer], width: int, rows: range) -> Floats:
+    """Real parts, then imaginary parts, of the states of `rows`, evolved a cache-full at a time."""
+    states = np.empty((2, len(rows), 1 << width))
+    for chunk in _blocks(rows, max(1, CACHED_AMPLITUDES >> width)):
+        evolved = evolve(layers, width, slice(chunk.start, chunk.stop))
+        target = states[:, chunk.start - rows.start : chunk.stop - rows.start]
+        target[0], target[1] = evolved.real, evolved.imag
+    return states
+
+
+def _fidelities(left: Floats, right: Floats) -> Floats:
+    """In real arithmetic, where the symmetry of a block with itself halves the work."""
+    real: Floats = left[0] @ right[0].T
+    real += left[1] @ right[1].T
+    imaginary = left[0] @ right[1].T
+    imaginary = imaginary - (imaginary.T if left is right else left[1] @ right[0].T)
+    real *= real
+    real += np.square(imaginary, out=imaginary)
+    return real

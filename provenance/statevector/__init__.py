@@ -1,0 +1,1 @@
+"""Simulating one parameterised circuit on many rows of values at once."""

@@ -1,0 +1,109 @@
+"""A circuit and rows of parameter values, as a list of a few kinds of gate with one angle for each row."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterExpression
+from qiskit.circuit.library import UnitaryGate
+
+from provenance.arrays import Floats
+from provenance.errors import InputError, LimitError
+
+Complexes = NDArray[np.complex128]
+
+MAX_GATES = 500_000
+IDLE = frozenset({"barrier", "delay"})
+BINARY = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply, "DIV": np.divide, "POW": np.power}
+UNARY = {
+    **{"SIN": np.sin, "COS": np.cos, "TAN": np.tan, "ASIN": np.arcsin, "ACOS": np.arccos, "ATAN": np.arctan},
+    **{"EXP": np.exp, "LOG": np.log, "SIGN": np.sign, "CONJ": np.conj, "ABS": np.abs},
+}
+
+
+class Gate(NamedTuple):
+    """Global phases are dropped. `value` has a leading axis of one, or of one for each row.
+
+    A `phase` is exp(-i value Z...Z / 2), a `matrix` is dense with its first qubit lowest, and `cx` has no value.
+    """
+
+    kind: Literal["phase", "matrix", "cx"]
+    qubits: tuple[int, ...]
+    value: NDArray[Any]
+    varies: bool = False
+    """Whether it depends on the parameters."""
+
+
+def gates(circuit: QuantumCircuit, rows: Floats) -> list[Gate]:
+    """The gates of a unitary circuit, whose parameters in their binding order take the columns of `rows`."""
+    columns = dict(zip(circuit.parameters, rows.T, strict=True))
+    found = []
+    for gate in _expand(circuit, range(circuit.num_qubits), columns):
+        found.append(gate)
+        if len(found) > MAX_GATES:
+            raise LimitError(f"The circuit has more than the limit of {MAX_GATES:,} gates for simulation.")
+    return found
+
+
+def angles(expression: Any, columns: Mapping[Any, Floats]) -> Floats:
+    """The value of a gate's parameter on every row."""
+    with np.errstate(all="ignore"):
+        values = np.atleast_1d(_evaluate(expression, columns))
+    if not np.isfinite(values).all() or np.imag(values).any():
+        raise InputError(f"The angle {expression} is not a finite real number on every row.")
+    return np.real(values).astype(float)
+
+
+def _evaluate(expression: Any, columns: Mapping[Any, Floats]) -> Any:
+    if not isinstance(expression, ParameterExpression):
+        return expression + 0.0
+    if expression.is_symbol():
+        return columns[next(iter(expression.parameters))]
+    if not expression.parameters:
+        return expression.numeric() + 0.0
+    stack = []
+    for step in expression._qpy_replay:  # Qiskit's postfix form, which QPY stores
+        stack += [_evaluate(side, columns) for side in (step.lhs, step.rhs) if side is not None]
+        name, last = str(step.op).rpartition(".")[2], stack.pop()
+        if name in UNARY:
+            stack.append(UNARY[name](last))
+        elif name in BINARY:
+            stack.append(BINARY[name](stack.pop(), last))
+        else:  # RSUB, RDIV and RPOW
+            stack.append(BINARY[name[1:]](last, stack.pop()))
+    return stack.pop()
+
+
+def _expand(circuit: QuantumCircuit, wires: Sequence[int], columns: Mapping[Any, Floats]) -> Iterator[Gate]:
+    position = dict(zip(circuit.qubits, wires, strict=True))
+    for item in circuit.data:
+        qubits = tuple(position[qubit] for qubit in item.qubits)
+        # Only a standard gate is known by its name: a custom one may bear any.
+        name = item.name if item.is_standard_gate() else None
+        varies = item.is_parameterized()
+        if name in ("rz", "p", "u1", "rzz"):
+            yield Gate("phase", qubits, angles(item.params[0], columns), varies)
+        elif name in ("rx", "ry", "u", "u3"):
+            tail = {"rx": [-np.pi / 2, np.pi / 2], "ry": [0, 0]}.get(name, [])
+            yield Gate("matrix", qubits, _u(*(angles(value, columns) for value in [*item.params, *tail])), varies)
+        elif name == "cx":
+            yield Gate("cx", qubits, np.zeros(1))
+        elif name == "cz":
+            for subset, angle in ((qubits[:1], 1), (qubits[1:], 1), (qubits, -1)):
+                yield Gate("phase", subset, np.array([angle * np.pi / 2]))
+        elif name and len(qubits) == 1 and not varies:
+            yield Gate("matrix", qubits, item.matrix[None])
+        elif isinstance(item.operation, UnitaryGate):  # its definition is only approximate
+            yield Gate("matrix", qubits, item.operation.to_matrix()[None])
+        elif not item.clbits and (definition := getattr(item.operation, "definition", None)) is not None:
+            yield from _expand(definition, qubits, columns)
+        elif item.name not in IDLE and name != "global_phase":
+            raise InputError(f"A feature map is made of unitary gates with definitions; this one has {item.name}.")
+
+
+def _u(theta: Floats, phi: Floats, lam: Floats) -> Complexes:
+    cos, sin, first, last = np.cos(theta / 2), np.sin(theta / 2), np.exp(1j * lam), np.exp(1j * phi)
+    entries = np.broadcast_arrays(cos, -first * sin, last * sin, first * last * cos)
+    return np.stack(entries, axis=-1).reshape(-1, 2, 2)
