@@ -17,10 +17,8 @@ Complexes = NDArray[np.complex128]
 MAX_GATES = 500_000
 IDLE = frozenset({"barrier", "delay"})
 BINARY = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply, "DIV": np.divide, "POW": np.power}
-UNARY = {
-    **{"SIN": np.sin, "COS": np.cos, "TAN": np.tan, "ASIN": np.arcsin, "ACOS": np.arccos, "ATAN": np.arctan},
-    **{"EXP": np.exp, "LOG": np.log, "SIGN": np.sign, "CONJ": np.conj, "ABS": np.abs},
-}
+UNARY = {name.upper(): getattr(np, name) for name in ("sin", "cos", "tan", "exp", "log", "sign", "conj", "abs")}
+UNARY |= {"ASIN": np.arcsin, "ACOS": np.arccos, "ATAN": np.arctan}
 
 
 class Gate(NamedTuple):
