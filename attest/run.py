@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from attest.chain import Chain
 from attest.signing import KeySource, Signer, load_signer
-from provenance.errors import InputError
+from provenance.errors import InputError, QattestError
 from provenance.files import StrPath
 from provenance.records import StageRecord, kind_of
 from provenance.stages import Interrupted, Start, base_name
@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 Primitive = TypeVar("Primitive")
 
 PACKAGES = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scikit-learn")
+
+
+class Pending(QattestError):
+    """Jobs are still with the provider. The run stays open, to be resumed."""
 
 
 class Run:
@@ -76,6 +80,11 @@ class Run:
             if leftover.startswith(("artifacts/", "attestations/", "links/")):
                 (run.path / leftover).unlink()
         run._chain = Chain(run.path, evidence.run_id, ((s.link, s.digest) for s in evidence.stages.values()))
+        run.resumed = True
+        if not evidence.sealed and any(stage.kind in ("intent", "transpile") for stage in evidence.stages.values()):
+            from attest.jobs.ledger import ledger
+
+            ledger(run).recall(run, evidence)
         return run
 
     def _set_up(
@@ -83,6 +92,7 @@ class Run:
     ) -> None:
         self.path = Path(path).absolute()
         self.policy = trust.policy if trust else None
+        self.resumed = False
         self.before_seal: list[Callable[[bool], None]] = []
         """Called in turn when the run closes, with whether it failed: the place to record pending work."""
         self._signer = load_signer(key)
@@ -96,6 +106,10 @@ class Run:
     @property
     def stages(self) -> list[str]:
         return self._chain.stages
+
+    @property
+    def sealed(self) -> bool:
+        return "seal" in self._chain
 
     def signer(self, stage: str) -> Signer:
         return self._stage_signers.get(base_name(stage), self._signer)
@@ -178,7 +192,7 @@ class Run:
     ) -> None:
         if error is None or (isinstance(error, SystemExit) and not error.code):
             self.seal()
-        elif "seal" not in self._chain:
+        elif not self.sealed and not isinstance(error, Pending):
             try:
                 for finish in self.before_seal:
                     finish(True)

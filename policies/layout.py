@@ -57,7 +57,7 @@ def to_layout(policy: Policy) -> Layout:
     return Layout("layout", steps, (), keys, f"{policy.expires}T23:59:59Z", encode(policy).decode())
 
 
-NUMBERED = ("job", "intent", "transpile")
+NUMBERED = ("job", "intent", "receipt", "transpile")
 """Stages of which a run has any number. A layout cannot list them; the seal does."""
 
 

@@ -65,6 +65,8 @@ class Policy(Record, frozen=True, kw_only=True):
     self_attested: bool = False
     circuits: list[str] = []
     """The approved circuits, as canonical QASM3. With none, any circuit may run."""
+    refetch: bool = False
+    """Every job must have run on IBM, and the auditor must fetch it from there again."""
     pipeline: Pipeline | None = None
     evaluation: Evaluation | None = None
     audit: Audit | None = None

@@ -65,6 +65,8 @@ class Evidence:
     """By name, in the order of the chain."""
     unsigned: tuple[str, ...]
     """Paths that no link covers. Their bytes are not here."""
+    memo: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """What one check decoded from the signed bytes, kept for the next."""
     _circuits: dict[str, "QuantumCircuit"] = field(default_factory=dict, repr=False, compare=False)
 
     @property
