@@ -1,0 +1,129 @@
+"""From whatever a user names, to a table."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from provenance.errors import InputError
+from provenance.tables import grids
+from provenance.tables.engine import file_literal, identifier, literal, session
+from provenance.tables.table import Table
+
+Source: TypeAlias = Any
+"""A path, a database URL, a data frame, a mapping from names to columns, or a Table."""
+
+SPREADSHEETS = (".xlsx", ".xlsm")
+JSON = (".jsonl", ".ndjson", ".json")
+KEY_ROWS = 10_000
+"""How many JSON objects are searched for the names of columns."""
+
+
+def read_table(
+    source: Source, *, table: str | None = None, query: str | None = None, expect: Sequence[str] = ()
+) -> Table:
+    """Read a file, a `sqlite:///` or `postgresql://` URL, a data frame, or a mapping from names to columns.
+
+    `table` names a database table or a sheet; `query` is SQL for a database. `expect` names columns that
+    the header has, which tells it from any title above it.
+    """
+    if table and query:
+        raise InputError("Give a table or a query, not both.")
+    if isinstance(source, Table):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        return _from_columns(source)
+    location = os.fspath(source)
+    if url := re.match(r"([a-z][a-z0-9]+)(?:[+:]\w+)?://(.*)", location, re.IGNORECASE | re.DOTALL):
+        if url[1].lower() in ("postgres", "postgresql"):
+            from provenance.tables.databases import from_postgres
+
+            return from_postgres(f"postgresql://{url[2]}", table, query)
+        if url[1].lower() != "sqlite":
+            raise InputError(f"Cannot read a {url[1]} URL. Give a file, sqlite:///FILE or postgresql://HOST/DATABASE.")
+        location = url[2].removeprefix("/")
+    return _from_file(Path(location), table, query, expect)
+
+
+def _from_file(path: Path, table: str | None, query: str | None, expect: Sequence[str]) -> Table:
+    if not os.path.isfile(path):
+        if re.search(r"password\s*=|:.*@", str(path)):
+            raise InputError("The store is no file, nor a URL like postgresql://USER@HOST/DATABASE.")
+        raise InputError(f"Cannot read {path}: {'it is not a plain file' if os.path.exists(path) else 'no such file'}.")
+    try:
+        with open(path, "rb") as stream:
+            magic = stream.read(16)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if magic == b"SQLite format 3\0":
+        from provenance.tables.databases import from_sqlite
+
+        return from_sqlite(path, table, query)
+    suffix = path.suffix.lower()
+    if query or (table and suffix not in SPREADSHEETS):
+        raise InputError(f"{path} is not a database, so it takes no {'query' if query else 'table name'}.")
+    if suffix in SPREADSHEETS:
+        return grids.from_spreadsheet(path, table, expect)
+    if suffix == ".parquet" or magic.startswith(b"PAR1\x15"):
+        return _from_parquet(path)
+    return _from_json(path) if suffix in JSON else grids.from_text(path, expect)
+
+
+def _from_parquet(path: Path) -> Table:
+    scan = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
+    with session(str(path)) as cursor:
+        columns = [row[:2] for row in cursor.execute(f"DESCRIBE SELECT * FROM {scan}").fetchall()]
+    cells = [f"{_as_text(identifier(name), kind)} AS c{i}" for i, (name, kind) in enumerate(columns)]
+    return Table(str(path), [name for name, _ in columns], f"SELECT {', '.join(cells)} FROM {scan}")
+
+
+def _as_text(column: str, kind: str) -> str:
+    """`cell_text`, in SQL."""
+    if kind == "BLOB":
+        return f"decode({column})"
+    if not re.fullmatch(r"FLOAT|DOUBLE|DECIMAL\(.*\)", kind):
+        return f"{column}::VARCHAR"
+    whole = f"abs({column}) < {2**53} AND {column} = trunc({column})"
+    exact = f"{column}::DOUBLE" if kind == "FLOAT" else column
+    return f"CASE WHEN {whole} THEN {column}::BIGINT::VARCHAR WHEN NOT isnan({column}) THEN {exact}::VARCHAR END"
+
+
+def _from_json(path: Path) -> Table:
+    options = f"{file_literal(path)}, format = 'auto', compression = 'uncompressed', hive_partitioning = false"
+    with session(str(path)) as cursor:
+        keys = f"SELECT json_keys(json) FROM read_json_objects({options}) LIMIT {KEY_ROWS}"
+        names = list(dict.fromkeys(key for (row,) in cursor.execute(keys).fetchall() for key in row or () if key))
+    if not names:
+        raise InputError(f"{path} has no JSON objects. Expected one for each row.")
+    types = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
+    cells = ", ".join(f"{identifier(name)} AS c{position}" for position, name in enumerate(names))
+    return Table(str(path), names, f"SELECT {cells} FROM read_json({options}, records = true, columns = {{{types}}})")
+
+
+def _from_columns(source: Any) -> Table:
+    if isinstance(source, Mapping) or hasattr(source, "iloc"):
+        pairs = list(source.items())
+        if getattr(getattr(source, "index", None), "name", None) not in (None, *(name for name, _ in pairs)):
+            pairs.append((source.index.name, source.index))
+    elif hasattr(source, "columns"):
+        pairs = [(name, source[name]) for name in getattr(source, "column_names", source.columns)]
+    else:
+        raise InputError(f"A table is a path, a URL, a data frame or a dict of columns; found {type(source).__name__}.")
+    columns = [_values(name, column) for name, column in pairs]
+    if len(lengths := set(map(len, columns))) > 1:
+        raise InputError(f"The columns of a table have one length; found {sorted(lengths)}.")
+    return grids.from_rows("the table", [str(name) for name, _ in pairs], zip(*columns, strict=True))
+
+
+def _values(name: object, column: Any) -> list[object]:
+    if (
+        isinstance(column, str | bytes | Mapping | set)
+        or not hasattr(column, "__iter__")
+        or getattr(column, "ndim", 1) != 1
+    ):
+        raise InputError(f"Column {name!r} must be a sequence with one value for each row.")
+    for method in ("to_pylist", "tolist"):
+        if hasattr(column, method):
+            return list(getattr(column, method)())
+    return [value.item() if hasattr(value, "item") else value for value in column]

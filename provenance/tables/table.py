@@ -1,0 +1,138 @@
+"""A table of text cells under named columns, whatever it was read from."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from provenance.errors import InputError, LimitError
+from provenance.tables.cells import SPACE, canonical_label
+from provenance.tables.engine import literal, session
+
+if TYPE_CHECKING:
+    from provenance.arrays import Floats
+
+MAX_COLUMNS = 20_000
+MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?")
+
+_COMMA_DECIMAL = r"[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?"
+_THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
+
+
+def header_key(name: str) -> str:
+    return " ".join(name.strip(SPACE).casefold().split())
+
+
+class Table:
+    """Made by `read_table`. Rows count from 1 below the header; wholly empty rows are not rows."""
+
+    def __init__(self, name: str, header: Sequence[str], scan: str, *, ordered: bool = True) -> None:
+        """`scan` is a query with one text column for each of `header`, called c0, c1 and so on."""
+        if len(header) > MAX_COLUMNS:
+            raise LimitError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
+        self.name = name
+        """For messages. It never holds a password."""
+        self.ordered = ordered
+        """Whether the rows have an order of their own, which those of a database table do not."""
+        self.scan = scan
+        self._header = [cell.strip(SPACE) for cell in header]
+        self.names = _unique(self._header)
+        """The headers, trimmed. A repeated one is numbered, as `Length (1)` and `Length (2)`."""
+        self._positions = {name: position for position, name in enumerate(self.names)}
+
+    def __len__(self) -> int:
+        with session(self.name) as cursor:
+            return int(cursor.execute(f"SELECT count(*) FROM {self.rows}").fetchall()[0][0])
+
+    @property
+    def rows(self) -> str:
+        """The rows that are not empty, in SQL."""
+        if len(self.names) == 1:  # here an empty row is an empty cell, unless nothing follows it
+            numbered = f"(SELECT c0, row_number() OVER () AS n FROM ({self.scan}))"
+            return f"(SELECT c0 FROM {numbered} WHERE n <= (SELECT max(n) FROM {numbered} WHERE c0 <> '') ORDER BY n)"
+        cells = ", ".join(f"nullif({_trimmed(f'c{position}')}, '')" for position in range(len(self.names)))
+        return f"(SELECT * FROM ({self.scan}) WHERE c0 >= '!' AND c0 < '~' OR coalesce({cells}) IS NOT NULL)"
+
+    def has(self, name: str) -> bool:
+        return bool(self._matches(name))
+
+    def find(self, name: str) -> str:
+        """The entry of `names` that `name` means, in any letter case."""
+        matches = [name] if name in self._positions else self._matches(name)
+        if len(matches) > 1:
+            raise InputError(f"{self.name} has more than one column {name!r}. Name one of {matches}.")
+        if not matches:
+            shown = ", ".join(repr(name[:40]) for name in self.names[:12]) + (", ..." if self.names[12:] else "")
+            raise InputError(f"{self.name} has no column {name!r}. Its header has {shown}.")
+        return matches[0]
+
+    def _matches(self, name: str) -> list[str]:
+        pairs = zip(self.names, self._header, strict=True)
+        return [unique for unique, cell in pairs if header_key(name) in (header_key(unique), header_key(cell))]
+
+    def cell(self, column: str) -> str:
+        """A column's trimmed text, as an SQL expression over `rows`."""
+        return f"coalesce({_trimmed(f'c{self._positions[self.find(column)]}')}, '')"
+
+    def text(self, column: str) -> list[str]:
+        """A column as trimmed text. A missing cell is empty."""
+        with session(self.name) as cursor:
+            return [row[0] for row in cursor.execute(f"SELECT {self.cell(column)} FROM {self.rows}").fetchall()]
+
+    def labels(self, column: str) -> list[str]:
+        """A column as canonical labels."""
+        cells = self.text(column)
+        spelling = {cell: canonical_label(cell) for cell in set(cells)}
+        return [spelling[cell] for cell in cells]
+
+    def numbers(self, columns: Sequence[str]) -> "Floats":
+        """A matrix with one column for each of `columns`. A missing cell is NaN; infinities are kept."""
+        import numpy as np
+
+        missing = ", ".join(map(literal, MISSING))
+        casts = [
+            f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN lower({cell}) IN ({missing}) THEN 'nan'::DOUBLE END) n{i}"
+            for i, cell in enumerate(map(self.cell, columns))
+        ]
+        if not casts:
+            return np.empty((len(self), 0))
+        with session(self.name) as cursor:
+            parsed = cursor.execute(f"SELECT {', '.join(casts)} FROM {self.rows}").fetchnumpy().values()
+        return np.column_stack(
+            [
+                self._with_commas(column, np.ma.getmaskarray(values).tolist()) if np.ma.is_masked(values) else values
+                for column, values in zip(columns, parsed, strict=True)
+            ]
+        ).view(np.ndarray)
+
+    def _with_commas(self, column: str, unread: list[bool]) -> list[float]:
+        """A column with decimal commas, provided that they cannot be separators of thousands."""
+        cells = self.text(column)
+        odd = [(row, cell) for row, cell in enumerate(cells, 1) if unread[row - 1]]
+        for row, cell in odd:
+            if not re.fullmatch(_COMMA_DECIMAL, cell):
+                raise InputError(f"{self.name}, row {row}: {cell[:40]!r} in column {column!r} is not a number.")
+        if any("." in cell for cell in cells) or all(re.fullmatch(_THOUSANDS, cell) for _, cell in odd):
+            raise InputError(
+                f"{self.name}, row {odd[0][0]}: the comma of {odd[0][1]!r} in column {column!r} could mark decimals "
+                "or thousands. Save numbers with a decimal point and no other separator."
+            )
+        return [float("nan" if cell.lower() in MISSING else cell.replace(",", ".")) for cell in cells]
+
+
+def _trimmed(cell: str) -> str:
+    # Trimming decodes every character, so it is kept for the few cells that may need it.
+    plain = f"{cell} >= '!' AND {cell} < '~' AND strlen({cell}) = length({cell}) AND {cell}[-1] >= '!'"
+    return f"CASE WHEN {plain} THEN {cell} ELSE trim({cell}, {literal(SPACE)}) END"
+
+
+def _unique(header: list[str]) -> list[str]:
+    total = Counter(header)
+    names: dict[str, None] = {}
+    for cell in header:
+        name, number = cell, 0
+        while name in names or not name or total[name] > (name == cell):
+            number += 1
+            name = f"{cell} ({number})".strip()
+        names[name] = None
+    return list(names)
