@@ -1,1 +1,13 @@
+from .auditor import Auditor as Auditor
 from .batch import Batch as Batch
+from .calibration import calibrate as calibrate
+from .records import Binding as Binding
+from .records import Calibration as Calibration
+from .rules import Readings as Readings
+from .sensors import PROFILES as PROFILES
+from .sensors import SENSORS as SENSORS
+from .sensors import Sensor as Sensor
+from .sensors import sensor as sensor
+from .table import read_batch as read_batch
+from .views import View as View
+from .views import view as view

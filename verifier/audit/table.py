@@ -1,0 +1,61 @@
+"""A batch from a plain table of features, predictions and labels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from provenance.errors import InputError
+from provenance.tables import Source, Table, read_table
+from verifier.audit.batch import Batch
+
+
+def read_batch(
+    source: Source,
+    *,
+    features: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    id: str | None = None,
+    label: str | None = None,
+    prediction: str | None = None,
+    score: str | None = None,
+) -> tuple[Batch, tuple[str, ...]]:
+    """The batch, and the names of its feature columns: by default all that have no other role.
+
+    A role that is not given goes to the column of its own name, if there is one.
+    """
+    table = read_table(source)
+    roles = {"id": id, "label": label, "prediction": prediction, "score": score}
+    found = {role: table.find(name or role) for role, name in roles.items() if name or table.has(role)}
+    taken = {*found.values(), *map(table.find, drop)}
+    if len(set(found.values())) < len(found):
+        raise InputError(f"One column of {table.name} has two roles: {found}.")
+    columns = tuple(map(table.find, features)) or tuple(name for name in table.names if name not in taken)
+    if not columns:
+        raise InputError(f"{table.name} has no feature column; an audit needs at least one.")
+    numeric = [*columns, *([found["score"]] if "score" in found else [])]
+    values = table.numbers(numeric)
+    if not len(values):
+        raise InputError(f"{table.name} has no rows.")
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(
+            f"{table.name}, row {row + 1}: {numeric[column]!r} is missing or infinite. "
+            "Give the rows as the model saw them, after any imputation."
+        )
+    batch = Batch(
+        values[:, : len(columns)],
+        _classes(table, found.get("prediction")),
+        _classes(table, found.get("label")),
+        values[:, -1] if "score" in found else None,
+        np.array(table.text(found["id"]), object) if "id" in found else None,
+    )
+    return batch, columns
+
+
+def _classes(table: Table, column: str | None) -> np.typing.NDArray[np.object_] | None:
+    if column is None:
+        return None
+    names = table.labels(column)
+    if "" in names:
+        raise InputError(f"{table.name}, row {names.index('') + 1}: {column!r} is empty. Fill it, or remove the row.")
+    return np.array(names, object)
