@@ -5,12 +5,15 @@ import os
 import threading
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from attest.signing import Signer
+from attest.signing import KeySigner, ServiceError, Signer
+from policies.principals import Key
 from provenance import stages as run_format
 from provenance.envelope import Digests
 from provenance.errors import InputError
+from provenance.grants import Role, role_of
 from provenance.records import FORMAT, Record, StageRecord, decode, encode, kind_of, sha256
 from provenance.stages import Link, Position, Seal
 
@@ -25,6 +28,9 @@ class Chain:
         self._products: dict[str, dict[str, Digests]] = {}
         self._stored: set[str] = set()
         self._numbers: Counter[str] = Counter()
+        self._next: tuple[int, str | None] = (0, None)
+        self._keys: dict[tuple[Signer, Role], KeySigner] = {}
+        self._used: set[KeySigner] = set()
         self._lock = threading.RLock()
         for link, digest in done:
             self._note(link, digest)
@@ -33,6 +39,12 @@ class Chain:
     def stages(self) -> list[str]:
         with self._lock:
             return list(self._digests)
+
+    @property
+    def run_keys(self) -> list[Key]:
+        """The keys that were made here for identities."""
+        with self._lock:
+            return [key.key for key in self._keys.values() if key.papers]
 
     def __contains__(self, stage: str) -> bool:
         return stage in self._digests
@@ -43,6 +55,14 @@ class Chain:
             self._numbers[base] += 1
             return f"{base}-{self._numbers[base]:06d}"
 
+    def key_for(self, signer: Signer, stage: str) -> KeySigner:
+        """The key with which `signer` signs a stage: its own, or for an identity one made for this run."""
+        role = role_of(stage)
+        with self._lock:
+            if (signer, role) not in self._keys:
+                self._keys[signer, role] = signer.for_run(self.run_id, role)
+            return self._keys[signer, role]
+
     def add(
         self,
         name: str,
@@ -52,15 +72,18 @@ class Chain:
         shared: Iterable[tuple[str, bytes]],
         uses: Iterable[str],
         durable: bool,
-    ) -> None:
+    ) -> dict[str, str]:
         data = encode(record)
         decode(data, type(record), f"The record of stage {name}")  # a NaN would be stored as null
         contents = {run_format.file_path(name, file): content for file, content in files.items()}
         contents[run_format.record_path(name)] = data
-        self.append(name, kind_of(type(record)), signer, contents, shared, uses, durable)
+        return self.append(name, kind_of(type(record)), signer, contents, shared, uses, durable)
 
     def seal(self, signer: Signer) -> None:
         with self._lock:
+            for key in self._used:
+                with suppress(ServiceError):  # the run is kept all the same, and its key has said what to do
+                    key.complete_papers()
             self.add("seal", Seal(list(self._digests.items())), signer, {}, (), self.stages, durable=True)
 
     def append(
@@ -72,13 +95,16 @@ class Chain:
         shared: Iterable[tuple[str, bytes]],
         uses: Iterable[str],
         durable: bool,
-    ) -> None:
-        """Sign and store a stage whose own files are `contents`, by path."""
+    ) -> dict[str, str]:
+        """Sign and store a stage whose own files are `contents`, by path. Returns the digests of its files."""
         products = {path: Digests(sha256(data)) for path, data in contents.items()}
         blobs = [(run_format.shared_path(digest := sha256(data), suffix), digest, data) for suffix, data in shared]
         with self._lock:
             self._check(name, kind, products)
             materials = self._materials(name, uses)
+            key = self.key_for(signer, name)
+            if "seal" in self:  # nothing is lost by trying again later
+                key.complete_papers()
             contents = dict(contents)
             for path, digest, data in blobs:
                 if path in self._stored:
@@ -86,18 +112,23 @@ class Chain:
                 else:
                     products[path], contents[path] = Digests(digest), data
             now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
-            previous = next(reversed(self._digests.values()), None)
-            position = Position(FORMAT, self.run_id, len(self._digests), previous, kind, now)
+            position = Position(FORMAT, self.run_id, *self._next, kind, now)
             link = Link("link", name, materials, products, position, (), Record())
             payload = encode(link)
-            contents[run_format.attestation_path(name)] = signer.bundle(run_format.link_statement(link))
-            self._store(contents, run_format.link_path(name, signer.key.keyid), signer.envelope(payload), durable)
+            twin_path, twin = run_format.attestation_path(name), key.bundle(run_format.link_statement(link))
+            link_path, envelope = run_format.link_path(name, key.key.keyid), key.envelope(payload)
+            papers = {p: data for k in {*self._used, key} for p, data in k.papers.items() if p not in self._stored}
+            self._store({**papers, **contents, twin_path: twin}, link_path, envelope, durable)
+            self._used.add(key)
+            self._stored.update(papers)
             self._note(link, sha256(payload))
+        wrappers = {twin_path: sha256(twin), link_path: sha256(envelope)}
+        return wrappers | {path: digests.sha256 for path, digests in products.items()}
 
     def _check(self, name: str, kind: str, products: Mapping[str, Digests]) -> None:
         if name in self:
             raise InputError(f"The run already has a stage {name}.")
-        if "seal" in self and name != "reference":
+        if "seal" in self and not run_format.may_follow_seal(kind):
             raise InputError(f"The run in {self.path} is sealed, so stage {name} cannot be added. Start a new run.")
         if not run_format.fits_kind(name, kind):
             raise InputError(
@@ -143,6 +174,8 @@ class Chain:
                 os.close(descriptor)
 
     def _note(self, link: Link, digest: str) -> None:
+        if "seal" not in self:
+            self._next = (len(self._digests) + 1, digest)
         self._digests[link.name] = digest
         self._products[link.name] = link.products
         self._stored.update(link.products)

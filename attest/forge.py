@@ -44,7 +44,7 @@ class Forgery:
     """The stages of a run up to its seal, by name. Change, drop or add drafts, then `sign`.
 
     The custodian's reference is left out: the strongest fraud comes first and lets an honest custodian
-    sign a reference afterwards.
+    sign a reference afterwards. So are the run's anchors, which no changed run could keep.
     """
 
     def __init__(self, run: StrPath) -> None:
@@ -52,7 +52,8 @@ class Forgery:
         envelopes = (decode(data, Envelope, path) for path, data in files.items() if path.startswith("links/"))
         links = sorted((decode(e.payload, Link, "A link") for e in envelopes), key=lambda x: x.environment.index)
         self.run_id = links[0].environment.run
-        self.stages = {link.name: _draft(link, files) for link in links if link.name not in ("seal", "reference")}
+        kept = (link for link in links if link.environment.kind not in ("seal", "reference", "anchor"))
+        self.stages = {link.name: _draft(link, files) for link in kept}
 
     def __getitem__(self, stage: str) -> Draft:
         return self.stages[stage]

@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from attest.signing import KeySource, load_signer
 from policies.file import EvaluationSection, Names, PolicyFile, each
 from policies.layout import to_layout
-from policies.policy import Evaluation, Pipeline, Policy
-from policies.principals import Principal, load_principal
-from provenance.errors import InputError
+from policies.policy import Evaluation, Pipeline, Policy, Retired
+from policies.principals import Principal, load_principal, load_root
 from provenance.files import StrPath, write_file
+from provenance.labels.records import make_view
 from provenance.records import FORMAT, encode
 from provenance.settings import read_settings
+from verifier.labels.versions import open_commitment, read_given
 
 
 def sign_policy(policy: Policy | StrPath, key: KeySource, out: StrPath, *, force: bool = False) -> None:
@@ -42,11 +45,14 @@ def read_policy(path: StrPath) -> Policy:
         pipeline=pipeline,
         evaluation=_evaluation(file.evaluation, custodian, folder) if file.evaluation else None,
         tolerances=file.tolerances,
+        time=replace(file.time, root=load_root(folder / file.time.root) if file.time.root else None),
+        retired=[Retired(load_principal(name, folder), day) for name, day in file.keys.retired.items()],
+        revoked=_principals(file.keys.revoked, folder),
     )
 
 
 def _principals(names: Names, folder: Path) -> list[Principal]:
-    return [load_principal(folder / name) for name in each(names)]
+    return [load_principal(name, folder) for name in each(names)]
 
 
 def _circuit(path: Path) -> str:
@@ -66,6 +72,11 @@ def _pipeline(path: Path, pin_batch: bool) -> tuple[Pipeline, str]:
 
 
 def _evaluation(section: EvaluationSection, custodian: list[Principal], folder: Path) -> Evaluation:
+    pinned = None
     if section.commitment:
-        raise InputError("Pinning a commitment is not supported yet.")
-    return Evaluation(section.claim, section.metric, section.materiality)
+        path = folder / section.commitment
+        pinned = open_commitment(read_given(path), custodian, path).digest
+    view = make_view(section.metric, section.negative)
+    return Evaluation(
+        section.claim, view.metric, section.materiality, pinned, section.latest, view.negative, section.subset
+    )

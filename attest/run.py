@@ -8,8 +8,11 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from attest.anchors import Anchoring, listed, read_premise
 from attest.chain import Chain
 from attest.signing import KeySource, Signer, load_signer
+from policies.principals import Identity
+from provenance.anchors import SIGNED
 from provenance.errors import InputError, QattestError
 from provenance.files import StrPath
 from provenance.records import StageRecord, kind_of
@@ -36,6 +39,10 @@ class Run:
 
     `stage_keys` gives some stages their own key, by name. With a signed `policy` and its owner's key as
     `trust`, circuits that the policy would block are not submitted.
+
+    `after` names anchored files, such as a label commitment, that the run shows to be older than itself.
+    With `anchor`, each intent and the seal get an outside time: from the public Sigstore instance, or from
+    the one whose trust configuration is given. A keyless run anchors its seal in any case.
     """
 
     def __init__(
@@ -46,14 +53,21 @@ class Run:
         stage_keys: Mapping[str, KeySource] | None = None,
         policy: StrPath | None = None,
         trust: Trusted | None = None,
+        after: StrPath | Iterable[StrPath] = (),
+        anchor: bool | StrPath = False,
     ) -> None:
-        self._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None)
+        self._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
+        premises = [read_premise(file) for file in ([after] if isinstance(after, str | os.PathLike) else after)]
+        if self.policy and self.policy.time.labels_first and not premises:
+            raise InputError("The policy requires labels first: start the run with --after, the anchored commitment.")
         if self.path.is_file() or (self.path.exists() and any(self.path.iterdir())):
             raise InputError(f"{path} already exists. Give each run a new folder.")
+        self._make_keys()
         (self.path / "links").mkdir(parents=True)
-        self._chain = Chain(self.path, os.urandom(32).hex())
         versions = {package: importlib.metadata.version(package) for package in PACKAGES}
         self.add(Start({"python": platform.python_version(), **versions}), name="start")
+        for premise, signed in premises:
+            self.add(premise, files={SIGNED: signed})
 
     @classmethod
     def resume(
@@ -65,22 +79,25 @@ class Run:
         policy: StrPath | None = None,
         trust: Trusted | None = None,
         signer: Trusted = (),
+        anchor: bool | StrPath = False,
     ) -> Self:
         """Continue a run, after authenticating what is there and clearing a half-written stage.
 
         Earlier stages must be signed as the policy says or, with none, by these keys or by `signer`.
         """
         run = cls.__new__(cls)
-        run._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None)
+        run._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
         run._others = principals(signer)
         evidence = run.evidence()
         if not evidence.stages:
             raise InputError(f"{path} has no signed stage to resume from. Remove it and start again.")
         for leftover in evidence.unsigned:
-            if leftover.startswith(("artifacts/", "attestations/", "links/")):
+            if leftover.startswith(("artifacts/", "attestations/", "links/", "signers/")):
                 (run.path / leftover).unlink()
         run._chain = Chain(run.path, evidence.run_id, ((s.link, s.digest) for s in evidence.stages.values()))
         run.resumed = True
+        if not evidence.sealed:
+            run._make_keys()
         if not evidence.sealed and any(stage.kind in ("intent", "transpile") for stage in evidence.stages.values()):
             from attest.jobs.ledger import ledger
 
@@ -88,7 +105,12 @@ class Run:
         return run
 
     def _set_up(
-        self, path: StrPath, key: KeySource, stage_keys: Mapping[str, KeySource] | None, trust: Trust | None
+        self,
+        path: StrPath,
+        key: KeySource,
+        stage_keys: Mapping[str, KeySource] | None,
+        trust: Trust | None,
+        anchor: bool | StrPath,
     ) -> None:
         self.path = Path(path).absolute()
         self.policy = trust.policy if trust else None
@@ -98,6 +120,16 @@ class Run:
         self._signer = load_signer(key)
         self._stage_signers = {name: load_signer(source) for name, source in (stage_keys or {}).items()}
         self._others = principals(())
+        self._chain = Chain(self.path, os.urandom(32).hex())
+        self._anchor_intents = bool(anchor)
+        self._anchoring = None
+        if anchor or isinstance(self._signer.principal, Identity):
+            self._anchoring = Anchoring(self._signer, None if isinstance(anchor, bool) else anchor)
+
+    def _make_keys(self) -> None:
+        """Now, as a login may have expired by the time a stage's turn comes."""
+        for signer in (self._signer, *self._stage_signers.values()):
+            self._chain.key_for(signer, "start")
 
     @property
     def id(self) -> str:
@@ -117,7 +149,9 @@ class Run:
     def evidence(self) -> Evidence:
         """The run as it stands on disk, authenticated."""
         known = [signer.principal for signer in (self._signer, *self._stage_signers.values())] + self._others
-        return authenticate(read_run(self.path), self.policy.signers if self.policy else lambda _: known)
+        signers = self.policy.signers if self.policy else lambda _: known
+        own = self._chain.run_keys  # which the log may not have yet
+        return authenticate(read_run(self.path), lambda stage: [*signers(stage), *own] if signers(stage) else ())
 
     def next_name(self, kind: str) -> str:
         return self._chain.next_name(kind)
@@ -141,7 +175,9 @@ class Run:
         signer = self.signer(name)
         if self.policy and signer.principal not in self.policy.signers(name):
             raise InputError(f"The policy does not let {signer.principal} sign stage {name}.")
-        self._chain.add(name, record, signer, files or {}, shared, uses, durable)
+        digests = self._chain.add(name, record, signer, files or {}, shared, uses, durable)
+        if self._anchoring and self._anchor_intents and kind_of(type(record)) == "intent":
+            self._anchoring.add(self._chain, {name: digests})
         return name
 
     def attest(
@@ -178,11 +214,13 @@ class Run:
         return jobs.declare(self, compiled, source)
 
     def seal(self) -> None:
-        """Record pending work and close the run. Nothing but a custodian's reference can follow."""
+        """Record pending work and close the run. Only a custodian's reference and anchors can follow."""
         if "seal" not in self._chain:
             for finish in self.before_seal:
                 finish(False)
             self._chain.seal(self.signer("seal"))
+            if self._anchoring:
+                self._anchoring.add(self._chain, listed(self.evidence()))
 
     def __enter__(self) -> Self:
         return self

@@ -3,7 +3,7 @@
 import datetime
 from typing import TypeAlias
 
-from policies.policy import ClaimName, Tolerance, Tolerances
+from policies.policy import ClaimName, Time, Tolerance, Tolerances
 from provenance.records import Record
 from provenance.stages import STAGE_NAME
 
@@ -24,6 +24,14 @@ class EvaluationSection(Record, frozen=True):
     metric: str = "balanced_accuracy"
     materiality: Tolerance = 0.0
     commitment: str | None = None
+    latest: bool = False
+    negative: str | int | None = None
+    subset: bool = False
+
+
+class KeysSection(Record, frozen=True):
+    revoked: Names = []
+    retired: dict[str, datetime.date] = {}
 
 
 class PolicyFile(Record, frozen=True, kw_only=True):
@@ -37,6 +45,9 @@ class PolicyFile(Record, frozen=True, kw_only=True):
     stages: dict[str, Names] = {}
     evaluation: EvaluationSection | None = None
     tolerances: Tolerances = Tolerances()
+    keys: KeysSection = KeysSection()
+    time: Time = Time()
+    """Here `root` is a path."""
 
     def __post_init__(self) -> None:
         for name, signers in {"roles.operator": self.roles.operator, **self.stages}.items():
@@ -45,6 +56,8 @@ class PolicyFile(Record, frozen=True, kw_only=True):
         for name in self.stages:
             if not STAGE_NAME.fullmatch(name) or "-" in name:
                 raise ValueError(f"stages.{name}: a stage's name has lower-case letters, digits and _ only")
+        if self.time.labels_first and not (self.evaluation and self.roles.custodian):
+            raise ValueError("time.labels_first needs [evaluation] and roles.custodian, who commits to the labels")
         if "reference" in self.stages:
             raise ValueError("the reference is signed by roles.custodian, and has no line under [stages]")
         if self.evaluation and not self.roles.custodian:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import field
 
 from policies.policy import Policy
+from policies.principals import Key
 from provenance.errors import InputError
 from provenance.records import FORMAT, Record, decode, encode
 from provenance.stages import file_path, record_path
@@ -52,12 +53,12 @@ def to_layout(policy: Policy) -> Layout:
     names += [name for name in policy.stages if name not in NUMBERED and name != "seal"]
     names += ["seal", "reference"] if policy.evaluation and not policy.waives_reference else ["seal"]
     names = list(dict.fromkeys(names))
-    keys = {key.keyid: key.sslib().to_dict() | {"keyid": key.keyid} for name in names for key in policy.signers(name)}
+    keys = {key.keyid: key.in_toto() for name in names for key in _keys(policy, name)}
     steps = [_step(name, names, policy) for name in names]
     return Layout("layout", steps, (), keys, f"{policy.expires}T23:59:59Z", encode(policy).decode())
 
 
-NUMBERED = ("job", "intent", "receipt", "transpile")
+NUMBERED = ("anchor", "premise", "job", "intent", "receipt", "transpile")
 """Stages of which a run has any number. A layout cannot list them; the seal does."""
 
 
@@ -72,4 +73,10 @@ def _step(name: str, names: list[str], policy: Policy) -> Step:
     materials += [["ALLOW", "artifacts/*"], ["DISALLOW", "*"]]
     own = (record_path(name), file_path(name, "*"), "artifacts/shared/*")
     products = [["REQUIRE", own[0]], *(["CREATE", pattern] for pattern in own), ["DISALLOW", "*"]]
-    return Step("step", name, [key.keyid for key in policy.signers(name)], materials, products, (), 1)
+    return Step("step", name, [key.keyid for key in _keys(policy, name)], materials, products, (), 1)
+
+
+def _keys(policy: Policy, name: str) -> list[Key]:
+    """Stock in-toto takes no identity, and cannot tell when a retired key signed."""
+    retired = [retired.signer for retired in policy.retired]
+    return [signer for signer in policy.signers(name) if isinstance(signer, Key) and signer not in retired]

@@ -4,10 +4,13 @@ import datetime
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
+from msgspec.structs import force_setattr
 
 from policies.principals import Principal
 from policies.regimes import RegimeName
 from policies.responses import ResponseName
+from provenance.labels.records import View, make_view
+from provenance.errors import InputError
 from provenance.pipeline.records import Declaration, EncodedBatch, Fitted
 from provenance.records import Digest, Record
 from provenance.stages import base_name
@@ -35,6 +38,12 @@ class Evaluation(Record, frozen=True):
     materiality: Tolerance = 0.0
     commitment: Digest | None = None
     """The one commitment that counts, where the owner pins it."""
+    latest: bool = False
+    """The auditor must bring the latest commitment, and the reference must use it."""
+    negative: str | None = None
+    """The label that counts as 0, with every other as 1. By default, that of the pipeline."""
+    subset: bool = False
+    """Whether a run may evaluate only some of the committed items."""
 
 
 class Pipeline(Record, frozen=True):
@@ -55,6 +64,24 @@ class Audit(Record, frozen=True):
     """The bundle that `qattest calibrate batches` wrote, signed by the owner or a custodian."""
 
 
+class Time(Record, frozen=True):
+    """What outside times must show."""
+
+    labels_first: bool = False
+    """The run starts from the anchored commitment by which it is judged."""
+    anchored: bool = False
+    """The sealed run has an outside time."""
+    root: str | None = None
+    """The trusted root, as JSON, whose logs and timestamp authorities are believed."""
+
+
+class Retired(Record, frozen=True):
+    """A signer whose stages count only if they were anchored by the end of the day `after`, in UTC."""
+
+    signer: Principal
+    after: datetime.date
+
+
 class Policy(Record, frozen=True, kw_only=True):
     format: int
     expires: datetime.date
@@ -71,11 +98,36 @@ class Policy(Record, frozen=True, kw_only=True):
     evaluation: Evaluation | None = None
     audit: Audit | None = None
     tolerances: Tolerances = Tolerances()
+    time: Time = Time()
+    retired: list[Retired] = []
+    revoked: list[Principal] = []
+    """Nothing that these signed counts, whenever they signed it."""
+
+    def __post_init__(self) -> None:
+        # Struck from every role here, so that no reader of a role can overlook a revocation.
+        force_setattr(self, "operator", self._unrevoked("the operator", self.operator))
+        force_setattr(self, "custodian", self._unrevoked("the custodian", self.custodian))
+        force_setattr(self, "stages", {name: self._unrevoked(name, role) for name, role in self.stages.items()})
+
+    def _unrevoked(self, name: str, role: list[Principal]) -> list[Principal]:
+        left = [signer for signer in role if signer not in self.revoked]
+        if role and not left:  # an empty role would mean that nobody need sign
+            raise InputError(f"Every signer for {name} is revoked. Name a new one.")
+        return left
 
     @property
     def waives_reference(self) -> bool:
         """With an audit and no custodian, an evaluation is judged statistically and no claim is certified."""
         return self.audit is not None and self.audit.regime != "I_XFY*" and not self.custodian
+
+    @property
+    def view(self) -> View:
+        """The metric and the negative class that an evaluation must use."""
+        required = self.evaluation or Evaluation()
+        negative = required.negative
+        if negative is None and self.pipeline:
+            negative = self.pipeline.declaration.preprocessing.negative
+        return make_view(required.metric, negative)
 
     def signers(self, stage: str) -> list[Principal]:
         if stage == "reference":

@@ -1,49 +1,159 @@
-"""Who can be trusted with a role."""
+"""Who can be trusted with a role: a public key, or an identity that a Sigstore instance certifies."""
 
-from typing import TypeAlias
+import os
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
 
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import load_pem_public_key
-from securesystemslib.signer import SSlibKey
+import msgspec
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives import serialization as pem
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
 
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
-from provenance.records import Record
+from provenance.records import Record, sha256
 
-SCHEMES = ("ed25519", "ecdsa-sha2-nistp256")
+MAX_KEY_BYTES = 2**20
+"""For a key, a token or a trust root."""
+
+IDENTITY = re.compile(r"identity=(?P<name>\S+?), ?issuer=(?P<issuer>[^\s,]+)(?:, ?root=(?P<root>.+))?")
+
+PublicKey: TypeAlias = Ed25519PublicKey | ec.EllipticCurvePublicKey
 
 
 class Key(Record, frozen=True, tag="key"):
-    """A public key. Its id derives from its value, so one key is one principal under any file name."""
+    """A public key, in in-toto's terms. Its id derives from its value, so one key is one principal."""
 
     keyid: str
     keytype: str
     scheme: str
     public: str
 
-    @classmethod
-    def of(cls, key: SSlibKey) -> "Key":
-        if key.scheme not in SCHEMES:
-            raise InputError(f"Keys are Ed25519 or P-256; found {key.scheme}.")
-        return cls(key.keyid, key.keytype, key.scheme, key.keyval["public"])
+    def __post_init__(self) -> None:
+        if msgspec.structs.astuple(self) != _describe(self._loaded):
+            raise ValueError(f"the id or type of {self} does not follow from its value")
 
-    def sslib(self) -> SSlibKey:
-        return SSlibKey(self.keyid, self.keytype, self.scheme, {"public": self.public})
+    @classmethod
+    def of(cls, key: object) -> "Key":
+        return cls(*_describe(key))
+
+    @classmethod
+    def from_pem(cls, data: bytes, what: str) -> "Key":
+        try:
+            key = pem.load_pem_public_key(data)
+        except (ValueError, UnsupportedAlgorithm):
+            raise InputError(f"{what} is not a PEM public key. Give the .pub file of `qattest key new`.") from None
+        return cls.of(key)
+
+    @property
+    def _loaded(self) -> PublicKey:
+        return _load(self.keytype, self.public)
+
+    def pem(self) -> bytes:
+        return _pem(self._loaded)
+
+    def in_toto(self) -> dict[str, Any]:
+        return {"keyid": self.keyid, "keytype": self.keytype, "scheme": self.scheme, "keyval": {"public": self.public}}
+
+    def signed(self, message: bytes, signature: bytes) -> bool:
+        key = self._loaded
+        try:
+            if isinstance(key, Ed25519PublicKey):
+                key.verify(signature, message)
+            else:
+                key.verify(signature, message, ec.ECDSA(SHA256()))
+        except InvalidSignature:
+            return False
+        return True
 
     def __str__(self) -> str:
         return f"key {self.keyid[:8]}"
 
 
-Principal: TypeAlias = Key
+class Identity(Record, frozen=True, tag="identity"):
+    """Whoever can log in at `issuer` as `name`, an email address or a workflow's URI."""
+
+    name: str
+    issuer: str
+    root: str | None = None
+    """The trusted root of the instance that certifies it, as JSON; None for the public instance."""
+
+    def __post_init__(self) -> None:
+        if not (self.name and self.issuer):  # sigstore reads an empty issuer as any issuer
+            raise ValueError("an identity needs a name and an issuer")
+
+    # One login is one principal, whichever instance certifies it.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identity) and (self.name, self.issuer) == (other.name, other.issuer)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.issuer))
+
+    def __str__(self) -> str:
+        return f"identity={self.name},issuer={self.issuer}"
 
 
-def load_principal(source: "StrPath | Principal") -> Principal:
-    """The principal named by a PEM public key file."""
-    if isinstance(source, Key):
+Principal: TypeAlias = Key | Identity
+
+
+def party(principal: Principal) -> str:
+    """Who is behind a principal, as far as can be told: one address at two issuers is one person."""
+    return principal.keyid if isinstance(principal, Key) else principal.name.casefold()
+
+
+def load_principal(source: "StrPath | Principal", folder: StrPath = "") -> Principal:
+    """A PEM public key file, or `identity=NAME,issuer=URL[,root=FILE]`. Files are relative to `folder`."""
+    if isinstance(source, Key | Identity):
         return source
-    pem = read_file(source)
+    if isinstance(source, str) and source.startswith(("identity=", "issuer=")):
+        if not (spelt := IDENTITY.fullmatch(source.strip())):
+            raise InputError(f"Cannot read {source!r}: expected identity=NAME,issuer=URL and optionally ,root=FILE.")
+        root = load_root(Path(folder, spelt["root"])) if spelt["root"] else None
+        return Identity(spelt["name"], spelt["issuer"], root)
+    path = os.path.join(folder, source)
+    if "@" in os.fspath(source) and not os.path.lexists(path):
+        raise InputError(f"There is no file {path}. An identity is written identity=NAME,issuer=URL.")
+    return Key.from_pem(read_file(path, MAX_KEY_BYTES), path)
+
+
+def load_root(path: StrPath) -> str:
+    """The trusted root in a Sigstore trusted_root.json or client trust configuration."""
+    from sigstore_models.trustroot.v1 import TrustedRoot
+
+    data = read_file(path, MAX_KEY_BYTES)
     try:
-        key = SSlibKey.from_crypto(load_pem_public_key(pem))
-    except (ValueError, UnsupportedAlgorithm):
-        raise InputError(f"{source} is not a PEM public key. Give the .pub file of `qattest key new`.") from None
-    return Key.of(key)
+        root = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, Any])
+        return TrustedRoot.from_json(msgspec.json.encode(root.get("trustedRoot", root))).to_json()
+    except (ValueError, msgspec.MsgspecError, RecursionError):
+        raise InputError(f"{os.fspath(path)} is not a Sigstore trusted root or client trust configuration.") from None
+
+
+def _describe(key: object) -> tuple[str, str, str, str]:
+    if isinstance(key, Ed25519PublicKey):
+        keytype, scheme, public = "ed25519", "ed25519", key.public_bytes_raw().hex()
+    elif isinstance(key, ec.EllipticCurvePublicKey) and isinstance(key.curve, ec.SECP256R1):
+        keytype, scheme, public = "ecdsa", "ecdsa-sha2-nistp256", _pem(key).decode()
+    else:
+        found = key.curve.name if isinstance(key, ec.EllipticCurvePublicKey) else type(key).__name__
+        raise InputError(f"Keys are Ed25519 or P-256; found {found.removesuffix('PublicKey')}.")
+    # in-toto's canonical JSON, which leaves the line ends of a PEM as they are.
+    canonical = f'{{"keytype":"{keytype}","keyval":{{"public":"{public}"}},"scheme":"{scheme}"}}'
+    return sha256(canonical.encode()), keytype, scheme, public
+
+
+def _pem(key: PublicKey) -> bytes:
+    return key.public_bytes(pem.Encoding.PEM, pem.PublicFormat.SubjectPublicKeyInfo)
+
+
+@cache
+def _load(keytype: str, public: str) -> Any:
+    if keytype == "ed25519":
+        return Ed25519PublicKey.from_public_bytes(bytes.fromhex(public))
+    return pem.load_pem_public_key(public.encode())

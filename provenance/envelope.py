@@ -1,10 +1,12 @@
 """The standard wrappers of signed evidence: DSSE envelopes, in-toto Statements and Sigstore bundles."""
 
-from typing import Final, Generic, Literal, TypeVar
+import base64
+from typing import Annotated, Final, Generic, Literal, TypeVar
 
-from msgspec import field
+from msgspec import Meta, Struct, field
 
-from provenance.records import Digest, Record
+from provenance.errors import InputError
+from provenance.records import Digest, Record, decode
 
 PAYLOAD_TYPE: Final = "application/vnd.in-toto+json"
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
@@ -65,3 +67,62 @@ class Bundle(Record, frozen=True, rename="camel"):
     media_type: Literal["application/vnd.dev.sigstore.bundle.v0.3+json"]
     verification_material: VerificationMaterial
     dsse_envelope: Envelope
+
+
+class Received(Record, frozen=True):
+    """An envelope or a bundle, taken apart. None of it is authenticated yet."""
+
+    payload: bytes
+    signatures: tuple[Signature, ...]
+    certified: bool = False
+    """Whether it comes with a certificate, in place of the id of a key."""
+
+
+# What other tools may write: DSSE allows either base64 alphabet, several signatures and unknown fields.
+
+
+class _AnySignature(Struct):
+    sig: str
+    keyid: str | None = None
+
+
+class _AnyEnvelope(Struct, rename="camel"):
+    payload: str
+    payload_type: Literal["application/vnd.in-toto+json"]
+    signatures: Annotated[list[_AnySignature], Meta(min_length=1, max_length=32)]
+
+
+class _AnyMaterial(Struct, rename="camel"):
+    public_key: KeyHint | None = None
+
+
+class _AnyBundle(Struct, rename="camel"):
+    media_type: Annotated[
+        str, Meta(pattern=r"^application/vnd\.dev\.sigstore\.bundle(\.v0\.3\+json|\+json;version=0\.[123])$")
+    ]
+    verification_material: _AnyMaterial
+    dsse_envelope: _AnyEnvelope
+
+
+class _Either(Struct, rename="camel"):
+    media_type: str | None = None
+
+
+def unwrap(data: bytes, what: str) -> Received:
+    """Take apart a DSSE envelope, or a Sigstore bundle that holds one."""
+    key, certified = None, False
+    if decode(data, _Either, what).media_type is None:
+        envelope = decode(data, _AnyEnvelope, what)
+    else:
+        bundle = decode(data, _AnyBundle, what)
+        envelope, key = bundle.dsse_envelope, bundle.verification_material.public_key
+        certified = key is None
+    signatures = (Signature(_base64(s.sig, what), s.keyid or (key.hint if key else None)) for s in envelope.signatures)
+    return Received(_base64(envelope.payload, what), tuple(signatures), certified)
+
+
+def _base64(text: str, what: str) -> bytes:
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        raise InputError(f"{what} is malformed: a payload or signature is not base64.") from None

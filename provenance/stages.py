@@ -53,6 +53,11 @@ def fits_kind(stage: str, kind: str) -> bool:
     return stage == kind or (base_name(stage) == kind and kind not in SINGLE)
 
 
+def may_follow_seal(kind: str) -> bool:
+    """Each such stage hangs from the seal itself, so that none depends on another's being read."""
+    return kind in ("reference", "anchor")
+
+
 def may_produce(stage: str, path: str, digest: str) -> bool:
     """A stage writes its record, files in its own folder, and shared files named by their digest."""
     if shared := SHARED_PATH.fullmatch(path):
@@ -89,13 +94,16 @@ class LinkPredicate(Record, frozen=True):
     name: str
     materials: list[Subject]
     environment: Position
+    command: tuple[()]
+    byproducts: Record
 
 
 def link_statement(link: Link) -> Statement[LinkPredicate]:
     """The same stage as a Statement v1."""
     materials = [Subject(path, digests) for path, digests in sorted(link.materials.items())]
     products = {path: digests.sha256 for path, digests in link.products.items()}
-    return statement(products, LINK_PREDICATE, LinkPredicate(link.name, materials, link.environment))
+    predicate = LinkPredicate(link.name, materials, link.environment, link.command, link.byproducts)
+    return statement(products, LINK_PREDICATE, predicate)
 
 
 class Start(StageRecord, frozen=True, tag="start"):

@@ -11,6 +11,7 @@ from verifier.chain import authenticate
 from verifier.contracts import appraise
 from verifier.evidence import Evidence
 from verifier.given import gather
+from verifier.grants import UnloggedError
 from verifier.rules import artifact_rules
 from verifier.runfiles import read_run
 from verifier.trust import Trust, Trusted, load_trust
@@ -57,7 +58,7 @@ def examine(
     except InputError as error:
         return Appraisal(decide([_refusal("policy", error)]))
     try:
-        evidence = authenticate(read_run(run), trusted.signers)
+        evidence = authenticate(read_run(run), trusted.signers, trusted.revoked)
     except InputError as error:
         return Appraisal(decide([_refusal("chain", error)], self_attested=trusted.self_attested), trusted)
     case = gather(evidence, trusted, **given)
@@ -72,6 +73,8 @@ def examine(
 def _refusal(contract: Contract, error: InputError) -> Finding:
     if isinstance(error, LimitError):
         return Finding(contract, "limits", "hold", str(error))
+    if isinstance(error, UnloggedError):
+        return Finding(contract, "signatures", "hold", str(error))
     return Finding(contract, "signatures", "block", str(error))
 
 

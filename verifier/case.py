@@ -9,6 +9,7 @@ from policies.principals import Principal
 from provenance.errors import InputError, LimitError
 from provenance.pipeline.records import Input
 from verifier.evidence import Evidence
+from verifier.labels.versions import SignedCommitment
 from verifier.verdict import Contract, Finding, Outcome
 
 
@@ -22,6 +23,10 @@ class Case:
     """The auditor's own encoding of the raw data."""
     provider: Any = None
     """The provider's record of the run's jobs, fetched over the auditor's own connection."""
+    latest: tuple[SignedCommitment, ...] = ()
+    """The label commitments that the auditor knows to be published."""
+    roots: tuple[str, ...] = ()
+    """Sigstore trusted roots, as JSON, whose logs and timestamp authorities the auditor believes."""
 
     @property
     def tolerances(self) -> Tolerances:

@@ -1,10 +1,11 @@
 """From a run's bytes to authenticated evidence, with no I/O. These are all the rules:
 
-1. Each link is signed by someone whom the caller trusts for that stage, and is named for it.
+1. Each link is signed by someone whom the caller trusts for that stage, and is named for it. An
+   identity signs through a key to which it gave a grant: see `verifier.grants`.
 2. Each link has a Statement that says the same, signed by the same signer.
 3. The links are one chain: one run id, numbered from `start`, each with the digest of the one before.
 4. A stage makes only its own files, each as signed, and uses only what earlier stages made.
-5. The seal lists every stage before it, and only the custodian's reference may follow it.
+5. The seal lists every stage before it, and only the custodian's reference and anchors may follow it.
 6. A sealed run has no other file.
 
 A run that stops before its seal is authentic as far as it goes, and says that it is not sealed.
@@ -12,31 +13,40 @@ A run that stops before its seal is authentic as far as it goes, and says that i
 
 from collections.abc import Callable, Mapping, Sequence
 
-from policies.principals import Principal
+from policies.principals import Key, Principal
 from provenance import stages as run_format
 from provenance.errors import LimitError
+from provenance.grants import role_of
 from provenance.records import FORMAT, sha256
 from provenance.stages import LINK_PREDICATE, Link, LinkPredicate, Seal
 from verifier.evidence import Evidence, Stage
+from verifier.grants import Grant, Grants
 from verifier.signatures import EvidenceError, open_envelope, open_statement
 
 Signers = Callable[[str], Sequence[Principal]]
 """Who may sign the stage of a given name."""
 
+REFERENCE_FILES = ("links/reference.", "attestations/reference.", "artifacts/reference", "signers/custodian.")
 
-def authenticate(files: Mapping[str, bytes], signers: Signers) -> Evidence:
+
+def authenticate(files: Mapping[str, bytes], signers: Signers, revoked: Sequence[Principal] = ()) -> Evidence:
     """Apply the rules above to `files`, which maps each path in a run to its bytes.
 
     Where nobody is trusted for the reference, its files are left unread and listed as unsigned.
     """
     stages: list[Stage] = []
     covered: set[str] = set()
+    grants = Grants(files)
     for path in files:
         name = path.removeprefix("links/").partition(".")[0]
         is_link = path.startswith("links/") and path.endswith(".link")
         if is_link and (name != "reference" or signers(name)):
-            stages.append(stage := _open_stage(files, path, name, signers(name)))
-            covered.update((path, run_format.attestation_path(name), *stage.products))
+            trusted = [*signers(name), *revoked]
+            grant = grants.find(role_of(name), path.split(".")[-2], trusted)
+            stages.append(stage := _open_stage(files, path, name, trusted, grant))
+            if stage.signer in revoked:
+                raise EvidenceError(f"Stage {name} is signed by {stage.signer}, which the policy revokes.")
+            covered.update(stage.wrappers, stage.products, grant.paths if grant else ())
     stages.sort(key=lambda stage: stage.index)
     _check_order(stages)
     _check_flow(stages)
@@ -45,18 +55,23 @@ def authenticate(files: Mapping[str, bytes], signers: Signers) -> Evidence:
     return evidence
 
 
-def _open_stage(files: Mapping[str, bytes], path: str, name: str, trusted: Sequence[Principal]) -> Stage:
-    signed = open_envelope(files[path], trusted, Link, path, exact=True)
-    link = signed.content
+def _open_stage(
+    files: Mapping[str, bytes], path: str, name: str, trusted: Sequence[Principal], grant: Grant | None
+) -> Stage:
+    signed = open_envelope(files[path], [grant.key] if grant else trusted, Link, path, exact=True)
+    link, key = signed.content, signed.signer
+    assert isinstance(key, Key)  # an exact envelope has no certificate
     if link.environment.format != FORMAT:
         raise LimitError(f"{path} has format {link.environment.format}. Upgrade qattest to read it.")
-    if path != run_format.link_path(link.name, signed.signer.keyid):
-        raise EvidenceError(f"{path} holds the link of stage {link.name}, signed by {signed.signer}.")
+    if grant:
+        grant.check_run(link.environment.run)
+    if path != run_format.link_path(link.name, key.keyid):
+        raise EvidenceError(f"{path} holds the link of stage {link.name}, signed by {key}.")
     if not run_format.fits_kind(name, link.environment.kind):
         raise EvidenceError(f"A stage of kind {link.environment.kind} cannot be named {name}.")
 
     twin = run_format.attestation_path(name)
-    said = open_statement(_file(files, twin), [signed.signer], LINK_PREDICATE, LinkPredicate, twin, exact=True)
+    said = open_statement(_file(files, twin), [key], LINK_PREDICATE, LinkPredicate, twin, exact=True)
     if said.content != run_format.link_statement(link):
         raise EvidenceError(f"{twin} and {path} say different things.")
 
@@ -67,7 +82,9 @@ def _open_stage(files: Mapping[str, bytes], path: str, name: str, trusted: Seque
             raise EvidenceError(f"Stage {name} signs {product}, which is not one of its own paths.")
         if sha256(_file(files, product)) != digests.sha256:
             raise EvidenceError(f"{product} was changed after stage {name} signed it.")
-    return Stage(link, signed.signer, signed.digest, {product: files[product] for product in link.products})
+    products = {product: files[product] for product in link.products}
+    wrappers = {path: files[path], twin: files[twin]}
+    return Stage(link, grant.principal if grant else key, signed.digest, products, wrappers)
 
 
 def _file(files: Mapping[str, bytes], path: str) -> bytes:
@@ -78,8 +95,8 @@ def _file(files: Mapping[str, bytes], path: str) -> bytes:
 
 def _check_order(stages: list[Stage]) -> None:
     seen: set[str] = set()
-    previous = None
-    for index, stage in enumerate(stages):
+    index, previous = 0, None
+    for stage in stages:
         position = stage.link.environment
         if position.run != stages[0].link.environment.run:
             raise EvidenceError(f"Stages {stages[0].name} and {stage.name} come from different runs.")
@@ -87,8 +104,9 @@ def _check_order(stages: list[Stage]) -> None:
             raise EvidenceError(f"Stage {stage.name} has two links.")
         if (position.index, position.previous) != (index, previous) or (index == 0) != (stage.name == "start"):
             raise EvidenceError(f"The chain breaks before {stage.name}: a stage was dropped, added or replaced.")
+        if "seal" not in seen:
+            index, previous = index + 1, stage.digest
         seen.add(stage.name)
-        previous = stage.digest
 
 
 def _check_flow(stages: list[Stage]) -> None:
@@ -109,10 +127,12 @@ def _check_seal(evidence: Evidence) -> None:
     seal = evidence.stage("seal")
     if seal.record(Seal).stages != chain[: seal.index]:
         raise EvidenceError("The seal lists other stages than the run has.")
-    after = [name for name, _ in chain[seal.index + 1 :]]
-    if after != (["reference"] if "reference" in evidence.stages else []):
-        raise EvidenceError("The seal must be the last stage, or the last before the reference.")
-    unread_reference = () if after else ("links/reference.", "attestations/reference.", "artifacts/reference")
+    for stage in evidence.stages.values():
+        if stage.index > seal.index and not run_format.may_follow_seal(stage.kind):
+            raise EvidenceError(f"Stage {stage.name} follows the seal, which only a reference or an anchor may.")
+        if stage.index < seal.index and stage.name == "reference":
+            raise EvidenceError("The reference comes before the seal.")
+    unread_reference = () if "reference" in evidence.stages else REFERENCE_FILES
     for path in evidence.unsigned:
         if not path.startswith(unread_reference):
             raise EvidenceError(f"{path} was added to the run: no link covers it.")

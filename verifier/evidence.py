@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from policies.principals import Principal
-from provenance.records import StageRecord, decode, kind_of
+from provenance.records import StageRecord, decode, kind_of, sha256
 from provenance.stages import SHARED_PATH, Link, file_path, record_path
 from verifier.signatures import EvidenceError
 
@@ -24,6 +24,8 @@ class Stage:
     digest: str
     """Of the link. As each link holds the digest of the one before, it stands for the run so far."""
     products: Mapping[str, bytes]
+    wrappers: Mapping[str, bytes] = field(default_factory=dict)
+    """The stage's link and Statement as they are stored, with their signatures, by path."""
 
     @property
     def name(self) -> str:
@@ -54,6 +56,11 @@ class Stage:
         from provenance.arrays import load_array
 
         return load_array(self.read(f"{name}.npy"), file_path(self.name, f"{name}.npy"))
+
+    def digests(self) -> dict[str, str]:
+        """Of every file that the stage added to the run."""
+        products = {path: digests.sha256 for path, digests in self.link.products.items()}
+        return products | {path: sha256(data) for path, data in self.wrappers.items()}
 
     def uses(self, other: "Stage") -> bool:
         return record_path(other.name) in self.link.materials

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from policies.principals import load_root
 from provenance.files import StrPath
 from provenance.pipeline.records import Input
 from verifier.case import Case
 from verifier.evidence import Evidence
+from verifier.labels.versions import Latest, read_latest
 from verifier.trust import Trust
 
 
@@ -15,17 +17,23 @@ def gather(
     *,
     data: tuple[StrPath, StrPath] | None = None,
     service: Any = None,
+    trust_root: StrPath | None = None,
+    latest: Latest = None,
 ) -> Case:
     """The case for the checks. Each argument closes a blind region:
 
     data: the raw training and evaluation tables, to recompute the encoding.
+    trust_root: the trusted root of a private Sigstore instance, to believe the times in its anchors.
     service: a QiskitRuntimeService, to fetch the run's jobs again.
+    latest: the newest commitment to the labels, or a folder of all published, to catch a rollback or a fork.
     """
     return Case(
         run,
         trust.policy,
         trust.owner,
         encoding=_encoding(run, trust, data) if data else None,
+        latest=tuple(read_latest(latest, trust.signers("reference"))),
+        roots=(load_root(trust_root),) if trust_root else (),
         provider=_provider(run, service) if service is not None else None,
     )
 

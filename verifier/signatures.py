@@ -1,17 +1,17 @@
 """Bytes go in, with the principals that the caller trusts; what one of them signed comes out.
 
-Nothing in a payload is parsed before its signature holds. No key is ever taken from the evidence.
+Nothing in a payload is parsed before its signature holds. No key and no trust root is ever taken from
+the evidence: a certificate counts only if it leads to the root of an identity that the caller trusts.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from securesystemslib.exceptions import UnverifiedSignatureError
-from securesystemslib.signer import Signature
+from msgspec import Raw
 
-from policies.principals import Principal
-from provenance.envelope import STATEMENT_TYPE, Bundle, Envelope, Statement, signed_bytes
+from policies.principals import Identity, Key, Principal
+from provenance.envelope import STATEMENT_TYPE, Bundle, Envelope, Received, Signature, Statement, signed_bytes, unwrap
 from provenance.errors import InputError
 from provenance.records import decode, encode, sha256
 
@@ -34,9 +34,9 @@ def open_envelope(
     data: bytes, trusted: Sequence[Principal], content_type: type[T], what: str, *, exact: bool = False
 ) -> Signed[T]:
     """Authenticate a DSSE envelope. With `exact`, its unsigned bytes must be as qattest writes them too."""
-    envelope = _wrapper(data, Envelope, what, exact)
-    signer = _signer(envelope, envelope.signatures[0].keyid, trusted, what)
-    return Signed(decode(envelope.payload, content_type, what), signer, sha256(envelope.payload))
+    received = _exact_envelope(data, what) if exact else unwrap(data, what)
+    signer = _signer(data, received, trusted, what)
+    return Signed(decode(received.payload, content_type, what), signer, sha256(received.payload))
 
 
 def open_statement(
@@ -49,33 +49,62 @@ def open_statement(
     exact: bool = False,
 ) -> Signed[Statement[T]]:
     """Authenticate a bundle that holds a Statement of `predicate_type`. The caller checks the subjects."""
-    bundle = _wrapper(data, Bundle, what, exact)
-    envelope = bundle.dsse_envelope
-    signer = _signer(envelope, bundle.verification_material.public_key.hint, trusted, what)
-    if envelope.signatures[0].keyid is not None:
-        raise EvidenceError(f"{what} names its key in the signature, which a bundle does not.")
-    general = decode(envelope.payload, Statement[object], what)
+    received = _exact_bundle(data, what) if exact else unwrap(data, what)
+    signer = _signer(data, received, trusted, what)
+    general = decode(received.payload, Statement[Raw], what)
     if (general.type, general.predicate_type) != (STATEMENT_TYPE, predicate_type):
         raise EvidenceError(f"{what} is a statement of type {general.predicate_type}; expected {predicate_type}.")
-    content = decode(envelope.payload, Statement[predicate], what)  # type: ignore[valid-type]
-    return Signed(content, signer, sha256(envelope.payload))
+    said = decode(bytes(general.predicate), predicate, what)
+    return Signed(Statement(general.type, general.subject, predicate_type, said), signer, sha256(received.payload))
 
 
-def _wrapper(data: bytes, wrapper_type: type[T], what: str, exact: bool) -> T:
-    wrapper = decode(data, wrapper_type, what)
-    if exact and encode(wrapper) != data:
-        raise EvidenceError(f"{what} was edited after it was written.")
-    return wrapper
+def certified_signer(bundle: bytes, message: bytes | None, trusted: Sequence[Principal], what: str) -> Identity:
+    """The trusted identity that signed `message`, or with None the bundle's own envelope."""
+    identities = [principal for principal in trusted if isinstance(principal, Identity)]
+    if not identities:
+        raise untrusted(what, "a Sigstore identity", trusted)
+    from verifier.sigstore.identities import signer_of
+
+    return signer_of(bundle, message, identities, what)
 
 
-def _signer(envelope: Envelope, keyid: str | None, trusted: Sequence[Principal], what: str) -> Principal:
-    key = next((key for key in trusted if key.keyid == keyid), None)
-    if key is None:
-        expected = " or ".join(map(str, trusted)) or "nobody"
-        raise EvidenceError(f"{what} is signed by key {str(keyid)[:8]}; it may be signed by {expected}.")
-    try:
-        signature = Signature(key.keyid, envelope.signatures[0].sig.hex())
-        key.sslib().verify_signature(signature, signed_bytes(envelope.payload))
-    except UnverifiedSignatureError:
-        raise EvidenceError(f"The signature of {key} on {what} does not hold.") from None
-    return key
+def untrusted(what: str, signer: object, trusted: Sequence[Principal]) -> EvidenceError:
+    expected = " or ".join(map(str, trusted)) or "nobody"
+    return EvidenceError(f"{what} is signed by {signer}; it may be signed by {expected}.")
+
+
+def _signer(data: bytes, received: Received, trusted: Sequence[Principal], what: str) -> Principal:
+    if received.certified:
+        return certified_signer(data, None, trusted, what)
+    message = signed_bytes(received.payload)
+    named = None
+    for signature in received.signatures:
+        for key in trusted:
+            if isinstance(key, Key) and signature.keyid in (key.keyid, None):
+                if key.signed(message, signature.sig):
+                    return key
+                named = key if signature.keyid else named
+    if named:
+        raise EvidenceError(f"The signature of {named} on {what} does not hold.")
+    keyid = received.signatures[0].keyid
+    raise untrusted(what, f"key {keyid[:8]}" if keyid else "an unknown key", trusted)
+
+
+def _exact_envelope(data: bytes, what: str) -> Received:
+    envelope = decode(data, Envelope, what)
+    if encode(envelope) != data or envelope.signatures[0].keyid is None:
+        raise edited(what)
+    return Received(envelope.payload, envelope.signatures)
+
+
+def _exact_bundle(data: bytes, what: str) -> Received:
+    bundle = decode(data, Bundle, what)
+    (signature,) = bundle.dsse_envelope.signatures
+    if encode(bundle) != data or signature.keyid is not None:
+        raise edited(what)
+    hint = bundle.verification_material.public_key.hint
+    return Received(bundle.dsse_envelope.payload, (Signature(signature.sig, hint),))
+
+
+def edited(what: str) -> EvidenceError:
+    return EvidenceError(f"{what} was edited after it was written.")

@@ -10,6 +10,7 @@ from policies.policy import Policy
 from policies.principals import Principal, load_principal
 from provenance.errors import QattestError
 from provenance.files import StrPath, read_file
+from provenance.records import sha256
 from verifier.signatures import open_envelope
 
 Trusted: TypeAlias = StrPath | Principal | Sequence[StrPath | Principal]
@@ -27,10 +28,16 @@ class Trust:
     policy: Policy | None = None
     digest: str | None = None
     """Of the signed layout."""
+    file_digest: str | None = None
+    """Of the layout's file, as `sha256sum` gives it."""
 
     @property
     def self_attested(self) -> bool:
         return self.policy is None or self.policy.self_attested
+
+    @property
+    def revoked(self) -> Sequence[Principal]:
+        return self.policy.revoked if self.policy else ()
 
     def signers(self, stage: str) -> Sequence[Principal]:
         if self.policy:
@@ -58,4 +65,4 @@ def load_trust(policy: StrPath | None = None, trust: Trusted | None = None, sign
     except QattestError as error:
         raise UsageError(str(error)) from None
     signed = open_envelope(data, owners, Layout, f"The policy {os.fspath(policy)}")
-    return Trust((), signed.signer, signed.content, signed.content.policy(), signed.digest)
+    return Trust((), signed.signer, signed.content, signed.content.policy(), signed.digest, sha256(data))

@@ -1,16 +1,42 @@
+import os
+from typing import Literal
+
 import click
 
 
 @click.group()
 def command() -> None:
-    """Make signing keys."""
+    """Make signing keys, and show how others name yours."""
 
 
 @command.command()
 @click.argument("path")
-def new(path: str) -> None:
+@click.option("--type", "kind", type=click.Choice(["ed25519", "p256"], case_sensitive=False), default="ed25519")
+@click.option("--passphrase", is_flag=True, help="Encrypt the key, with QATTEST_PASSPHRASE or what you type.")
+def new(path: str, kind: Literal["ed25519", "p256"], passphrase: bool) -> None:
     """Write PATH.key (private, mode 0600) and PATH.pub."""
-    from attest.signing import new_key
+    from attest.signing.keys import PASSPHRASE, ask, new_key
+    from provenance.errors import InputError
 
-    private, public = new_key(path)
+    secret = os.environ.get(PASSPHRASE) if passphrase else None
+    if passphrase and not secret:
+        secret = ask("new passphrase", PASSPHRASE)
+        if secret != ask("same passphrase again", PASSPHRASE):
+            raise InputError("The two passphrases differ.")
+    private, public = new_key(path, kind, secret)
     click.echo(f"Wrote {private} (keep it private) and {public} (give it to others).")
+
+
+@command.command()
+@click.argument("key")
+def public(key: str) -> None:
+    """Print what others trust to accept KEY: a PEM public key, or an identity.
+
+    KEY is a private key file, `keyless`, or a signer URI such as hsm:2 or awskms:alias/NAME.
+    """
+    from attest.cli.output import plain
+    from attest.signing import load_signer
+    from policies.principals import Key
+
+    principal = load_signer(key).principal
+    click.echo(principal.pem().decode().strip() if isinstance(principal, Key) else plain(str(principal)))

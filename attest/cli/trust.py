@@ -19,11 +19,17 @@ def options(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
 trust_options = options(
     click.option("--policy", metavar="LAYOUT", help="The signed policy."),
-    click.option("--trust", metavar="OWNER.pub", multiple=True, help="The public key of the policy's owner."),
+    click.option("--trust", metavar="OWNER.pub", multiple=True, help="The owner's key, or identity=NAME,issuer=URL."),
     click.option("--signer", metavar="OPERATOR.pub", multiple=True, help="With no policy: the run's signer."),
+)
+
+latest_option = click.option(
+    "--latest", metavar="PATH", multiple=True, help="The newest label commitment, or a folder of all published."
 )
 
 # Each is a keyword of `verifier.given.gather`.
 given_options = options(
+    click.option("--trust-root", metavar="ROOT.json", help="A private Sigstore instance, to believe its anchors."),
+    latest_option,
     click.option("--data", nargs=2, metavar="TRAIN EVALUATION", help="Raw tables, to recompute the encoding."),
 )

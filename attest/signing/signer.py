@@ -1,33 +1,74 @@
 """Signing a payload as a DSSE envelope, or a Statement as a Sigstore bundle."""
 
-from typing import Any, cast
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, Self
 
-import securesystemslib.signer as sslib
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+from cryptography.hazmat.primitives.hashes import SHA256
 
 from policies.principals import Key, Principal
 from provenance import envelope as forms
+from provenance.errors import InputError, QattestError
+from provenance.grants import Role
 from provenance.records import encode
 
 
-class Signer:
-    def __init__(self, backend: sslib.Signer) -> None:
-        self._backend = backend
-        self.key = Key.of(cast(sslib.SSlibKey, backend.public_key))
+class ServiceError(QattestError):
+    """A login, log, timestamp authority or key service failed. Trying again later may work."""
 
-    @property
-    def principal(self) -> Principal:
-        """Whom a verifier must trust to accept this signer's signatures."""
-        return self.key
 
+class Signer(ABC):
+    principal: Principal
+    """Whom a verifier must trust to accept this signer's signatures."""
+
+    @abstractmethod
     def envelope(self, payload: bytes) -> bytes:
-        """A link or layout, as stock in-toto reads it."""
-        return encode(self._sign(payload, self.key.keyid))
+        """A link or layout; from a key, as stock in-toto reads it."""
 
+    @abstractmethod
     def bundle(self, statement: forms.Statement[Any]) -> bytes:
         """A Statement, as stock cosign reads it."""
-        material = forms.VerificationMaterial(forms.KeyHint(self.key.keyid))
-        return encode(forms.Bundle(forms.BUNDLE_TYPE, material, self._sign(encode(statement), None)))
 
-    def _sign(self, payload: bytes, keyid: str | None) -> forms.Envelope:
-        signature = bytes.fromhex(self._backend.sign(forms.signed_bytes(payload)).signature)
-        return forms.Envelope(payload, forms.PAYLOAD_TYPE, (forms.Signature(signature, keyid),))
+    @abstractmethod
+    def for_run(self, run_id: str, role: Role) -> "KeySigner":
+        """The key that signs this signer's stages in a run."""
+
+    def sign_file(self, content: bytes) -> bytes:
+        """A bundle over `content`, as `sigstore sign` makes it."""
+        raise InputError(f"{self.principal} is no Sigstore identity. Give the key as keyless.")
+
+
+class KeySigner(Signer):
+    def __init__(self, key: Key, sign: Callable[[bytes], bytes]) -> None:
+        self.principal = self.key = key
+        self._sign = sign
+        self.papers: dict[str, bytes] = {}
+        """The files, by path, that a run needs to show on whose behalf this key signs."""
+
+    @classmethod
+    def of(cls, private: PrivateKeyTypes) -> Self:
+        key = Key.of(private.public_key())
+        if isinstance(private, ec.EllipticCurvePrivateKey):
+            return cls(key, lambda message: private.sign(message, ec.ECDSA(SHA256())))
+        assert isinstance(private, Ed25519PrivateKey)  # Key.of refused all else
+        return cls(key, private.sign)
+
+    def envelope(self, payload: bytes) -> bytes:
+        return encode(self._envelope(payload, self.key.keyid))
+
+    def bundle(self, statement: forms.Statement[Any]) -> bytes:
+        material = forms.VerificationMaterial(forms.KeyHint(self.key.keyid))
+        return encode(forms.Bundle(forms.BUNDLE_TYPE, material, self._envelope(encode(statement), None)))
+
+    def for_run(self, run_id: str, role: Role) -> "KeySigner":
+        return self
+
+    def complete_papers(self) -> None:
+        """Fetch the papers that are still missing, or raise ServiceError. A plain key needs none."""
+
+    def _envelope(self, payload: bytes, keyid: str | None) -> forms.Envelope:
+        signature = forms.Signature(self._sign(forms.signed_bytes(payload)), keyid)
+        return forms.Envelope(payload, forms.PAYLOAD_TYPE, (signature,))

@@ -9,11 +9,13 @@ from functools import partial
 
 from verifier.case import Case, guarded
 from verifier.contracts import (
+    evaluation,
+    order,
     roles,
 )
 from verifier.verdict import Finding, Outcome
 
-MODULES = (roles,)
+MODULES = (roles, order, evaluation)
 
 KINDS = frozenset(kind for module in MODULES for kind in module.KINDS)
 

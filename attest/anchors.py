@@ -1,0 +1,187 @@
+"""Anchoring: having an outside log and timestamp authority vouch that something existed by now.
+
+Nothing here is sent unless asked, and then only a SHA-256 digest.
+"""
+
+import datetime
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from attest.chain import Chain
+from attest.signing import KeySource, ServiceError, Signer, load_signer
+from policies.principals import MAX_KEY_BYTES, Key, Principal
+from provenance.anchors import LISTING, Anchor, Premise, Proof, listing, proof_path
+from provenance.envelope import unwrap
+from provenance.errors import InputError
+from provenance.files import StrPath, read_file, refuse_existing, write_file
+from provenance.grants import bundle_path
+from provenance.records import decode, encode, sha256
+from verifier.chain import authenticate
+from verifier.evidence import Evidence
+from verifier.runfiles import read_run
+from verifier.trust import Trust, Trusted, load_trust, principals
+
+if TYPE_CHECKING:
+    from attest.signing.instance import Instance
+
+
+def anchor_file(path: StrPath, config: StrPath | None = None, *, log: bool = True) -> datetime.datetime:
+    """Anchor a signed commitment, policy or summary into PATH.anchor.json, and return the outside time.
+
+    `config` is the trust configuration of a private Sigstore instance. Without `log`, only a timestamp
+    authority is asked.
+    """
+    refuse_existing(proof_path(path))
+    data = _signed_file(path)
+    proof, time = instance_for(None, config).prove(data, log=log)
+    write_file(proof_path(path), encode(proof))
+    return time
+
+
+def read_premise(path: StrPath) -> tuple[Premise, bytes]:
+    """An anchored file, as the stage that a run starts from."""
+    data = _signed_file(path)
+    if not Path(proof_path(path)).exists():
+        raise InputError(f"{path} is not anchored, so no run can show that it came later. Run: qattest anchor {path}")
+    proof = decode(read_file(proof_path(path), MAX_KEY_BYTES), Proof, proof_path(path))
+    if proof.digest != sha256(data):
+        raise InputError(f"{path} was changed after it was anchored in {proof_path(path)}.")
+    return Premise(proof), data
+
+
+def _signed_file(path: StrPath) -> bytes:
+    data = read_file(path)
+    try:
+        unwrap(data, str(path))
+    except InputError:
+        # The digest of a bare label store can be guessed, and a premise is copied into a public run.
+        raise InputError(f"{path} is not a signed file. Give a commitment, a policy layout or a summary.") from None
+    return data
+
+
+def anchor_run(
+    run: StrPath,
+    key: KeySource,
+    config: StrPath | None = None,
+    *,
+    policy: StrPath | None = None,
+    trust: Trusted | None = None,
+    signer: Trusted = (),
+    run_keys: Sequence[str] = (),
+    log: bool = True,
+) -> datetime.datetime | None:
+    """Add an anchor to a sealed run, signed by `key`, and return the outside time.
+
+    The run must be signed as the policy says or, with none, by `key` or `signer`. `run_keys` are the ids
+    of run keys that the log missed; a keyless `key` signs their grants first. If the run is not sealed
+    yet, that is all, and None is returned.
+    """
+    path, operator = Path(run), load_signer(key)
+    trusted = load_trust(policy, trust) if policy or trust else Trust([operator.principal, *principals(signer)])
+    if operator.principal not in trusted.signers("anchor"):
+        raise InputError(f"The policy does not let {operator.principal} sign an anchor. Use an operator's key.")
+    files = read_run(path)
+    leftovers = _half_written(files)
+    files = {name: data for name, data in files.items() if name not in leftovers}
+    unlogged = _unlogged(files, run_keys)
+    evidence = authenticate(files, lambda stage: _with_run_keys(trusted.signers(stage), operator, unlogged.values()))
+    if not evidence.sealed and not unlogged:
+        raise InputError(f"{run} is not sealed. Finish the run, then anchor it.")
+    for grant in unlogged:
+        if grant not in evidence.unsigned:
+            write_file(path / bundle_path(grant), operator.sign_file(files[grant]))
+    if not evidence.sealed:
+        return None
+    for leftover in leftovers:
+        (path / leftover).unlink()
+    chain = Chain(path, evidence.run_id, ((stage.link, stage.digest) for stage in evidence.stages.values()))
+    return add_anchor(chain, operator, instance_for(operator, config), listed(evidence), log=log)
+
+
+def _half_written(files: Mapping[str, bytes]) -> set[str]:
+    """What an interrupted `anchor_run` left of a stage whose link it never wrote."""
+    stage_of = {path: path.split("/")[1].partition(".")[0] for path in files if "/anchor-" in path}
+    linked = {stage for path, stage in stage_of.items() if path.startswith("links/") and path.endswith(".link")}
+    return {path for path, stage in stage_of.items() if stage.startswith("anchor-") and stage not in linked}
+
+
+def _unlogged(files: Mapping[str, bytes], run_keys: Sequence[str]) -> dict[str, Key]:
+    """The grants to sign. Anyone who can write to the folder can put a key there, so each must be named."""
+    grants = [path for path in files if path.startswith("signers/operator.") and path.endswith(".pub")]
+    keys = {path: Key.from_pem(files[path], path) for path in grants if bundle_path(path) not in files}
+    for path, key in keys.items():
+        if key.keyid not in run_keys:
+            raise InputError(
+                f"No identity has signed {path}. Give --key keyless, and as --run-key the whole id that the run "
+                f"printed when the log was down; this one starts with {key.keyid[:8]}."
+            )
+    return keys
+
+
+def _with_run_keys(trusted: Sequence[Principal], operator: Signer, keys: Iterable[Key]) -> Sequence[Principal]:
+    return [*trusted, *keys] if operator.principal in trusted else trusted
+
+
+def listed(evidence: Evidence) -> dict[str, dict[str, str]]:
+    """The digests of each stage's files. An anchor after the seal may be removed, so none rests on another."""
+    seal = evidence.stage("seal").index
+    stages = evidence.stages.values()
+    return {stage.name: stage.digests() for stage in stages if stage.kind != "anchor" or stage.index < seal}
+
+
+class Anchoring:
+    """The anchors that a run makes as it goes. A service that is down costs an anchor, never the run."""
+
+    def __init__(self, signer: Signer, config: StrPath | None) -> None:
+        self._signer, self._config = signer, config
+        # A configuration that cannot be read is found before the run starts.
+        self._instance = instance_for(signer, config) if config else None
+        self._down = False
+
+    def add(self, chain: Chain, stages: Mapping[str, Mapping[str, str]]) -> None:
+        if self._down and "seal" not in stages:  # or every job would wait for the retries
+            return
+        try:
+            self._instance = self._instance or instance_for(self._signer, self._config)
+            add_anchor(chain, self._signer, self._instance, stages)
+        except ServiceError as error:
+            self._down = True
+            message = "%s The run is kept. Once it is sealed, anchor it with: qattest anchor %s --key KEY"
+            logging.getLogger("qattest").warning(message, error, chain.path)
+
+
+def instance_for(signer: Signer | None, config: StrPath | None) -> "Instance":
+    """The instance that `config` describes, else a keyless signer's own, else the public one."""
+    from attest.signing.instance import Instance
+    from attest.signing.keyless import KeylessSigner
+
+    return signer.instance if isinstance(signer, KeylessSigner) and config is None else Instance(config)
+
+
+def add_anchor(
+    chain: Chain, signer: Signer, instance: "Instance", stages: Mapping[str, Mapping[str, str]], *, log: bool = True
+) -> datetime.datetime:
+    """Anchor `stages`, each given with the digests of its files, and sign the proof into the run."""
+    text = listing({path: digest for digests in stages.values() for path, digest in digests.items()})
+    files, entry = {LISTING: text}, None
+    if log and "seal" in stages and (bundle := _identity_signature(signer, instance, text)):
+        files[bundle_path(LISTING)] = bundle
+        (entry,) = decode(bundle, dict[str, Any], "The bundle")["verificationMaterial"]["tlogEntries"]
+    proof, time = instance.prove(text, log=log, entry=entry)
+    chain.add(chain.next_name("anchor"), Anchor(list(stages), proof), signer, files, (), (), durable=True)
+    return time
+
+
+def _identity_signature(signer: Signer, instance: "Instance", text: bytes) -> bytes | None:
+    """For stock tools, the identity's own signature over the whole run, if its login still holds."""
+    from attest.signing.keyless import KeylessSigner
+
+    if not (isinstance(signer, KeylessSigner) and signer.instance.root == instance.root):
+        return None
+    try:
+        signer.renew(browser=False)
+    except ServiceError:
+        return None
+    return signer.sign_file(text)

@@ -1,0 +1,106 @@
+"""A Sigstore instance, public or private: where to log in, and where digests are logged and timestamped."""
+
+import datetime
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from cryptography import x509
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.hashes import SHA256
+from sigstore._internal.rekor.client import RekorClient
+from sigstore._internal.rekor.client_v2 import RekorV2Client
+from sigstore._internal.timestamp import TimestampAuthorityClient
+from sigstore._utils import sha256_digest
+from sigstore.models import REKOR_VERSIONS, TSA_VERSIONS, ClientTrustConfig, SigningConfig
+
+from attest.signing.signer import ServiceError
+from policies.principals import MAX_KEY_BYTES
+from provenance.anchors import Proof
+from provenance.errors import InputError, QattestError
+from provenance.files import StrPath, read_file
+from provenance.records import FORMAT, sha256
+from verifier.sigstore.times import existed_by
+
+
+@contextmanager
+def calling(service: str) -> Iterator[None]:
+    """sigstore's clients share no base error, and some raise with the reason only in the cause."""
+    try:
+        yield
+    except QattestError:
+        raise
+    except Exception as error:
+        reason = " ".join(str(error if str(error) else error.__cause__ or type(error).__name__).split())
+        raise ServiceError(f"{service} failed: {reason.rstrip('.')}.") from error
+
+
+class Instance:
+    """The instance that a client trust configuration describes; with none, the public one."""
+
+    def __init__(self, config: StrPath | None = None) -> None:
+        if config is None:
+            with calling("Fetching the configuration of the public Sigstore instance"):
+                self.config = ClientTrustConfig.production()
+        else:
+            data = read_file(config, MAX_KEY_BYTES)
+            try:
+                self.config = ClientTrustConfig.from_json(data.decode("utf-8-sig"))
+            except ValueError:
+                raise InputError(
+                    f"{config} is not a Sigstore client trust configuration: "
+                    "expected JSON with mediaType, trustedRoot and signingConfig."
+                ) from None
+        self.root = self.config._inner.trusted_root.to_json()
+
+    def prove(
+        self, subject: bytes, *, log: bool = True, entry: dict[str, Any] | None = None
+    ) -> tuple[Proof, datetime.datetime]:
+        """Have the SHA-256 of `subject` logged, unless `entry` shows that it is, and timestamped."""
+        if log and entry is None:
+            entry = self._log(subject)
+        timestamps, failure = [], None
+        services = self.config._inner.signing_config
+        with calling("Choosing a timestamp authority"):
+            authorities = SigningConfig._get_valid_services(services.tsa_urls, TSA_VERSIONS, services.tsa_config)
+        for authority in authorities:
+            try:
+                with calling(f"The timestamp authority {authority.url}"):
+                    timestamps.append(TimestampAuthorityClient(authority.url).request_timestamp(subject).as_bytes())
+            except ServiceError as error:  # the log or another authority may still give a time
+                failure = error
+        proof = Proof(FORMAT, sha256(subject), timestamps, entry)
+        with calling("Checking the anchor"):
+            try:
+                time = existed_by(subject, proof, [self.root], "the digest")
+            except InputError as error:
+                raise ValueError(error) from None
+        if time is None:
+            raise failure or ServiceError("No log or timestamp authority in the trusted root gave a time.")
+        return proof, time
+
+    def _log(self, subject: bytes) -> dict[str, Any] | None:
+        services = self.config._inner.signing_config
+        with calling("The transparency log"):
+            logs = SigningConfig._get_valid_services(
+                services.rekor_tlog_urls, REKOR_VERSIONS, services.rekor_tlog_config
+            )
+            if not logs:
+                return None
+            # A log takes only signed digests, and cannot check Ed25519 from a digest. An anchor's time
+            # does not depend on who asks, so a key that is used once asks, and nobody is named.
+            key = ec.generate_private_key(ec.SECP256R1())
+            client = (RekorClient if logs[0].major_api_version == 1 else RekorV2Client)(logs[0].url)
+            signature = key.sign(subject, ec.ECDSA(SHA256()))
+            request = client._build_hashed_rekord_request(sha256_digest(subject), signature, _self_signed(key))
+            return client.create_entry(request)._inner.to_dict()
+
+
+def _self_signed(key: ec.EllipticCurvePrivateKey) -> x509.Certificate:
+    """sigstore's log clients take a key only inside a certificate."""
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "anchor")])
+    now = datetime.datetime.now(datetime.UTC)
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), x509.random_serial_number(), now, now + datetime.timedelta(minutes=10)
+    )
+    return builder.sign(key, SHA256())

@@ -1,0 +1,78 @@
+"""By when some bytes existed, on the word of a log or a timestamp authority in a trusted root.
+
+A party that no root lists is not heard. One that is listed must have signed exactly what the proof says.
+"""
+
+import base64
+import datetime
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rfc3161_client import VerifierBuilder, decode_timestamp_response
+from sigstore._internal.trust import Keyring, RekorKeyring
+from sigstore.models import TransparencyLogEntry, TrustedRoot
+from sigstore_models.rekor import v1
+
+from provenance.anchors import Proof
+from provenance.errors import LimitError
+from provenance.records import FORMAT, encode, sha256
+from verifier.signatures import EvidenceError
+from verifier.sigstore.roots import refusing, trusted_root
+
+
+def existed_by(subject: bytes, proof: Proof, roots: Iterable[str | None], what: str) -> datetime.datetime | None:
+    """The earliest time that a trusted party gives, or None if none of them gives one."""
+    if proof.format != FORMAT:
+        raise LimitError(f"The anchor of {what} has format {proof.format}. Upgrade qattest to read it.")
+    if proof.digest != sha256(subject):
+        raise EvidenceError(f"The anchor of {what} is for other content.")
+    times: list[datetime.datetime] = []
+    with refusing(f"The anchor of {what} does not hold"):
+        for root in map(trusted_root, roots):
+            for reply in proof.timestamps:
+                times += _stamped(subject, reply, root)
+            if proof.entry is not None:
+                times += _logged(proof.digest, proof.entry, root)
+    return min(times, default=None)
+
+
+def _stamped(subject: bytes, data: bytes, root: TrustedRoot) -> Iterator[datetime.datetime]:
+    reply = decode_timestamp_response(data)
+    (signer,) = reply.signed_data.signer_infos
+    time = reply.tst_info.gen_time
+    for authority in root.get_timestamp_authorities():
+        chain = authority.certificates(allow_expired=True)
+        if chain and (chain[0].issuer, chain[0].serial_number) == (signer.issuer, signer.serial_number):
+            verifier = VerifierBuilder(tsa_certificate=chain[0], intermediates=chain[1:-1], roots=chain[-1:]).build()
+            verifier.verify_message(reply, subject)
+            yield _within(time, authority.validity_period_start, authority.validity_period_end)
+
+
+def _logged(digest: str, fields: dict[str, Any], root: TrustedRoot) -> Iterator[datetime.datetime]:
+    entry = v1.TransparencyLogEntry.from_json(encode(fields))
+    if _logged_digest(json.loads(entry.canonicalized_body)) != digest:
+        raise ValueError("the log entry is for other content")
+    for log in root._inner.tlogs:
+        if log.log_id.key_id == entry.log_id.key_id:
+            TransparencyLogEntry(entry)._verify(RekorKeyring(Keyring([log.public_key])))
+            # Only Rekor v1's promise signs a time. Without it, the time in an entry is anybody's.
+            if entry.inclusion_promise and entry.integrated_time:
+                time = datetime.datetime.fromtimestamp(entry.integrated_time, datetime.UTC)
+                period = log.public_key.valid_for
+                yield _within(time, period.start, period.end) if period else time
+
+
+def _logged_digest(body: dict[str, Any]) -> str:
+    match body:
+        case {"kind": "hashedrekord", "spec": {"data": {"hash": {"algorithm": "sha256", "value": str(value)}}}}:
+            return value
+        case {"kind": "hashedrekord", "spec": {"hashedRekordV002": {"data": {"algorithm": "SHA2_256", **data}}}}:
+            return base64.b64decode(data["digest"]).hex()
+    raise ValueError("the log entry is not that of a SHA-256 digest")
+
+
+def _within(time: datetime.datetime, start: datetime.datetime, end: datetime.datetime | None) -> datetime.datetime:
+    if time < start or (end and time > end):
+        raise ValueError(f"its time, {time:%Y-%m-%d}, is outside the period for which the root trusts its source")
+    return time
