@@ -1,0 +1,111 @@
+"""`qattest labels`: the custodian's commands. Those of the auditor are in `labels_checks`."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from attest.cli import labels_checks
+from attest.cli.labels_options import (
+    CLAIM,
+    commitment_option,
+    id_options,
+    opening_option,
+    prediction_options,
+    store_options,
+    with_ids,
+)
+from attest.cli.output import plain
+from attest.cli.trust import trust_options
+
+if TYPE_CHECKING:
+    from attest.labels import Committed
+
+key_option = click.option("--key", required=True, metavar="CUSTODIAN.key", help="The custodian's private key.")
+name_option = click.option("--out", required=True, metavar="NAME", help="Writes NAME.commitment.json and NAME.opening.")
+
+
+@click.group(commands=[labels_checks.verify, labels_checks.check, labels_checks.check_proofs])
+def command() -> None:
+    """Commit to evaluation labels, and check stores and results against them.
+
+    A STORE is a CSV, TSV, Parquet, JSON Lines, xlsx or SQLite file, or a postgresql:// URL.
+    """
+
+
+@command.command()
+@click.argument("store")
+@key_option
+@name_option
+@store_options
+def commit(**arguments: Any) -> None:
+    """Sign a salted commitment to every item's label."""
+    from attest import labels
+
+    _announce(labels.commit(**with_ids(arguments)))
+
+
+@command.command()
+@click.argument("store")
+@commitment_option
+@opening_option
+@key_option
+@name_option
+@click.option("--reason", required=True, help="Why the labels changed. It is public.")
+@click.option("--remove", is_flag=True, help="Drop the committed items that STORE lacks.")
+@click.option("--trust", metavar="CUSTODIAN.pub", multiple=True, help="The last version's signer, if another key.")
+@store_options
+def amend(**arguments: Any) -> None:
+    """Sign STORE as the next version of a commitment."""
+    from attest import labels
+
+    _announce(labels.amend(**with_ids(arguments)))
+
+
+def _announce(done: "Committed") -> None:
+    record, change = done.record, done.record.amendment
+    counts = f": {change.changed:,} changed, {change.added:,} added, {change.removed:,} removed" if change else ""
+    click.echo(f"Committed to {record.items:,} items as version {record.version} ({done.digest[:12]}){counts}.")
+    click.echo(plain(f"Wrote {done.commitment} (publish it) and {done.opening} (keep it private)."))
+
+
+@command.command()
+@click.argument("target", metavar="RUN|PREDICTIONS")
+@commitment_option
+@opening_option
+@key_option
+@click.option("--claim", type=CLAIM, help="Sign no more than this claim needs.  [default: the policy's, or all]")
+@trust_options
+@click.option("--out", metavar="FILE", help="For a table of predictions: the reference to write.")
+@id_options
+@prediction_options
+def reference(target: str, out: str | None, policy: str | None, trust: Any, signer: Any, **arguments: Any) -> None:
+    """Sign the true result, R0 and M0, for a sealed run or a table of predictions."""
+    from attest import labels
+
+    with_ids(arguments)
+    if os.path.isdir(target):
+        if out:
+            raise click.UsageError("The reference of a run goes into the run: leave out --out.")
+        for column in ("id", "prediction", "score"):
+            del arguments[column]
+        record = labels.reference(target, policy=policy, trust=trust, signer=signer, **arguments)
+    elif out and not (policy or trust or signer):
+        record = labels.reference_predictions(target, out=out, **arguments)
+    else:
+        raise click.UsageError("Give a run folder, or a table of predictions with --out and no --policy or --signer.")
+    click.echo(plain(f"{record.view}: {record.result:.10g} on {record.items:,} items."))
+    click.echo(plain(f"Wrote a reference for the {record.level} claim to {out or target}."))
+
+
+@command.command()
+@click.argument("ids", nargs=-1, required=True)
+@commitment_option
+@opening_option
+@click.option("--out", required=True, metavar="FILE", help="The proofs to write.")
+def prove(**arguments: Any) -> None:
+    """Disclose the labels of the items IDS, and no others."""
+    from attest import labels
+
+    count = len(labels.prove(**arguments).proofs)
+    click.echo(plain(f"Wrote {arguments['out']}, which discloses {count:,} item{'s' if count > 1 else ''}."))

@@ -1,0 +1,45 @@
+"""The options that the `qattest labels` commands share."""
+
+from typing import Any
+
+import click
+
+from attest.cli.trust import options
+
+CLAIM = click.Choice(["conclusion", "aggregate", "item"], case_sensitive=False)
+
+commitment_option = click.option("--commitment", required=True, metavar="FILE", help="The signed commitment.")
+opening_option = click.option("--opening", required=True, metavar="FILE", help="The commitment's private opening.")
+
+id_options = options(
+    click.option("--id", metavar="COLUMN", help="The column of item ids.  [default: id]"),
+    click.option("--by-position", is_flag=True, help="With no id column: an item's id is its row position, from 0."),
+)
+
+store_options = options(
+    id_options,
+    click.option("--label", metavar="COLUMN", default="label", show_default=True, help="The column of labels."),
+    click.option("--table", metavar="NAME", help="The database table or the sheet, if there are several."),
+    click.option("--query", metavar="SQL", help="A query to run in the database, in place of a table."),
+)
+
+prediction_options = options(
+    click.option("--prediction", metavar="COLUMN", default="prediction", show_default=True, help="Predicted labels."),
+    click.option("--score", metavar="COLUMN", default="score", show_default=True, help="Scores, for roc_auc."),
+    click.option(
+        "--metric",
+        metavar="NAME",
+        help="balanced_accuracy (the default), accuracy, precision, recall, f1, macro_f1, mcc or roc_auc.",
+    ),
+    click.option("--negative", metavar="LABEL", help="Count this label as 0 and every other as 1."),
+    click.option("--subset", is_flag=True, help="Accept predictions for only some of the committed items."),
+)
+
+
+def with_ids(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn --id and --by-position into the one argument that the library takes."""
+    by_position = arguments.pop("by_position")
+    if by_position and arguments["id"]:
+        raise click.UsageError("Give --id or --by-position, not both.")
+    arguments["id"] = None if by_position else arguments["id"] or "id"
+    return arguments

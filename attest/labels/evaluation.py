@@ -1,0 +1,63 @@
+"""The operator's stages: the predictions, and the evaluation of them."""
+
+import os
+
+from attest.run import Run
+from provenance.errors import InputError
+from provenance.files import StrPath
+from provenance.labels.items import read_items
+from provenance.labels.measure import Joined, read_predictions
+from provenance.labels.records import Commitment, Evaluated, Used, make_view, peek_commitment
+from provenance.labels.salts import SECRET_BYTES, agree, public_key
+from provenance.predictions import Predictions
+from provenance.tables import Source
+from verifier.labels.versions import open_commitment, read_given
+from verifier.trust import Trusted, principals
+
+
+def record_predictions(
+    run: Run, predictions: Source, *, id: str | None = "id", prediction: str = "prediction", score: str | None = None
+) -> None:
+    """Sign the predictions of a model of your own, as the stage `predictions`."""
+    run.add(read_predictions(predictions, id, prediction, score), name="predictions")
+
+
+def record_evaluation(
+    run: Run,
+    store: Source,
+    commitment: StrPath | None = None,
+    *,
+    id: str | None = "id",
+    label: str = "label",
+    metric: str | None = None,
+    negative: object = None,
+    trust: Trusted = (),
+    table: str | None = None,
+    query: str | None = None,
+) -> Evaluated:
+    """Evaluate the run's predictions against the labels in `store`, and sign M, R and the labels' root.
+
+    Without the public `commitment` there is no root, and the item claim cannot be certified. It is
+    authenticated if the run has a policy, or `trust` names the custodian. The metric and the negative
+    class default to those of the run's policy.
+    """
+    if "predictions" not in run.stages:
+        raise InputError("The run has no predictions to evaluate. Call record_predictions first.")
+    default = run.policy.view if run.policy else make_view()
+    view = make_view(metric or default.metric, default.negative if negative is None else negative)
+    predictions = run.evidence().stage("predictions").record(Predictions)
+    joined = Joined.of(predictions, read_items(store, id, label, table=table, query=query), view)
+    used = None
+    if commitment is not None:
+        recipient, ephemeral = _commitment(run, commitment, trust).store, os.urandom(SECRET_BYTES)
+        secret = agree(ephemeral, recipient, run.id)
+        used = Used(recipient, public_key(ephemeral), joined.root(secret), joined.ranking_tag(secret))
+    record = Evaluated(view, joined.matrix, joined.result, used)
+    run.add(record, name="evaluation", uses=["predictions"])
+    return record
+
+
+def _commitment(run: Run, path: StrPath, trust: Trusted) -> Commitment:
+    if custodians := [*principals(trust), *(run.policy.custodian if run.policy else ())]:
+        return open_commitment(read_given(path), custodians, path).content
+    return peek_commitment(read_given(path), os.fspath(path))[0]

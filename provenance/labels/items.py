@@ -1,0 +1,152 @@
+"""A label store in its one canonical form: (id, label) pairs, each id once, sorted by the id's UTF-8 bytes."""
+
+import struct
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from provenance import merkle
+from provenance.errors import InputError, LimitError
+from provenance.labels.salts import SALT_BYTES, salts
+from provenance.metrics import MAX_CLASSES
+from provenance.records import encode
+from provenance.tables import Source, Table, canonical_label, read_table
+from provenance.tables.engine import scratch_table, session, threads
+
+BLOCK = 2**16
+"""Leaves hashed at a time. A power of two, so that each block is a subtree."""
+SHOWN = 5
+
+
+def read_items(
+    store: Source, id: str | None = "id", label: str = "label", *, table: str | None = None, query: str | None = None
+) -> "Items":
+    """With `id=None`, an item's id is its row position, from 0."""
+    if isinstance(store, Items):
+        return store
+    return Items(read_table(store, table=table, query=query, expect=[label] if id is None else [id, label]), id, label)
+
+
+def id_expression(source: Table, column: str | None) -> str:
+    if column is None and not source.ordered:
+        raise InputError(f"The rows of a table in {source.name} have no order. Give a query with ORDER BY.")
+    if column is None:
+        return "(row_number() OVER () - 1)::VARCHAR"
+    if not source.has(column):
+        try:
+            source.find(column)
+        except InputError as error:
+            raise InputError(f"{error} Name the ids with --id, or bind by row with --by-position.") from None
+    return source.cell(column)
+
+
+def some(texts: Sequence[str], total: int | None = None) -> str:
+    """The first few, for a message."""
+    more = (len(texts) if total is None else total) - SHOWN
+    return ", ".join(repr(text[:60]) for text in texts[:SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+class Items:
+    def __init__(self, source: Table, id: str | None, label: str) -> None:
+        self.name = source.name
+        self.by_position = id is None
+        self.table = scratch_table(self)
+        """Has the columns id and label. An item's rowid is its place in the tree."""
+        self._source = source
+        pairs = f"SELECT {id_expression(source, id)} AS id, {source.cell(label)} AS label FROM {source.rows}"
+        if id is not None and source.find(id) == source.find(label):
+            raise InputError(f"The ids and the labels of {self.name} must be different columns.")
+        self.as_saved = f"(SELECT *, row_number() OVER () AS row FROM ({pairs}))"
+        """The same items in the source's order and spelling."""
+        self.sql(f"CREATE TABLE {self.table} AS {pairs} ORDER BY id")
+        self._size = self._check_ids()
+        self._settle_labels()
+
+    def __len__(self) -> int:
+        return self._size
+
+    def sql(self, query: str, *parameters: object) -> list[tuple[Any, ...]]:
+        with session(self.name) as cursor:
+            return cursor.execute(query, parameters).fetchall()
+
+    def _check_ids(self) -> int:
+        neighbours = f"(SELECT id, lag(id) OVER () AS before FROM {self.table})"
+        [(size, repeats, unusable)] = self.sql(
+            f"SELECT count(*), count_if(id = before), count_if(id = '' OR contains(id, chr(0))) FROM {neighbours}"
+        )
+        if not size:
+            raise InputError(f"{self.name} has a header but no items.")
+        if unusable:
+            rows = self._rows("id = '' OR contains(id, chr(0))")
+            raise InputError(f"{self.name} has ids that are empty or hold a NUL character, in {rows}.")
+        if repeats:
+            first = self.sql(
+                f"SELECT DISTINCT id FROM (SELECT id FROM {neighbours} WHERE id = before LIMIT 99) ORDER BY 1"
+            )
+            listed = "; ".join(f"{item[:60]!r} in {self._rows('id = ?', item)}" for (item,) in first[:3])
+            raise InputError(
+                f"{self.name} repeats ids: {repeats:,} of its rows have the id of an earlier one, such as {listed}. "
+                "Each item needs an id of its own."
+            )
+        return int(size)
+
+    def _settle_labels(self) -> None:
+        found = self.sql(f"SELECT DISTINCT label FROM {self.table} LIMIT {MAX_CLASSES + 1}")
+        if len(found) > MAX_CLASSES:
+            raise LimitError(f"{self.name} has more than the limit of {MAX_CLASSES:,} different labels.")
+        spelling = {label: canonical_label(label) for (label,) in sorted(found)}
+        by_case: dict[str, str] = {}
+        for saved, label in spelling.items():
+            if not label or "\0" in label:
+                rows = self._rows("label = ?", saved)
+                raise InputError(f"{self.name} has labels that {'hold a NUL' if label else 'are empty'}, in {rows}.")
+            other = by_case.setdefault(label.casefold(), saved)
+            if spelling[other] != label:
+                both = " and ".join(f"{text[:60]!r} in {self._rows('label = ?', text)}" for text in (other, saved))
+                raise InputError(f"{self.name} has labels that differ only in letter case: {both}. Spell them alike.")
+        if respelt := [pair for pair in spelling.items() if pair[0] != pair[1]]:
+            self.sql(
+                f"UPDATE {self.table} SET label = pair[2] "
+                "FROM (SELECT unnest(?::JSON::VARCHAR[][]) AS pair) WHERE label = pair[1]",
+                encode(respelt).decode(),
+            )
+
+    def _rows(self, condition: str, *parameters: object) -> str:
+        rows = self.sql(f"SELECT row FROM {self.as_saved} WHERE {condition} LIMIT {SHOWN + 1}", *parameters)
+        listed = ", ".join(str(row) for (row,) in rows[:SHOWN]) + (", ..." if rows[SHOWN:] else "")
+        return f"data row{'s' if rows[1:] else ''} {listed}"
+
+    def look_up(self, ids: Collection[str], column: str = "label") -> dict[str, Any]:
+        """The label (or the rowid) of each of `ids` that the store has."""
+        wanted = "SELECT unnest(?::JSON::VARCHAR[])"
+        return dict(
+            self.sql(f"SELECT id, {column} FROM {self.table} WHERE id IN ({wanted})", encode(list(ids)).decode())
+        )
+
+    def tree(self, secret: bytes, wanted: Collection[int] = ()) -> tuple[str, merkle.Paths]:
+        """The salted root in hex, and the audit path of each wanted place."""
+
+        def subtree(start: int) -> tuple[bytes, merkle.Paths]:
+            inside = [index - start for index in wanted if start <= index < start + BLOCK]
+            return merkle.fold(self._leaf_hashes(secret, start), inside)
+
+        # DuckDB hashes one block's leaves, outside the interpreter's lock, while Python folds another's.
+        pool = ThreadPoolExecutor(threads())
+        try:
+            blocks = list(pool.map(subtree, range(0, len(self), BLOCK)))
+        finally:
+            pool.shutdown(cancel_futures=True)
+        root, upper = merkle.fold([root for root, _ in blocks], {index // BLOCK for index in wanted})
+        return root.hex(), {i: blocks[i // BLOCK][1][i % BLOCK] + upper[i // BLOCK] for i in wanted}
+
+    def _leaf_hashes(self, secret: bytes, start: int) -> list[bytes]:
+        """`leaf_hash(leaf(salt, id, label))` for one block, in SQL."""
+        count = min(BLOCK, len(self) - start)
+        offset = f"(rowid - {start}) * {SALT_BYTES}"
+        leaf = f"'\\x00'::BLOB || $1[{offset} + 1 : {offset} + {SALT_BYTES}] || encode(id || chr(0) || label)"
+        [(hashes,)] = self.sql(
+            f"SELECT string_agg(sha256({leaf}), '' ORDER BY rowid) FROM {self.table} "
+            f"WHERE rowid >= {start} AND rowid < {start + count}",
+            salts(secret, start, count),
+        )
+        return list(struct.unpack("32s" * count, bytes.fromhex(hashes)))

@@ -1,0 +1,118 @@
+"""From labels and predictions, joined by id, to M, R and the root of the labels used."""
+
+import hmac
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from provenance import metrics
+from provenance.errors import InputError
+from provenance.labels.items import Items, id_expression, some
+from provenance.labels.records import View
+from provenance.labels.salts import SALT_BYTES, derive, leaf, salts
+from provenance.merkle import merkle_root
+from provenance.predictions import Predictions
+from provenance.records import encode
+from provenance.tables import Source, read_table
+from provenance.tables.engine import session
+
+
+def read_predictions(
+    source: Source, id: str | None = "id", prediction: str = "prediction", score: str | None = None
+) -> Predictions:
+    """A table of predictions. Scores are read only where `score` names their column."""
+    if isinstance(source, Predictions):
+        return source
+    table = read_table(source, expect=[prediction] if id is None else [id, prediction])
+    with session(table.name) as cursor:
+        ids = [row[0] for row in cursor.execute(f"SELECT {id_expression(table, id)} FROM {table.rows}").fetchall()]
+    labels = table.labels(prediction)
+    scores = table.numbers([score])[:, 0].tolist() if score else None
+    if not ids:
+        raise InputError(f"{table.name} has a header but no predictions.")
+    for what, column in (("id", ids), ("prediction", labels), ("finite score", list(map(math.isfinite, scores or ())))):
+        if not all(column):
+            raise InputError(f"{table.name} has no {what} in data row {list(map(bool, column)).index(False) + 1}.")
+    if len(set(ids)) < len(ids):
+        repeated = [item for item, count in Counter(ids).items() if count > 1]
+        raise InputError(f"{table.name} has more than one prediction for the ids {some(repeated)}.")
+    return Predictions(ids, labels, scores)
+
+
+@dataclass(frozen=True)
+class Joined:
+    """Predictions with the label of each, as stored and as viewed."""
+
+    predictions: Predictions
+    view: View
+    stored: list[str]
+
+    @classmethod
+    def of(cls, predictions: Predictions, items: Items, view: View) -> "Joined":
+        labels: Mapping[str, str] = items.look_up(predictions.ids)
+        if unknown := [item for item in predictions.ids if item not in labels]:
+            raise InputError(f"{items.name} has no label for the predicted ids {some(unknown)}.")
+        if view.negative is not None and not items.sql(f"FROM {items.table} WHERE label = ? LIMIT 1", view.negative):
+            raise InputError(f"No item of {items.name} has the negative label {view.negative!r}.")
+        joined = cls(predictions, view, [labels[item] for item in predictions.ids])
+        classes = {label for (label,) in items.sql(f"SELECT DISTINCT label FROM {items.table}")}
+        _check_spelling(classes, set(predictions.labels), view)
+        return joined
+
+    def relabelled(self, items: Items) -> "Joined":
+        """The same predictions with the labels of another store, for the items that it has."""
+        said, labels = self.predictions, items.look_up(self.predictions.ids)
+        kept = [row for row, item in enumerate(said.ids) if item in labels]
+        if not kept:
+            raise InputError(f"{items.name} has none of the predicted ids.")
+        ids, scores = [said.ids[row] for row in kept], said.scores and [said.scores[row] for row in kept]
+        predicted = self.view.predicted(said.labels)
+        return Joined(Predictions(ids, [predicted[row] for row in kept], scores), self.view, [labels[i] for i in ids])
+
+    @property
+    def labels(self) -> list[str]:
+        return self.stored if self.view.negative is None else self.view.binary(self.stored)
+
+    @cached_property
+    def matrix(self) -> metrics.Confusion:
+        return metrics.confusion(self.labels, self.view.predicted(self.predictions.labels))
+
+    @property
+    def result(self) -> float:
+        if self.view.metric in metrics.FROM_MATRIX:
+            return metrics.from_matrix(self.view.metric, self.matrix)
+        return metrics.roc_auc(self.labels, self.predictions.scores)
+
+    def root(self, secret: bytes) -> str:
+        pairs = sorted(zip(self.predictions.ids, self.stored, strict=True))
+        stream = salts(secret, 0, len(pairs))
+        return merkle_root([leaf(stream[i * SALT_BYTES : (i + 1) * SALT_BYTES], *p) for i, p in enumerate(pairs)]).hex()
+
+    @property
+    def ranking(self) -> Sequence[tuple[float, str]] | None:
+        """The aggregate of roc_auc: the multiset of (score, label)."""
+        if self.view.metric != "roc_auc" or self.predictions.scores is None:
+            return None
+        return sorted(zip((score + 0.0 for score in self.predictions.scores), self.labels, strict=True))
+
+    def ranking_tag(self, secret: bytes) -> str | None:
+        ranking = self.ranking
+        return hmac.digest(derive(secret, "ranking"), encode(ranking), "sha256").hex() if ranking else None
+
+
+def _check_spelling(classes: set[str], predicted: set[str], view: View) -> None:
+    """Predictions spelt unlike the labels would all count as wrong, and give a result that means nothing."""
+    if view.negative is not None and predicted <= {"0", "1"}:
+        if view.negative == "1" and classes == {"0", "1"}:
+            raise InputError("With labels 0 and 1 and the negative class 1, a prediction of 0 could mean either class.")
+        return
+    folded = {label.casefold() for label in classes}
+    if recased := sorted(label for label in predicted - classes if label.casefold() in folded):
+        raise InputError(f"The predictions {some(recased)} differ from labels only in letter case. Spell them alike.")
+    if not predicted & classes:
+        raise InputError(
+            f"None of the predictions ({some(sorted(predicted))}) is a label of the store. "
+            "If they are 0 and 1, name the negative class."
+        )

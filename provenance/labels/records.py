@@ -1,0 +1,147 @@
+"""What is signed about labels. None of it holds an item's label or a salt, except a disclosure."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import Meta
+
+from provenance.envelope import Envelope, Statement
+from provenance.errors import InputError
+from provenance.metrics import Confusion, check_metric
+from provenance.predictions import Predictions
+from provenance.records import Digest, Record, StageRecord, decode, encode, sha256
+from provenance.tables.cells import canonical_label
+
+COMMITMENT_PREDICATE = "urn:qattest:commitment:v1"
+REFERENCE_PREDICATE = "urn:qattest:reference:v1"
+COMMITMENT_FILE = "commitment.json"
+"""The signed commitment, among the files of a run's reference."""
+
+MAX_SIGNED_BYTES = 64 * 2**20
+MAX_PROOFS = 25_000
+
+Level: TypeAlias = Literal["conclusion", "aggregate", "item"]
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Version(Record, frozen=True):
+    digest: Digest
+    root: Digest
+    items: Count
+
+
+class Amendment(Record, frozen=True):
+    reason: str
+    changed: Count
+    added: Count
+    removed: Count
+
+
+class Commitment(Record, frozen=True):
+    """One version of a store. It is named by the digest of the Statement that holds it."""
+
+    format: Literal[1]
+    store: Digest
+    """An X25519 public key, the same in every version. It names the store, and operators salt their roots to it."""
+    root: Digest
+    items: Annotated[int, Meta(ge=1)]
+    by_position: bool
+    opening: Digest
+    time: str
+    """By the custodian's own clock: shown, never relied on."""
+    earlier: list[Version]
+    amendment: Amendment | None
+
+    @property
+    def version(self) -> int:
+        return len(self.earlier) + 1
+
+    def id_column(self, named: str | None) -> str | None:
+        """A store that was bound by row position is always read that way."""
+        return None if self.by_position else named
+
+
+def peek_commitment(bundle: bytes, what: str) -> tuple[Commitment, str]:
+    """A commitment and its digest with no check of who signed it: for its holder, never for a verifier."""
+    envelope = decode(bundle, dict[str, Any], what).get("dsseEnvelope")
+    if envelope is None:
+        raise InputError(f"{what} is not a commitment. Give the .commitment.json of `qattest labels commit`.")
+    payload = decode(encode(envelope), Envelope, what).payload
+    return decode(payload, Statement[Commitment], what).predicate, sha256(payload)
+
+
+class View(Record, frozen=True):
+    """How labels become a result. With `negative`, that label counts as 0 and every other as 1."""
+
+    metric: str = "balanced_accuracy"
+    negative: str | None = None
+
+    def binary(self, labels: list[str]) -> list[str]:
+        return ["0" if label == self.negative else "1" for label in labels]
+
+    def predicted(self, predictions: list[str]) -> list[str]:
+        """Predictions in this view. Those that are all 0 or 1 are in it already."""
+        return predictions if self.negative is None or set(predictions) <= {"0", "1"} else self.binary(predictions)
+
+    def __str__(self) -> str:
+        return self.metric if self.negative is None else f"{self.metric} with {self.negative!r} as the negative class"
+
+
+def make_view(metric: str | None = None, negative: object = None) -> View:
+    return View(check_metric(metric or View().metric), None if negative is None else canonical_label(negative))
+
+
+def predictions_digest(predictions: Predictions, view: View) -> str:
+    """Of the predictions in any order, with their scores where the result depends on them."""
+    scores = [[score + 0.0 for score in predictions.scores]] if predictions.scores and view.metric == "roc_auc" else []
+    return sha256(encode(sorted(zip(predictions.ids, predictions.labels, *scores, strict=True))))
+
+
+class Used(Record, frozen=True):
+    """The labels that an operator used, salted so that only the custodian of `store` can test them."""
+
+    store: Digest
+    ephemeral: Digest
+    """The operator's half of the key agreement."""
+    root: Digest
+    ranking: Digest | None
+    """For roc_auc, whose aggregate is the multiset of (score, label). In the clear it would give labels away."""
+
+
+class Evaluated(StageRecord, frozen=True, tag="evaluation"):
+    view: View
+    matrix: Confusion
+    result: float
+    used: Used | None
+
+
+class Reference(StageRecord, frozen=True, tag="reference"):
+    """What the custodian found from the true labels. It holds no more than `level` calls for."""
+
+    commitment: Digest
+    run: Digest | None
+    predictions: Digest
+    items: Count
+    """How many of the committed items have a prediction."""
+    level: Level
+    view: View
+    result: float
+    matrix: Confusion | None
+    same_ranking: bool | None
+    same_items: bool | None
+    """Whether the operator's root is that of the true labels. The true root would let the operator test guesses."""
+
+
+class Proof(Record, frozen=True):
+    id: str
+    label: str
+    index: Count
+    salt: bytes
+    path: list[bytes]
+
+
+class Disclosure(Record, frozen=True):
+    """Chosen items of a commitment, each with its inclusion proof."""
+
+    format: Literal[1]
+    commitment: Digest
+    proofs: Annotated[list[Proof], Meta(min_length=1)]

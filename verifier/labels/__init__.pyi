@@ -1,0 +1,3 @@
+from .proofs import verify_proofs as verify_proofs
+from .result import verify_result as verify_result
+from .store import verify_store as verify_store

@@ -1,0 +1,46 @@
+"""What the checks outside a run share: one trusted commitment, its currency, and one verdict."""
+
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
+
+from policies.principals import Principal
+from provenance.errors import InputError, LimitError
+from provenance.files import StrPath
+from verifier.labels.claims import standing_on
+from verifier.labels.versions import Latest, SignedCommitment, currency, open_commitment, read_given, read_latest
+from verifier.trust import Trusted, UsageError, principals
+from verifier.verdict import Finding, Outcome, Verdict, decide
+
+Judge: TypeAlias = Callable[[SignedCommitment, list[Principal]], Iterable[Outcome]]
+
+
+def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, details: dict[str, Any]) -> Verdict:
+    """Authenticate the commitment, then `judge` against it. The judge may add to `details`."""
+    custodians = principals(trust)
+    if not custodians:
+        raise UsageError("Say whom to trust: the custodian's public key.")
+    data, known = read_given(commitment), read_latest(latest, custodians)
+
+    def outcomes() -> Iterator[Outcome]:
+        signed = open_commitment(data, custodians, commitment)
+        details.update(signed.details)
+        yield from standing_on(list(currency(signed, known)), judge(signed, custodians))
+
+    found: list[Outcome] = []
+    try:
+        found.extend(outcomes())
+    except LimitError as error:
+        found.append(Finding("evaluation", "limits", "hold", str(error)))
+    except InputError as error:
+        found = [Finding("evaluation", "commitment", "block", str(error))]
+    return decide(found, **details)
+
+
+@contextlib.contextmanager
+def users_input() -> Iterator[None]:
+    """A table that cannot be read is no evidence of a fraud: there is no verdict, only an error."""
+    try:
+        yield
+    except InputError as error:
+        raise UsageError(str(error)) from None

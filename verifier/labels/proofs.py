@@ -1,0 +1,39 @@
+"""Checking disclosed items against the public commitment."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from provenance.files import StrPath
+from provenance.labels.records import Disclosure
+from provenance.labels.salts import leaf
+from provenance.merkle import includes, leaf_hash
+from provenance.records import decode
+from verifier.labels.appraisal import appraise
+from verifier.labels.versions import Latest, SignedCommitment, read_given
+from verifier.signatures import EvidenceError
+from verifier.trust import Trusted
+from verifier.verdict import BlindRegion, Finding, Outcome, Verdict
+
+
+def verify_proofs(proofs: StrPath, commitment: StrPath, trust: Trusted, *, latest: Latest = None) -> Verdict:
+    """Check a file of `labels prove`. If every proof holds, `details["labels"]` maps the ids to their labels."""
+    data = read_given(proofs)
+    details: dict[str, Any] = {"labels": {}}
+
+    def judge(signed: SignedCommitment, _: object) -> Iterator[Outcome]:
+        disclosure = decode(data, Disclosure, os.fspath(proofs))
+        if disclosure.commitment != signed.digest:
+            raise EvidenceError(f"The proofs are for commitment {disclosure.commitment[:12]}, not for {signed}.")
+        root, labels = bytes.fromhex(signed.content.root), dict[str, str]()
+        for proof in disclosure.proofs:
+            hashed = leaf_hash(leaf(proof.salt, proof.id, proof.label))
+            if not includes(root, signed.content.items, proof.index, hashed, proof.path):
+                raise EvidenceError(f"The proof for item {proof.id[:60]!r} does not lead to the root of {signed}.")
+            if labels.setdefault(proof.id, proof.label) != proof.label:
+                raise EvidenceError(f"The commitment gives item {proof.id[:60]!r} two labels.")
+        details["labels"] = labels
+        yield Finding("evaluation", "proofs", "allow", f"{len(labels):,} items are in {signed}")
+        yield BlindRegion(f"The proofs cover {len(labels):,} of {signed.content.items:,} items, and no result.")
+
+    return appraise(commitment, trust, latest, judge, details)

@@ -1,0 +1,128 @@
+"""Checking a reported result against a custodian's reference, with no labels."""
+
+import math
+import os
+from collections.abc import Iterator
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+from msgspec import ValidationError, convert
+
+from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
+from policies.principals import Principal
+from provenance.files import StrPath
+from provenance.labels.measure import read_predictions
+from provenance.labels.records import REFERENCE_PREDICATE, Reference, make_view
+from provenance.metrics import FROM_MATRIX, Confusion
+from provenance.tables import Source
+from verifier.labels import claims
+from verifier.labels.appraisal import appraise, users_input
+from verifier.labels.claims import Compared
+from verifier.labels.versions import Latest, SignedCommitment, read_given
+from verifier.signatures import EvidenceError, open_statement
+from verifier.trust import Trusted, UsageError
+from verifier.verdict import BlindRegion, Outcome, Verdict
+
+EXACT = Tolerances().metric
+FULL_DIGITS = 9
+"""A result written to this many decimals is taken as rounded without being told."""
+
+REMEDY = (
+    "The aggregate needs a reference that holds M0, the reported matrix, and a metric that follows from it; "
+    "the items need `qattest labels verify`."
+)
+
+
+def verify_result(
+    result: float | str,
+    reference: StrPath,
+    predictions: Source,
+    commitment: StrPath,
+    trust: Trusted,
+    *,
+    matrix: Any = None,
+    claim: ClaimName | None = None,
+    metric: str | None = None,
+    negative: object = None,
+    materiality: float = 0.0,
+    rounded: bool = False,
+    subset: bool = False,
+    latest: Latest = None,
+    id: str | None = "id",
+    prediction: str = "prediction",
+    score: str = "score",
+) -> Verdict:
+    """Decide whether `result`, a value of `metric`, is what `predictions` earn on the committed labels.
+
+    `matrix` is the reported confusion matrix, as scikit-learn lays it out; with it the aggregate claim is
+    required too. With `rounded`, the result is compared at the decimals that it is written to.
+    """
+    if not 0 <= materiality <= 1 or claim not in (None, *CLAIMS):
+        raise UsageError(f"The materiality lies between 0 and 1, and the claim is one of {', '.join(CLAIMS)}.")
+    value, rounding = _number(result)
+    tolerance = EXACT + (rounding if rounded or rounding < 10**-FULL_DIGITS else 0)
+    view, data, rows = make_view(metric, negative), read_given(reference), _rows(matrix)
+    required = Evaluation(claim or ("conclusion" if rows is None else "aggregate"), materiality=materiality)
+    details: dict[str, Any] = {}
+
+    def judge(signed: SignedCommitment, custodians: list[Principal]) -> Iterator[Outcome]:
+        true = open_statement(data, custodians, REFERENCE_PREDICATE, Reference, os.fspath(reference)).content.predicate
+        if true.view != view:
+            raise UsageError(
+                f"The reference is for {true.view}, not {view}. Say what was reported: --metric, --negative."
+            )
+        with users_input():
+            said = read_predictions(
+                predictions, signed.content.id_column(id), prediction, score if view.metric == "roc_auc" else None
+            )
+        claims.check_binding(true, signed, said, None, EXACT)
+        details.update(metric=view.metric, reported=value, reference=true.result, difference=value - true.result)
+        conclusion = claims.compare_results(view.metric, value, true.result, materiality, tolerance)
+        if not conclusion.holds and abs(value - true.result) <= rounding + EXACT:
+            conclusion = Compared(False, f"{conclusion.message} If the result is rounded, pass --rounded.")
+        compared: dict[ClaimName, Compared] = {"conclusion": conclusion}
+        if rows is not None and true.matrix is not None:
+            aggregate = claims.compare_matrices(_confusion(rows, true.matrix), true.matrix)
+            if view.metric in FROM_MATRIX or not aggregate.holds:
+                compared["aggregate"] = aggregate
+        covered = list(claims.coverage(true.items, signed.content.items, subset))
+        yield from claims.standing_on(covered, claims.settle(compared, required, REMEDY))
+        if rounded:
+            yield BlindRegion(f"The result is rounded: a change of up to {rounding:g} cannot be seen.")
+        yield BlindRegion("The predictions are taken as given: they may have been made from the labels.")
+
+    return appraise(commitment, trust, latest, judge, details)
+
+
+def _number(result: float | str) -> tuple[float, float]:
+    """The value, and half a unit of its last digit."""
+    text = str(result).strip()
+    try:
+        number = Decimal(text.removesuffix("%")).scaleb(-2 if text.endswith("%") else 0)
+        if math.isfinite(value := float(number)):
+            return value, 0.5 * 10.0 ** min(int(number.as_tuple().exponent), 0)
+    except (InvalidOperation, ValueError, ArithmeticError):
+        pass
+    raise UsageError(f"The result must be a number such as 0.93 or 93%; found {text[:40]!r}.")
+
+
+def _rows(matrix: Any) -> list[list[int]] | None:
+    if matrix is None:
+        return None
+    plain = (
+        matrix.dense() if isinstance(matrix, Confusion) else matrix.tolist() if hasattr(matrix, "tolist") else matrix
+    )
+    try:
+        rows = convert(plain, list[list[int]], strict=False)
+    except ValidationError:
+        rows = []
+    if not any(map(any, rows)) or any(len(row) != len(rows) or min(row) < 0 for row in rows):
+        raise UsageError("A confusion matrix is a square list of rows of counts, such as [[40, 2], [3, 55]].")
+    return rows
+
+
+def _confusion(rows: list[list[int]], true: Confusion) -> Confusion:
+    classes = true.classes
+    if len(rows) != len(classes):
+        raise EvidenceError(f"The reported matrix has {len(rows)} classes; that of the reference has {len(classes)}.")
+    return Confusion.of_counts({(classes[i], classes[j]): n for i, row in enumerate(rows) for j, n in enumerate(row)})

@@ -1,0 +1,85 @@
+"""Authenticating a commitment, and placing it among the other versions of its store."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from policies.principals import Principal
+from provenance.errors import InputError
+from provenance.files import StrPath, read_file
+from provenance.labels.records import COMMITMENT_PREDICATE, MAX_SIGNED_BYTES, Commitment
+from verifier.signatures import open_statement
+from verifier.trust import UsageError
+from verifier.verdict import BlindRegion, Finding, Outcome
+
+Latest: TypeAlias = StrPath | Sequence[StrPath] | None
+"""Commitments that the auditor knows to be published: files, or folders of them."""
+
+
+@dataclass(frozen=True)
+class SignedCommitment:
+    content: Commitment
+    digest: str
+    signer: Principal
+
+    @property
+    def lineage(self) -> list[str]:
+        return [*(version.digest for version in self.content.earlier), self.digest]
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {"commitment": self.digest, "version": self.content.version, "items": self.content.items}
+
+    def __str__(self) -> str:
+        return f"version {self.content.version} ({self.digest[:12]})"
+
+
+def read_given(path: StrPath) -> bytes:
+    """A file that the auditor named. If it cannot be read there is no verdict."""
+    try:
+        return read_file(path, MAX_SIGNED_BYTES)
+    except InputError as error:
+        raise UsageError(str(error)) from None
+
+
+def open_commitment(data: bytes, trusted: Sequence[Principal], what: StrPath) -> SignedCommitment:
+    signed = open_statement(data, trusted, COMMITMENT_PREDICATE, Commitment, os.fspath(what))
+    return SignedCommitment(signed.content.predicate, signed.digest, signed.signer)
+
+
+def read_latest(latest: Latest, trusted: Sequence[Principal]) -> list[SignedCommitment]:
+    known = []
+    for path in map(Path, [latest] if isinstance(latest, str | os.PathLike) else latest or ()):
+        files = sorted(path.glob("*.commitment.json")) if path.is_dir() else [path]
+        if not files:
+            raise UsageError(f"{path} holds no .commitment.json file.")
+        try:
+            known += [open_commitment(read_given(file), trusted, file) for file in files]
+        except InputError as error:
+            raise UsageError(f"Cannot tell the latest version: {error}") from None
+    return known
+
+
+def currency(used: SignedCommitment, known: Sequence[SignedCommitment]) -> Iterator[Outcome]:
+    """Every known version of the store must be the one used, or one that it descends from."""
+    if not known:
+        yield BlindRegion(f"The labels may have been amended since {used}. Give the latest commitment with --latest.")
+        return
+    related = [other for other in known if other.content.store == used.content.store]
+    if not related:
+        yield Finding(
+            "evaluation", "version", "block", f"The labels of {used} are another store than the latest given."
+        )
+        return
+    ahead = [other for other in related if other.digest not in used.lineage]
+    for other in ahead:
+        if used.digest in other.lineage:
+            reason = f": {other.content.amendment.reason[:200]!r}" if other.content.amendment else ""
+            message = f"Rollback: the labels of {used} were superseded by {other}{reason}."
+        else:
+            message = f"Fork: the custodian signed both {used} and {other}, and neither descends from the other."
+        yield Finding("evaluation", "version", "block", message)
+    if not ahead:
+        yield Finding("evaluation", "version", "allow", f"{used} is the latest known")
