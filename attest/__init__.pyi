@@ -1,1 +1,2 @@
+from .kernels.dropin import AttestedKernel as AttestedKernel
 from .run import Run as Run

@@ -41,6 +41,7 @@ def read_policy(path: StrPath) -> Policy:
         stages={name: _principals(names, folder) for name, names in file.stages.items()},
         self_attested=file.self_attested,
         circuits=circuits,
+        uncalibrated=each(file.uncalibrated),
         refetch=file.refetch,
         pipeline=pipeline,
         evaluation=_evaluation(file.evaluation, custodian, folder) if file.evaluation else None,

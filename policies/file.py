@@ -40,6 +40,7 @@ class PolicyFile(Record, frozen=True, kw_only=True):
     pipeline: str | None = None
     pin_batch: bool = True
     circuits: Names = []
+    uncalibrated: Names = []
     refetch: bool = False
     roles: Roles
     stages: dict[str, Names] = {}

@@ -9,8 +9,8 @@ from msgspec.structs import force_setattr
 from policies.principals import Principal
 from policies.regimes import RegimeName
 from policies.responses import ResponseName
-from provenance.labels.records import View, make_view
 from provenance.errors import InputError
+from provenance.labels.records import View, make_view
 from provenance.pipeline.records import Declaration, EncodedBatch, Fitted
 from provenance.records import Digest, Record
 from provenance.stages import base_name
@@ -94,6 +94,8 @@ class Policy(Record, frozen=True, kw_only=True):
     """The approved circuits, as canonical QASM3. With none, any circuit may run."""
     refetch: bool = False
     """Every job must have run on IBM, and the auditor must fetch it from there again."""
+    uncalibrated: list[str] = []
+    """Devices whose kernel counts are accepted with no statistical test, as a blind region."""
     pipeline: Pipeline | None = None
     evaluation: Evaluation | None = None
     audit: Audit | None = None

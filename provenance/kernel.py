@@ -18,6 +18,8 @@ MAX_ENTRIES = 2**27
 HELD_AMPLITUDES = 2**26
 CACHED_AMPLITUDES = 2**16
 SMALL_PART = 5
+PROBES = 6
+PROBE_DECIMALS = 8
 
 
 class TooWideError(LimitError):
@@ -44,6 +46,18 @@ def fidelity_kernel(feature_map: QuantumCircuit, x: ArrayLike, y: ArrayLike | No
             kernel[row, :row] = kernel[:row, row]
         np.fill_diagonal(kernel, 1.0)
     return np.minimum(kernel, 1.0, out=kernel)
+
+
+def probe_kernel(feature_map: QuantumCircuit) -> Floats | None:
+    """Ksem on fixed rows, rounded so that rewrites of a map share its digest. None if it cannot be simulated.
+
+    Fixed rows can be dodged, so this names a map's meaning across runs and approves nothing.
+    """
+    steps = np.arange(1, 1 + PROBES * feature_map.num_parameters) ** 2 * (5**0.5 - 1) / 2
+    try:
+        return fidelity_kernel(feature_map, 0.05 + 0.9 * (steps % 1).reshape(PROBES, -1)).round(PROBE_DECIMALS)
+    except InputError:
+        return None
 
 
 def feature_rows(values: ArrayLike, features: int) -> Floats:

@@ -1,15 +1,17 @@
 """All that a check may see: authenticated evidence, the policy, and what the auditor brought."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from policies.policy import Policy, Tolerances
 from policies.principals import Principal
 from provenance.errors import InputError, LimitError
+from provenance.kernel_records import ShotNull
 from provenance.pipeline.records import Input
 from verifier.evidence import Evidence
 from verifier.labels.versions import SignedCommitment
+from verifier.signatures import Signed
 from verifier.verdict import Contract, Finding, Outcome
 
 
@@ -27,6 +29,8 @@ class Case:
     """The label commitments that the auditor knows to be published."""
     roots: tuple[str, ...] = ()
     """Sigstore trusted roots, as JSON, whose logs and timestamp authorities the auditor believes."""
+    calibrations: Sequence[Signed[ShotNull] | InputError] = ()
+    """The auditor's nulls for noisy devices, each authenticated or else refused."""
 
     @property
     def tolerances(self) -> Tolerances:

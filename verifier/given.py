@@ -1,10 +1,12 @@
 """Reading what an auditor brings to a verification, beside the run and the policy."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from policies.principals import load_root
 from provenance.files import StrPath
 from provenance.pipeline.records import Input
+from verifier.calibration import open_calibrations
 from verifier.case import Case
 from verifier.evidence import Evidence
 from verifier.labels.versions import Latest, read_latest
@@ -17,6 +19,7 @@ def gather(
     *,
     data: tuple[StrPath, StrPath] | None = None,
     service: Any = None,
+    calibration: StrPath | Sequence[StrPath] = (),
     trust_root: StrPath | None = None,
     latest: Latest = None,
 ) -> Case:
@@ -25,6 +28,7 @@ def gather(
     data: the raw training and evaluation tables, to recompute the encoding.
     trust_root: the trusted root of a private Sigstore instance, to believe the times in its anchors.
     service: a QiskitRuntimeService, to fetch the run's jobs again.
+    calibration: the signed nulls of `qattest calibrate shots`, to test counts from a noisy device.
     latest: the newest commitment to the labels, or a folder of all published, to catch a rollback or a fork.
     """
     return Case(
@@ -34,6 +38,7 @@ def gather(
         encoding=_encoding(run, trust, data) if data else None,
         latest=tuple(read_latest(latest, trust.signers("reference"))),
         roots=(load_root(trust_root),) if trust_root else (),
+        calibrations=open_calibrations(calibration or (), trust),
         provider=_provider(run, service) if service is not None else None,
     )
 

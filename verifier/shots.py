@@ -28,7 +28,7 @@ FIRST_DRAWS = 49
 MIN_DRAWS = 999
 MAX_DRAWS = 400_000
 MAX_BINOMIALS = 4 * 10**8
-ENOUGH = 4 * len(SENSORS)
+ENOUGH = 3 * len(SENSORS)
 """With this many draws as extreme as the counts, more draws would not make them rare."""
 NEGLIGIBLE = 1e-12
 ROUNDING = 1e-12

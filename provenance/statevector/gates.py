@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit
-from qiskit.circuit import ParameterExpression
+from qiskit.circuit import Barrier, CircuitInstruction, Delay, ParameterExpression
 from qiskit.circuit.library import UnitaryGate
 
 from provenance.arrays import Floats
@@ -15,7 +15,6 @@ from provenance.errors import InputError, LimitError
 Complexes = NDArray[np.complex128]
 
 MAX_GATES = 500_000
-IDLE = frozenset({"barrier", "delay"})
 BINARY = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply, "DIV": np.divide, "POW": np.power}
 UNARY = {name.upper(): getattr(np, name) for name in ("sin", "cos", "tan", "exp", "log", "sign", "conj", "abs")}
 UNARY |= {"ASIN": np.arcsin, "ACOS": np.arccos, "ATAN": np.arctan}
@@ -38,7 +37,7 @@ def gates(circuit: QuantumCircuit, rows: Floats) -> list[Gate]:
     """The gates of a unitary circuit, whose parameters in their binding order take the columns of `rows`."""
     columns = dict(zip(circuit.parameters, rows.T, strict=True))
     found = []
-    for gate in _expand(circuit, range(circuit.num_qubits), columns):
+    for gate in _expand(circuit, None, columns):
         found.append(gate)
         if len(found) > MAX_GATES:
             raise LimitError(f"The circuit has more than the limit of {MAX_GATES:,} gates for simulation.")
@@ -74,14 +73,29 @@ def _evaluate(expression: Any, columns: Mapping[Any, Floats]) -> Any:
     return stack.pop()
 
 
-def _expand(circuit: QuantumCircuit, wires: Sequence[int], columns: Mapping[Any, Floats]) -> Iterator[Gate]:
-    position = dict(zip(circuit.qubits, wires, strict=True))
+def primitive_gates(
+    circuit: QuantumCircuit, wires: Sequence[int] | None = None
+) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
+    """A unitary circuit as standard gates and matrices, each with the indices of its qubits."""
+    position = dict(zip(circuit.qubits, range(circuit.num_qubits) if wires is None else wires, strict=True))
     for item in circuit.data:
         qubits = tuple(position[qubit] for qubit in item.qubits)
-        # Only a standard gate is known by its name: a custom one may bear any.
-        name = item.name if item.is_standard_gate() else None
-        varies = item.is_parameterized()
-        if name in ("rz", "p", "u1", "rzz"):
+        # A custom gate may bear any name, so only its definition counts. That of a matrix is approximate.
+        if item.is_standard_gate() or isinstance(item.operation, UnitaryGate):
+            if qubits:
+                yield item, qubits
+        elif not item.clbits and (definition := getattr(item.operation, "definition", None)) is not None:
+            yield from primitive_gates(definition, qubits)
+        elif not isinstance(item.operation, Barrier | Delay):
+            raise InputError(f"A feature map is made of unitary gates with definitions; this one has {item.name}.")
+
+
+def _expand(circuit: QuantumCircuit, wires: Sequence[int] | None, columns: Mapping[Any, Floats]) -> Iterator[Gate]:
+    for item, qubits in primitive_gates(circuit, wires):
+        name, varies = item.name, item.is_parameterized()
+        if not item.is_standard_gate():
+            yield Gate("matrix", qubits, item.operation.to_matrix()[None])
+        elif name in ("rz", "p", "u1", "rzz"):
             yield Gate("phase", qubits, angles(item.params[0], columns), varies)
         elif name in ("rx", "ry", "u", "u3"):
             tail = {"rx": [-np.pi / 2, np.pi / 2], "ry": [0, 0]}.get(name, [])
@@ -91,14 +105,10 @@ def _expand(circuit: QuantumCircuit, wires: Sequence[int], columns: Mapping[Any,
         elif name == "cz":
             for subset, angle in ((qubits[:1], 1), (qubits[1:], 1), (qubits, -1)):
                 yield Gate("phase", subset, np.array([angle * np.pi / 2]))
-        elif name and len(qubits) == 1 and not varies:
+        elif len(qubits) == 1 and not varies:
             yield Gate("matrix", qubits, item.matrix[None])
-        elif isinstance(item.operation, UnitaryGate):  # its definition is only approximate
-            yield Gate("matrix", qubits, item.operation.to_matrix()[None])
-        elif not item.clbits and (definition := getattr(item.operation, "definition", None)) is not None:
-            yield from _expand(definition, qubits, columns)
-        elif item.name not in IDLE and name != "global_phase":
-            raise InputError(f"A feature map is made of unitary gates with definitions; this one has {item.name}.")
+        else:
+            yield from _expand(item.operation.definition, qubits, columns)
 
 
 def _u(theta: Floats, phi: Floats, lam: Floats) -> Complexes:

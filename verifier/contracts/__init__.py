@@ -10,12 +10,13 @@ from functools import partial
 from verifier.case import Case, guarded
 from verifier.contracts import (
     evaluation,
+    kernel,
     order,
     roles,
 )
 from verifier.verdict import Finding, Outcome
 
-MODULES = (roles, order, evaluation)
+MODULES = (roles, kernel, order, evaluation)
 
 KINDS = frozenset(kind for module in MODULES for kind in module.KINDS)
 

@@ -1,0 +1,35 @@
+"""Opening the signed nulls of noisy devices that an auditor brings."""
+
+import os
+from collections.abc import Sequence
+
+from policies.principals import Principal
+from provenance.errors import InputError
+from provenance.files import StrPath, read_file
+from provenance.kernel_records import SHOT_NULL, ShotNull
+from provenance.records import FORMAT
+from verifier.signatures import Signed, open_statement
+from verifier.trust import Trust, UsageError
+
+
+def references(trust: Trust) -> Sequence[Principal]:
+    """Whose null counts: a custodian's or the owner's, or with no policy the signer's own."""
+    return [*trust.policy.custodian, trust.owner] if trust.policy and trust.owner else trust.operators
+
+
+def open_calibrations(paths: StrPath | Sequence[StrPath], trust: Trust) -> list[Signed[ShotNull] | InputError]:
+    """Each null that a reference signed, or why it does not count: that is no fault of the run."""
+    opened: list[Signed[ShotNull] | InputError] = []
+    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        try:
+            data = read_file(path)
+        except InputError as error:
+            raise UsageError(str(error)) from None
+        try:
+            signed = open_statement(data, references(trust), SHOT_NULL, ShotNull, os.fspath(path))
+            if signed.content.predicate.format != FORMAT:
+                raise InputError(f"{os.fspath(path)} has a format that this version cannot read")
+            opened.append(Signed(signed.content.predicate, signed.signer, signed.digest))
+        except InputError as error:
+            opened.append(error)
+    return opened

@@ -1,0 +1,39 @@
+"""The circuit and execution contracts of a quantum kernel. Ksem, K-hat and Kobs are three things (Proposition 7):
+
+1. The map as written is an approved one, by its hash or by its kernel, and was compiled faithfully.
+2. K-hat follows from the jobs' counts, and fits Ksem: within tolerance if exact, statistically with shots.
+3. Kobs is the declared post-processing of K-hat.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+from provenance.kernel_records import Execution, KernelCircuit
+from verifier.case import Case, Check, guarded
+from verifier.verdict import Contract, Outcome
+
+
+def kernels(case: Case) -> Iterator[Outcome]:
+    stages, maps = case.run.of_kind(Execution), case.run.of_kind(KernelCircuit)
+    if not (stages or maps):
+        return
+    from verifier.contracts.kernel import circuit, counts, fit, matrices
+    from verifier.kernels import read_execution
+
+    executions = [read_execution(case.run, stage) for stage in stages]
+    # The policy's level is for the whole run, so its estimates share it.
+    level = case.tolerances.level / max(1, sum(executed.record.shots is not None for executed in executions))
+    for stage in maps:
+        used = [executed for executed in executions if executed.record.circuit == stage.name]
+        feature_map = circuit.FeatureMap(case, stage, used)
+        for of_map in (circuit.approval, circuit.compilation, circuit.ksem_hash):
+            yield from guarded("circuit", of_map.__name__, partial(of_map, feature_map))
+        for executed in used:
+            for check in (matrices.algebra, matrices.anchor, counts.submitted, counts.counts):
+                yield from guarded("execution", check.__name__, partial(check, case, executed))
+            yield from guarded("execution", "fit", partial(fit.fit, case, executed, feature_map, level))
+    yield from counts.unused_jobs(case, executions)
+
+
+KINDS = ("circuit", "execution")
+CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", kernels),)

@@ -1,0 +1,106 @@
+"""Whether K-hat is the kernel of the approved map.
+
+The operator says which device ran, and gains nothing by lying: a noiseless one is held to the binomial null,
+and any other to a null from a reference, or to the owner's word that none is needed.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from provenance.arrays import Floats, load_array
+from provenance.errors import InputError
+from provenance.kernel import TooWideError, fidelity_kernel
+from provenance.kernel_records import IDEAL, Estimate, Repeats, ShotNull
+from verifier.case import Case
+from verifier.contracts.kernel.circuit import FeatureMap
+from verifier.contracts.kernel.matrices import ROUNDING, difference
+from verifier.kernels import Executed
+from verifier.shots import SENSORS, ShotCheck, check_repeats, check_shots
+from verifier.signatures import Signed
+from verifier.verdict import BlindRegion, Finding, Outcome
+
+DIFFERENCES = {"backend": "another device", "circuit": "another circuit", "shots": "other shots", "rows": "other rows"}
+
+
+def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -> Iterator[Outcome]:
+    record = executed.record
+    if record.shots is not None and not len(executed.counts[0]):
+        return  # one row with itself: nothing is measured
+    if record.backend != IDEAL:
+        yield from _against_repeats(case, executed, level)
+        return
+    try:
+        ksem = [fidelity_kernel(feature_map.meaning, block.x, block.y) for block in executed.blocks]
+    except TooWideError as error:
+        yield BlindRegion(f"No Ksem claim is made. {error}")
+        if record.shots is None:
+            raise
+        yield from _against_repeats(case, executed, level)
+        return
+    if record.shots is None:
+        yield from _exact(case, executed, ksem)
+    else:
+        expected = np.concatenate([block.measured(kernel) for block, kernel in zip(executed.blocks, ksem, strict=True)])
+        yield from _statistical(executed, check_shots(*executed.counts, expected, level=level), "Ksem")
+
+
+def _exact(case: Case, executed: Executed, ksem: list[Floats]) -> Iterator[Outcome]:
+    for index, (block, kernel) in enumerate(zip(executed.blocks, ksem, strict=True)):
+        if gap := difference(block.khat, kernel, max(case.tolerances.kernel, ROUNDING)):
+            message = f"K-hat in block {index} of {executed.name} is not the feature map's kernel, Ksem: {gap}."
+            yield Finding("execution", "fit", "block", message)
+    yield Finding("execution", "fit", "allow", "K-hat equals the recomputed Ksem")
+
+
+def _statistical(executed: Executed, result: ShotCheck, null: str) -> Iterator[Outcome]:
+    figures = f"p = {result.p_value:.2g}, level {result.level:.2g}"
+    if result.fits:
+        yield Finding("execution", "fit", "allow", f"the counts of {executed.name} fit {null} ({figures})")
+    else:
+        message = (
+            f"The counts of {executed.name} do not fit {null}: {SENSORS[result.sensor]} ({figures}). "
+            "Estimate the kernel again in a new run."
+        )
+        yield Finding("execution", "fit", "hold", message)
+    yield BlindRegion("Counts forged within shot noise look like honest ones.")
+
+
+def _against_repeats(case: Case, executed: Executed, level: float) -> Iterator[Outcome]:
+    device, estimate = executed.record.backend, executed.estimate
+    if (executed.counts[1] != estimate.shots).any():  # twirling gave more shots than a repeat has
+        estimate = Estimate(device, estimate.circuit, int(executed.counts[1].max()), estimate.rows)
+    found = [_usable(case, calibration, estimate) for calibration in case.calibrations]
+    if usable := [repeats for repeats in found if isinstance(repeats, Repeats)]:
+        honest = load_array(max((repeats.counts for repeats in usable), key=len), "The calibration")
+        result = check_repeats(*executed.counts, honest, level=level)
+        yield from _statistical(executed, result, f"{len(honest)} honest repeats on {device}")
+        yield BlindRegion(f"The calibration shows what {device} gives for this circuit, not how near that is to Ksem.")
+        return
+    reasons = "; ".join(dict.fromkeys(map(str, found))) or "no calibration was given"
+    yield BlindRegion(f"No statistical claim is made of the counts from {device}: {reasons}.")
+    if case.policy and device.lower() not in (name.strip().lower() for name in case.policy.uncalibrated):
+        message = (
+            f"The counts from {device} cannot be tested: {reasons}. The custodian can sign a null with "
+            "`qattest calibrate shots RUN`, to pass as --calibration; or the owner can accept this blind region "
+            f'with uncalibrated = ["{device}"] in the policy.'
+        )
+        yield Finding("execution", "fit", "hold", message)
+
+
+def _usable(case: Case, calibration: Signed[ShotNull] | InputError, estimate: Estimate) -> Repeats | str:
+    """The repeats of `estimate` in a calibration, or why it has none that count."""
+    if isinstance(calibration, InputError):
+        return str(calibration).rstrip(".")
+    operators = {stage.signer for stage in case.run.stages.values() if stage.kind not in ("reference", "anchor")}
+    if case.policy and not case.policy.self_attested and calibration.signer in operators:
+        return f"the calibration is signed by {calibration.signer}, which also signed the run"
+    misses = []
+    for repeats in calibration.content.repeats:
+        miss = [
+            text for field, text in DIFFERENCES.items() if getattr(repeats.estimate, field) != getattr(estimate, field)
+        ]
+        if not miss:
+            return repeats
+        misses.append(miss)
+    return f"the calibration is for {' and '.join(min(misses, key=len, default=['nothing']))}"
