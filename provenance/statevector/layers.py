@@ -72,16 +72,16 @@ def _place(layer: Layer, part: int, gate: Gate) -> None:
         layer.phases[mask] = layer.phases.get(mask, 0.0) + gate.value
 
 
-def evolve(layers: Sequence[Layer], width: int, rows: slice) -> Complexes:
-    """The states of those rows, from all zeros: one row of 2**width amplitudes each, or one for all."""
+def evolve(layers: Sequence[Layer], width: int, rows: slice, start: Complexes | None = None) -> Complexes:
+    """The states of those rows, from `start` or all zeros: one row of 2**width amplitudes each, or one for all."""
 
     def take(value: NDArray[Any]) -> NDArray[Any]:
         return value if len(value) == 1 else value[rows]
 
-    state = np.ones((1, 1), complex)
+    state = np.ones((1, 1), complex) if start is None else start
     for index, layer in enumerate(layers):
         local = [take(layer.local.get(wire, IDENTITY)) for wire in range(width)]
-        if index == 0:
+        if index == 0 and start is None:
             state = _kron([matrix[:, :, :1] for matrix in local])[:, :, 0]
         elif layer.local:
             state = _apply_local(state, local)
