@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 
@@ -57,6 +57,11 @@ class Forgery:
 
     def __getitem__(self, stage: str) -> Draft:
         return self.stages[stage]
+
+    def stop_after(self, stage: str) -> Self:
+        """Drop every later stage, for a resumed run to do again."""
+        self.stages = dict(list(self.stages.items())[: list(self.stages).index(stage) + 1])
+        return self
 
     def sign(self, out: StrPath, key: KeySource, *, seal: bool = True, **stage_keys: KeySource) -> Path:
         """Write the changed run to the new folder `out`, with every link valid."""

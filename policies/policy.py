@@ -11,7 +11,7 @@ from policies.regimes import RegimeName
 from policies.responses import ResponseName
 from provenance.errors import InputError
 from provenance.labels.records import View, make_view
-from provenance.pipeline.records import Declaration, EncodedBatch, Fitted
+from provenance.pipeline.records import Declaration, EncodedBatch, Fitted, Input
 from provenance.records import Digest, Record
 from provenance.stages import base_name
 
@@ -53,6 +53,10 @@ class Pipeline(Record, frozen=True):
     fitted: Fitted
     batch: EncodedBatch | None
     """None where the evaluation batch differs from run to run."""
+
+    def input(self, batch: EncodedBatch) -> Input:
+        """The approved input of a run that brings `batch`."""
+        return Input(self.declaration.preprocessing, self.fitted, self.batch or batch)
 
 
 class Audit(Record, frozen=True):

@@ -1,6 +1,7 @@
 """What the pipeline declares, and what its input and model stages record."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta
 
@@ -11,7 +12,18 @@ Penalty = Annotated[float, Meta(ge=1e-3, le=1e5)]
 """The SVC's C, in the range where the solver's tolerance pins the model down."""
 
 
-class Preprocessing(Record, frozen=True):
+class Declared(Record, frozen=True):
+    def departures(self, used: Self) -> Iterator[str]:
+        """In words, each setting that `used` has otherwise."""
+        for name in self.__struct_fields__:
+            mine, theirs = getattr(self, name), getattr(used, name)
+            if isinstance(mine, Declared):
+                yield from mine.departures(theirs)
+            elif mine != theirs:
+                yield f"the setting {name} is {theirs!r}, not {mine!r}"
+
+
+class Preprocessing(Declared, frozen=True):
     """Impute medians, project by truncated SVD, subsample the training rows, scale to [0, 2 pi]."""
 
     id: str
@@ -23,7 +35,7 @@ class Preprocessing(Record, frozen=True):
     seed: int
 
 
-class Declaration(Record, frozen=True):
+class Declaration(Declared, frozen=True):
     """Every setting that shapes the result, apart from the data and the feature map."""
 
     preprocessing: Preprocessing

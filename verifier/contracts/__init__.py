@@ -10,13 +10,15 @@ from functools import partial
 from verifier.case import Case, guarded
 from verifier.contracts import (
     evaluation,
+    inputs,
     kernel,
+    model,
     order,
     roles,
 )
 from verifier.verdict import Finding, Outcome
 
-MODULES = (roles, kernel, order, evaluation)
+MODULES = (roles, inputs, kernel, model, order, evaluation)
 
 KINDS = frozenset(kind for module in MODULES for kind in module.KINDS)
 

@@ -1,0 +1,35 @@
+import shlex
+import sys
+
+import click
+
+from attest.cli.init import note_unused, table_options
+from attest.cli.output import EXIT_STATUS, plain
+
+
+@click.command()
+@click.argument("folder", metavar="DIR")
+@table_options
+def command(folder: str, data: str | None, label: str, negative: str | None, id: str | None, shots: int | None) -> None:
+    """Sign and verify a kernel run in DIR, then catch three frauds on copies of it."""
+    from attest.cli.verdict import coloured, show
+    from attest.demo import Demo, breast_cancer
+    from attest.pipeline.split import split_table
+    from verifier import verify
+
+    split = split_table(data, label, negative, id) if data else breast_cancer()
+    note_unused(split)
+    click.echo("The custodian commits to the labels, the owner signs a policy, the operator runs it.", err=True)
+    demo = Demo.create(folder, split, shots)
+    verdict = verify(demo.run, **demo.trust)
+    show(verdict, str(demo.run))
+
+    click.echo("\nThe operator cheats on copies of the run, and signs each again with a valid key:")
+    for story, caught in demo.frauds():
+        click.echo(f"{coloured(caught.decision, loud=True)}  {story}")
+        for finding in caught.findings[:1]:
+            click.echo(f"  {finding.contract}: {plain(finding.message)}")
+
+    trust = ["--policy", str(demo.trust["policy"]), "--trust", str(demo.trust["trust"])]
+    click.echo(plain(f"\nVerify it yourself:\n  qattest verify {shlex.join([str(demo.run), *trust])}", lines=True))
+    sys.exit(EXIT_STATUS[verdict.decision])

@@ -1,0 +1,76 @@
+import shlex
+from typing import TYPE_CHECKING
+
+import click
+
+from attest.cli.output import plain
+from attest.cli.trust import options
+
+if TYPE_CHECKING:
+    from attest.pipeline.split import Split
+
+table_options = options(
+    click.option("--data", metavar="FILE", help="A table of features and labels."),
+    click.option("--label", default="label", metavar="COLUMN", help="Its column of labels."),
+    click.option("--negative", metavar="VALUE", help="Classify this label against all others."),
+    click.option("--id", metavar="COLUMN", help="Its column of ids, if it has one."),
+    click.option("--shots", type=click.IntRange(min=1), help="Estimate the kernel from shots, not exactly."),
+)
+
+
+@click.command()
+@click.argument("folder", default=".")
+@table_options
+@click.option("--operator", metavar="OPERATOR.pub", help="Who runs the jobs, if not you.")
+@click.option("--custodian", metavar="CUSTODIAN.pub", help="Who holds the true labels, if not you.")
+def command(
+    folder: str,
+    data: str | None,
+    label: str,
+    negative: str | None,
+    id: str | None,
+    shots: int | None,
+    operator: str | None,
+    custodian: str | None,
+) -> None:
+    """Set up a project in FOLDER: your key, a policy and, with --data, a kernel pipeline."""
+    from attest.project import create_project
+
+    split = None
+    if data:
+        from attest.pipeline.split import split_table
+
+        split = split_table(data, label, negative, id)
+        note_unused(split)
+    elif shots or negative or id:
+        raise click.UsageError("--shots, --negative and --id describe a pipeline, which needs --data.")
+    alone = create_project(folder, split, operator=operator, custodian=custodian, shots=shots)
+    click.echo(f"Set up {plain(folder)}. Your key is keys/owner.key.")
+    if alone:
+        click.echo("The project is self-attested: the operator holds another role too, and every verdict will say so.")
+    click.echo("Read policy.toml. Then, in that folder:")
+    keys = ("OPERATOR.key" if operator else "keys/owner.key", "CUSTODIAN.key" if custodian else "keys/owner.key")
+    for step in _next_steps(split, *keys):
+        click.echo(f"  {plain(step)}")
+
+
+def note_unused(split: "Split") -> None:
+    for kind, columns in (("identifiers", split.identifiers), ("text", split.text)):
+        if columns:
+            click.echo(plain(f"Not used as features ({kind}): {', '.join(columns)}"), err=True)
+
+
+def _next_steps(split: "Split | None", operator: str, custodian: str) -> list[str]:
+    trust = "--policy policy.layout --trust keys/owner.pub"
+    sign, verify = "qattest policy sign policy.toml --key keys/owner.key", f"qattest verify runs/first {trust}"
+    if split is None:
+        return [sign, f'# in your script: with attest.Run("runs/first", key="{operator}") as run: ...', verify]
+    columns = shlex.join(["--id", split.id, "--label", split.label])
+    labels = "--commitment labels.commitment.json --opening labels.opening"
+    return [
+        f"qattest labels commit private/labels.csv {columns} --key {custodian} --out labels",
+        sign,
+        f"qattest run run.toml --key {operator} --out runs/first",
+        f"qattest labels reference runs/first {labels} --key {custodian} {trust}",
+        verify,
+    ]

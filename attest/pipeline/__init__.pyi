@@ -1,0 +1,2 @@
+from .settings import Project as Project
+from .stages import run_pipeline as run_pipeline

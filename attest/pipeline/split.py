@@ -1,0 +1,100 @@
+"""Splitting one labelled table into the tables of a project, so that evaluation labels stand apart."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from provenance.arrays import Floats
+from provenance.errors import InputError
+from provenance.pipeline.rows import classes_of, ids_of, stratified
+from provenance.records import sha256
+from provenance.tables import Source, Table, canonical_label, read_table
+
+EVALUATION_ROWS = 128
+MIN_ROWS = 10
+
+IDENTIFIER = re.compile(r"(.*[ _.-])?(id|ip|port|timestamp)|index|unnamed: \d+|\(\d+\)", re.IGNORECASE)
+"""Columns that tell which row it is, or when, and so flatter a classifier."""
+
+
+@dataclass(frozen=True)
+class Split:
+    files: dict[str, bytes]
+    """CSV files, by their path in the project."""
+    id: str
+    label: str
+    negative: str | None
+    features: list[str]
+    identifiers: list[str]
+    text: list[str]
+    """Columns of text, which are in none of the files."""
+
+
+def split_table(source: Source, label: str, negative: str | None = None, id: str | None = None) -> Split:
+    """Half of the rows train, a fifth (128 at most) are evaluated, and the rest are a pool for calibration."""
+    table = read_table(source, expect=[label])
+    label = table.find(label)
+    id = table.find(id or "id") if id or table.has("id") else None
+    labels = classes_of(table, id, label, None)
+    if negative is not None:
+        wanted = canonical_label(negative)
+        negative = next((known for known in set(labels) if known.casefold() == wanted.casefold()), wanted)
+    classes = classes_of(table, id, label, negative)
+    columns, values = _numeric(table, [name for name in table.names if name not in (id, label)])
+    identifiers = [name for name in columns if IDENTIFIER.fullmatch(name)]
+    if len(labels) < MIN_ROWS or len(columns) == len(identifiers):
+        raise InputError(f"{table.name} needs at least {MIN_ROWS} rows, and a column of numbers beside {label}.")
+
+    cells = [list(map(repr, row)) for row in values.tolist()]
+    ids = ids_of(table, id) if id else _content_ids(cells)
+    train, rest = _draw(sorted(range(len(ids)), key=ids.__getitem__), ids, classes, (len(ids) + 1) // 2, seed=1)
+    batch, pool = _draw(rest, ids, classes, min(EVALUATION_ROWS, len(ids) // 5), seed=2)
+    header = [id or "id", *columns]
+    files = {
+        "data/train.csv": _csv([*header, label], ([ids[r], *cells[r], labels[r]] for r in train)),
+        "data/evaluation.csv": _csv(header, ([ids[r], *cells[r]] for r in batch)),
+        "private/pool.csv": _csv([*header, label], ([ids[r], *cells[r], labels[r]] for r in pool)),
+        "private/labels.csv": _csv([header[0], label, "source row"], ([ids[r], labels[r], str(r + 1)] for r in batch)),
+    }
+    features = [name for name in columns if name not in identifiers]
+    text = [name for name in table.names if name not in (id, label, *columns)]
+    return Split(files, header[0], label, negative, features, identifiers, text)
+
+
+def _numeric(table: Table, columns: list[str]) -> tuple[list[str], Floats]:
+    try:
+        return columns, table.numbers(columns)
+    except InputError:
+        numeric = [name for name in columns if _mostly_numbers(table.text(name))]
+        return numeric, table.numbers(numeric)  # a typo among numbers is an error, not a reason to drop them
+
+
+def _mostly_numbers(cells: list[str]) -> bool:
+    filled = [cell for cell in cells if cell]
+    numbers = sum(bool(re.fullmatch(r"[+-]?[\d,]*\.?\d[\d,]*([eE][+-]?\d+)?", cell[:60])) for cell in filled)
+    return 2 * numbers >= len(filled)
+
+
+def _content_ids(cells: list[list[str]]) -> list[str]:
+    """Ids are public, and row numbers would give away the labels of a table that is sorted by class."""
+    seen: Counter[str] = Counter()
+    ids = []
+    for row in map(",".join, cells):
+        seen[row] += 1
+        ids.append("r" + sha256(f"{seen[row]}:{row}".encode())[:15])
+    return ids
+
+
+def _draw(rows: list[int], ids: list[str], classes: list[str], size: int, seed: int) -> tuple[list[int], list[int]]:
+    drawn = [rows[i] for i in stratified([ids[r] for r in rows], [classes[r] for r in rows], size, seed)]
+    taken = set(drawn)
+    return drawn, [row for row in rows if row not in taken]
+
+
+def _csv(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
+    stream = io.StringIO()
+    csv.writer(stream, lineterminator="\n").writerows([header, *rows])
+    return stream.getvalue().encode()

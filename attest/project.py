@@ -1,0 +1,67 @@
+"""Setting up a project folder: keys, a policy file and, given a table, a pipeline on it."""
+
+import datetime
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from attest.signing import new_key
+from policies.principals import load_principal
+from provenance.files import StrPath, read_file, refuse_existing, write_file
+from provenance.settings import toml_text
+
+if TYPE_CHECKING:
+    from attest.pipeline.split import Split
+
+DIMENSIONS = 4
+IGNORED = b"# Secrets, and the labels that a run must not hold\n*.key\n*.opening\nprivate/\n"
+
+
+def create_project(
+    folder: StrPath,
+    split: "Split | None" = None,
+    *,
+    operator: str | None = None,
+    custodian: str | None = None,
+    shots: int | None = None,
+    demo: bool = False,
+) -> bool:
+    """The owner's key is made here, and holds each role for which no other public key is given.
+
+    Returns whether the project is self-attested.
+    """
+    folder = Path(folder)
+    files = dict(split.files) if split else {}
+    given = {role: source for role, source in (("operator", operator), ("custodian", custodian)) if source}
+    principals = {role: load_principal(source) for role, source in given.items()}
+    roles = dict.fromkeys(("operator", "custodian"), "keys/owner.pub") | given
+    for role, source in given.items():
+        if os.path.isfile(source):
+            roles[role] = f"keys/{role}.pub"
+            if Path(source).resolve() != (folder / roles[role]).resolve():
+                files[roles[role]] = read_file(source)
+    alone = operator is None or principals["operator"] == principals.get("custodian")
+    expires = datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=365)
+    settings = {"expires": expires, "self_attested": alone, "pipeline": bool(split)}
+    files["policy.toml"] = _render("policy.toml", **settings, **roles)
+    if split:
+        columns = {"id": split.id, "label": split.label, "negative": split.negative, "drop": split.identifiers}
+        dimensions = min(DIMENSIONS, len(split.features))
+        files["run.toml"] = _render("run.toml", **columns, dimensions=dimensions, shots=shots, demo=demo)
+    if not (folder / ".gitignore").exists():
+        files[".gitignore"] = IGNORED
+
+    refuse_existing(*(folder / name for name in files))
+    new_key(folder / "keys" / "owner")
+    for name, data in files.items():
+        write_file(folder / name, data, private=name.startswith("private/"))
+    return alone
+
+
+def _render(template: str, **values: Any) -> bytes:
+    loader = jinja2.PackageLoader("attest")
+    environment = jinja2.Environment(loader=loader, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
+    environment.filters["toml"] = toml_text
+    return environment.get_template(template).render(values).encode()

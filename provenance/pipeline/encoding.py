@@ -1,0 +1,93 @@
+"""From raw tables to the angles that a feature map takes. The owner, operator and auditor all run this."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from provenance.arrays import Floats, array_digest
+from provenance.errors import InputError
+from provenance.files import StrPath
+from provenance.pipeline.records import EncodedBatch, Fitted, Input, Preprocessing
+from provenance.pipeline.rows import classes_of, ids_of, stratified
+from provenance.records import encode, sha256
+from provenance.tables import Table, read_table
+
+SEPARATION = 1e-7
+"""Singular values closer than this, relative to the largest, leave their directions to rounding."""
+
+
+def encode_tables(train: StrPath, evaluation: StrPath, declared: Preprocessing) -> Input:
+    fitted = fit(read_table(train, expect=[declared.id, declared.label]), declared)
+    return Input(declared, fitted, encode_batch(read_table(evaluation, expect=[declared.id]), fitted, declared))
+
+
+def fit(table: Table, declared: Preprocessing) -> Fitted:
+    """Medians and projection come from the whole table; the scale from the rows that are kept."""
+    unused = {table.find(name) for name in (declared.id, declared.label, *declared.drop)}
+    columns = [name for name in table.names if name not in unused]
+    ids, values, order = _rows(table, columns, declared)
+    classes = classes_of(table, declared.id, declared.label, declared.negative)
+    labels = [classes[row] for row in order]
+    if not 2 <= len(count := Counter(labels)) <= declared.train_rows:
+        raise InputError(
+            f"The training table has {len(count)} classes in {declared.label}; "
+            f"a classifier on {declared.train_rows} rows needs from 2 to {declared.train_rows}."
+        )
+    medians = np.array([np.median(known) if (known := c[~np.isnan(c)]).size else 0.0 for c in values.T])
+    filled = np.where(np.isnan(values), medians, values)
+    components = _components(filled, declared.dimensions)
+    kept = stratified(ids, labels, declared.train_rows, declared.seed)
+    projected = filled[kept] @ components.T
+    low, high = projected.min(axis=0), projected.max(axis=0)
+    digest = _digest(columns, ids, values, labels)
+    train = EncodedBatch(digest, [ids[row] for row in kept], _angles(projected, low, high))
+    kept_labels = [labels[row] for row in kept]
+    return Fitted(columns, medians.tolist(), components.tolist(), low.tolist(), high.tolist(), train, kept_labels)
+
+
+def encode_batch(table: Table, fitted: Fitted, declared: Preprocessing) -> EncodedBatch:
+    """The table's rows in order of id. Columns that the fit did not use, labels among them, are not read."""
+    ids, values, _ = _rows(table, fitted.columns, declared)
+    projected = np.where(np.isnan(values), fitted.medians, values) @ np.array(fitted.components).T
+    features = _angles(projected, np.array(fitted.low), np.array(fitted.high))
+    return EncodedBatch(_digest(fitted.columns, ids, values, []), ids, features)
+
+
+def _rows(table: Table, columns: Sequence[str], declared: Preprocessing) -> tuple[list[str], Floats, list[int]]:
+    if len(columns) < declared.dimensions:
+        raise InputError(f"The table has {len(columns)} feature columns, fewer than {declared.dimensions} dimensions.")
+    ids = ids_of(table, declared.id)
+    order = sorted(range(len(ids)), key=lambda row: (len(ids[row]), ids[row]))
+    values = table.numbers([table.find(name) for name in columns])[order]
+    return [ids[row] for row in order], np.where(np.isfinite(values), values, np.nan), order
+
+
+def _components(values: Floats, dimensions: int) -> Floats:
+    """The leading right singular vectors. The exact SVD, with fixed signs, gives every machine the same."""
+    if dimensions == values.shape[1]:
+        return np.eye(dimensions)
+    _, singular, directions = np.linalg.svd(np.linalg.qr(values, mode="r"), full_matrices=False)
+    gaps = -np.diff(np.pad(singular, (0, dimensions + 1)))[:dimensions]
+    if not (clear := gaps > SEPARATION * singular[0]).all():
+        raise InputError(
+            f"The training table determines only {int(clear.argmin())} of {dimensions} directions: its columns are "
+            "dependent, symmetric or of very unequal scale. Use fewer dimensions, or drop or rescale columns."
+        )
+    leading = directions[:dimensions]
+    # The first large entry, not the largest, which rounding could pick from among equals.
+    pivots = (np.abs(leading) >= 0.9 * np.abs(leading).max(axis=1, keepdims=True)).argmax(axis=1)
+    signed: Floats = leading * np.sign(leading[np.arange(dimensions), pivots])[:, None]
+    return signed
+
+
+def _angles(projected: Floats, low: Floats, high: Floats) -> list[list[float]]:
+    """The training range becomes [0, 2 pi]; other rows are not clipped to it. A constant column becomes 0."""
+    varies = high - low > 1e-9 * np.maximum(np.abs(low), np.abs(high))
+    angles: list[list[float]] = (2 * np.pi * (projected - low) / np.where(varies, high - low, np.inf)).tolist()
+    return angles
+
+
+def _digest(columns: Sequence[str], ids: Sequence[str], values: Floats, labels: Sequence[str]) -> str:
+    """Of what was read, so the file's format, row order and spelling of numbers do not matter."""
+    return sha256(encode([[name.casefold() for name in columns], ids, array_digest(values), labels]))

@@ -1,0 +1,40 @@
+"""The ids and classes of a table's rows, and samples of them that every machine draws alike."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from provenance.errors import InputError
+from provenance.labels.items import Items, some
+from provenance.labels.records import View
+from provenance.records import sha256
+from provenance.tables import Table
+
+
+def ids_of(table: Table, column: str) -> list[str]:
+    ids = table.text(column)
+    if not ids:
+        raise InputError(f"{table.name} has a header but no rows.")
+    if unusable := [item for item, count in Counter(ids).items() if count > 1 or not item]:
+        raise InputError(f"{table.name} has empty or repeated ids: {some(unusable)}. Each row needs one of its own.")
+    return ids
+
+
+def classes_of(table: Table, id: str | None, column: str, negative: str | None) -> list[str]:
+    """Each row's label or, with a negative class, 0 for that class and 1 for all others."""
+    Items(table, id, column)  # refuses what a label store would
+    labels = table.labels(column)
+    if negative is not None and negative not in labels:
+        raise InputError(f"No row of {table.name} has the label {negative!r}. It has {some(sorted(set(labels)))}.")
+    return labels if negative is None else View(negative=negative).binary(labels)
+
+
+def stratified(ids: Sequence[str], classes: Sequence[str], size: int, seed: int) -> list[int]:
+    """The positions of `size` rows, with every class in its share and none left out. Hashes do the drawing."""
+    totals = Counter(classes)
+    seen: Counter[str] = Counter()
+    ranked = []
+    for draw, row in sorted((sha256(f"{seed}:{item}".encode()), row) for row, item in enumerate(ids)):
+        rank = seen[classes[row]]
+        seen[classes[row]] += 1
+        ranked.append((rank and (rank + 0.5) / totals[classes[row]], draw, row))
+    return sorted(row for _, _, row in sorted(ranked)[:size])
