@@ -1,0 +1,153 @@
+"""Angles that depend on parameters, as polynomials that can cancel, with a bound on their rounding."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from qiskit.circuit import ParameterExpression
+
+from provenance.arrays import Floats
+from provenance.statevector.gates import BINARY, UNARY
+from verifier.equivalence.budget import Budget, UndecidedError
+
+Tree: TypeAlias = float | str | tuple[Any, ...]
+"""A constant, a parameter's index as text (the number would equal a constant), or an operation and its operands."""
+
+Terms: TypeAlias = dict[tuple[int, ...], float]
+"""The coefficient of each product of variables. The empty product is the constant."""
+
+EPSILON = 2.0**-52
+MAX_TERMS = 256
+RANGES = {"SIN": 1.0, "COS": 1.0, "SIGN": 1.0, "ATAN": 2.0, "ASIN": 2.0, "ACOS": 4.0}
+
+
+class Angle(NamedTuple):
+    tree: Tree
+    terms: Terms
+    size: float
+    """No intermediate value is larger, so rounding is a multiple of this."""
+    rounding: float
+    weight: int = 1
+    """The number of nodes in the tree."""
+
+
+def evaluate(tree: Tree, rows: Floats) -> Floats:
+    """The value on each row, which is NaN or infinite outside the expression's domain."""
+    if isinstance(tree, float):
+        return np.full(len(rows), tree)
+    if isinstance(tree, str):
+        return rows[:, int(tree)]
+    function: Any = BINARY.get(tree[0]) or UNARY[tree[0]]
+    with np.errstate(all="ignore"):
+        values: Floats = function(*(evaluate(operand, rows) for operand in tree[1:]))
+    return values
+
+
+def added(first: Terms, second: Terms, factor: float = 1.0) -> Terms:
+    total = first.copy()
+    for product, coefficient in second.items():
+        total[product] = total.get(product, 0.0) + factor * coefficient
+    return {product: coefficient for product, coefficient in total.items() if coefficient}
+
+
+class Variables:
+    """The parameters, and each expression in them that is no polynomial, which is one more variable.
+
+    Only the very same expression is the same variable, since only that is sure to round in the same way.
+    """
+
+    def __init__(self, rows: Floats, radius: float, budget: Budget) -> None:
+        self.count = rows.shape[1]
+        self.functions: dict[Tree, int] = {}
+        self.partial = False
+        """Whether some function may have a pole or a limited domain, and so is known on `rows` alone."""
+        self._rows = rows
+        self._sizes = [radius] * self.count
+        self._budget = budget
+
+    def angle(self, expression: Any, indices: Mapping[Any, int]) -> Angle:
+        if not isinstance(expression, ParameterExpression) or not expression.parameters:
+            value = complex(expression)
+            if value.imag or not math.isfinite(value.real):
+                raise UndecidedError(f"an angle holds {expression}, which is not a finite real number")
+            return Angle(value.real, {(): value.real} if value else {}, abs(value), 0.0)
+        if expression.is_symbol():
+            index = indices[next(iter(expression.parameters))]
+            return Angle(str(index), {(index,): 1.0}, self._sizes[index], 0.0)
+        stack: list[Angle] = []
+        for step in expression._qpy_replay:  # Qiskit's postfix form, which QPY stores
+            self._budget.spend(15)
+            stack += [self.angle(side, indices) for side in (step.lhs, step.rhs) if side is not None]
+            name, last = str(step.op).rpartition(".")[2], stack.pop()
+            if name in UNARY:
+                stack.append(self._function(name, last))
+            elif name in BINARY:
+                stack.append(self._binary(name, stack.pop(), last))
+            else:  # RSUB, RDIV and RPOW
+                stack.append(self._binary(name[1:], last, stack.pop()))
+        return stack.pop()
+
+    def reach(self, terms: Terms) -> float:
+        """The most that a polynomial differs from its constant."""
+        if self.partial and any(variable >= self.count for product in terms for variable in product):
+            return math.inf
+        return sum(abs(c) * math.prod(self._sizes[v] for v in product) for product, c in terms.items() if product)
+
+    def defined(self, rows: Floats) -> NDArray[np.bool_]:
+        """On which rows every function has a finite value."""
+        finite = np.ones(len(rows), bool)
+        for tree in self.functions if self.partial else ():
+            finite &= np.isfinite(evaluate(tree, rows))
+        return finite
+
+    def parameters_in(self, terms: Terms) -> set[int]:
+        used = {variable for product in terms for variable in product}
+        trees: list[Tree] = [str(variable) for variable in used if variable < self.count]
+        if len(trees) < len(used):
+            trees += [tree for tree, variable in self.functions.items() if variable in used]
+        for tree in trees:
+            trees += tree[1:] if isinstance(tree, tuple) else ()
+        return {int(tree) for tree in trees if isinstance(tree, str)}
+
+    def _binary(self, name: str, left: Angle, right: Angle) -> Angle:
+        tree, weight = (name, left.tree, right.tree), 1 + left.weight + right.weight
+        self._budget.spend(len(left.terms) + len(right.terms))
+        if name in ("ADD", "SUB"):
+            terms, size = added(left.terms, right.terms, 1 if name == "ADD" else -1), left.size + right.size
+            return Angle(tree, terms, size, left.rounding + right.rounding + EPSILON * size, weight)
+        if name == "DIV" and isinstance(right.tree, float) and right.tree:
+            name, right = "MUL", Angle(1 / right.tree, {(): 1 / right.tree}, 1 / right.size, EPSILON / right.size)
+        elif name == "POW" and isinstance(right.tree, float) and right.tree == 2:
+            name, right = "MUL", left
+        if name != "MUL":
+            return self._function(name, left, right)
+        size = left.size * right.size
+        if len(left.terms) * len(right.terms) > MAX_TERMS or max(map(len, [(), *left.terms, *right.terms])) > 16:
+            return self._variable(tree, size, weight)
+        self._budget.spend(len(left.terms) * len(right.terms))
+        terms = {}
+        for first, a in left.terms.items():
+            for second, b in right.terms.items():
+                product = tuple(sorted(first + second))
+                terms[product] = terms.get(product, 0.0) + a * b
+        carried = left.rounding * right.size + right.rounding * left.size
+        return Angle(tree, terms, size, carried + EPSILON * size * min(len(left.terms), len(right.terms)), weight)
+
+    def _function(self, name: str, *operands: Angle) -> Angle:
+        tree = (name, *(operand.tree for operand in operands))
+        weight = 1 + sum(operand.weight for operand in operands)
+        if name in ("SIN", "COS", "SIGN", "ATAN", "ABS", "CONJ") and math.isfinite(operands[0].size):
+            return self._variable(tree, RANGES.get(name, operands[0].size), weight)
+        self._budget.spend(weight * (3 + len(self._rows) / 50))
+        values = np.abs(evaluate(tree, self._rows))
+        self.partial = True
+        return self._variable(tree, values.max(where=np.isfinite(values), initial=RANGES.get(name, 1.0)), weight)
+
+    def _variable(self, tree: Tree, size: float, weight: int) -> Angle:
+        self._budget.spend(weight)
+        if tree not in self.functions:
+            self.functions[tree] = len(self._sizes)
+            self._sizes.append(float(size))
+        return Angle(tree, {(self.functions[tree],): 1.0}, float(size), 0.0, weight)
