@@ -1,5 +1,6 @@
 """What the two stages of a quantum kernel record, and what a reference signs of a noisy device."""
 
+import re
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
@@ -18,7 +19,8 @@ SHOT_NULL = "urn:qattest:shot-null:v1"
 
 
 def device_name(backend: Backend) -> str:
-    return IDEAL if backend.kind == "ideal" else backend.name
+    """As a settings file names it: Aer calls its model of a device aer_simulator_from(NAME)."""
+    return IDEAL if backend.kind == "ideal" else re.sub(r"^aer_simulator_from\((.+)\)$", r"\1", backend.name)
 
 
 class KernelCircuit(StageRecord, frozen=True, tag="circuit"):

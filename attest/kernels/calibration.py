@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from attest.jobs import sample
-from attest.kernels.devices import derived_seed, resolve
+from attest.kernels.devices import resolve
 from attest.run import Run
 from attest.signing import KeySource, load_signer
 from provenance.arrays import dump_array
@@ -76,7 +76,7 @@ def _repeat(run: Run, executed: Executed, repeats: int, backend: Any, seed: int 
     counts = []
     for number in range(1, repeats + 1):
         label = f"{executed.name}/repeat-{number}"
-        jobs = sample(run, where, circuit, executed.values, estimate.shots, label=label, seed=derived_seed(seed, label))
+        jobs = sample(run, where, circuit, executed.values, estimate.shots, label=label, seed=seed)
         zeros, shots = zero_counts(jobs)
         if (found := (device_name(jobs[0].record.request.backend), shots.max())) != (estimate.backend, estimate.shots):
             raise InputError(

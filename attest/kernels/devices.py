@@ -7,7 +7,6 @@ from qiskit.providers import BackendV2
 
 from attest.jobs.backends import backend_of, resolve_backend
 from provenance.errors import InputError
-from provenance.records import sha256
 
 
 def resolve(where: Any) -> tuple[Any, BackendV2 | None]:
@@ -20,8 +19,3 @@ def resolve(where: Any) -> tuple[Any, BackendV2 | None]:
     if backend is None or (plain and not backend.options.noise_model and not backend.configuration().coupling_map):
         return where, None
     return where, backend
-
-
-def derived_seed(seed: int | None, label: str) -> int | None:
-    """Estimates that shared a seed would share their shot noise."""
-    return None if seed is None else int(sha256(f"{seed} {label}".encode())[:8], 16)

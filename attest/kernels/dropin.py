@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
+from qiskit.primitives import StatevectorSampler
 
 from attest.kernels.execution import KernelSigner
 from provenance.arrays import Floats
 from provenance.errors import InputError
-from provenance.kernel_records import IDEAL
 
 if TYPE_CHECKING:
     from attest.run import Run
@@ -82,8 +82,9 @@ def _sampling(fidelity: Any, shots: int | None) -> tuple[Any, int | None]:
     sampler = getattr(fidelity, "_sampler", None)
     if sampler is None or getattr(fidelity, "_local", False):
         raise InputError("An attested kernel takes a ComputeUncompute with the global fidelity, or no fidelity.")
-    if getattr(sampler, "_exact_mode", False):  # qiskit-machine-learning's own sampler, with no shots
-        return IDEAL, shots
+    if type(sampler).__name__ == "QMLSampler":  # qiskit-machine-learning's own, which is exact without shots
+        shots = shots or sampler.options.default_shots
+        return StatevectorSampler(seed=sampler.seed) if shots else None, shots
     defaults = (getattr(holder, "default_shots", None) for holder in (sampler, getattr(sampler, "options", None)))
     shots = shots or next((default for default in defaults if isinstance(default, int)), None)
     if shots is None:

@@ -11,7 +11,7 @@ from qiskit import QuantumCircuit
 
 from attest.jobs import sample
 from attest.kernels.circuit import Compiled, attest_circuit
-from attest.kernels.devices import derived_seed, resolve
+from attest.kernels.devices import resolve
 from provenance.arrays import Floats, dump_array
 from provenance.errors import InputError, LimitError
 from provenance.kernel import feature_rows, fidelity_kernel, require_size
@@ -159,8 +159,7 @@ class KernelSigner:
     def _estimate(
         self, compiled: Compiled, rows: list[Rows], values: Floats, name: str, shots: int
     ) -> tuple[list[Floats], str, list[str]]:
-        seed = derived_seed(self._seed, name)
-        jobs = sample(self._run, self._backend, compiled.circuit, values, shots, label=name, seed=seed)
+        jobs = sample(self._run, self._backend, compiled.circuit, values, shots, label=name, seed=self._seed)
         zeros, trials = zero_counts(jobs)
         backend = device_name(jobs[0].record.request.backend) if jobs else compiled.record.target
         return assemble(rows, zeros / trials), backend, [job.name for job in jobs]
