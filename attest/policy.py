@@ -5,11 +5,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from attest.signing import KeySource, load_signer
-from policies.file import EvaluationSection, Names, PolicyFile, each
+from policies.file import AuditSection, EvaluationSection, Names, PolicyFile, each
 from policies.layout import to_layout
-from policies.policy import Evaluation, Pipeline, Policy, Retired
+from policies.policy import Audit, Evaluation, Pipeline, Policy, Retired
 from policies.principals import Principal, load_principal, load_root
-from provenance.files import StrPath, write_file
+from policies.regimes import regime_name
+from policies.responses import response_name
+from provenance.files import StrPath, read_file, write_file
 from provenance.labels.records import make_view
 from provenance.records import FORMAT, encode
 from provenance.settings import read_settings
@@ -19,8 +21,12 @@ from verifier.labels.versions import open_commitment, read_given
 def sign_policy(policy: Policy | StrPath, key: KeySource, out: StrPath, *, force: bool = False) -> None:
     """Sign a policy, or the policy file at that path, into the layout `out`."""
     signer = load_signer(key)
-    layout = to_layout(policy if isinstance(policy, Policy) else read_policy(policy))
-    write_file(out, signer.envelope(encode(layout)), force=force)
+    policy = policy if isinstance(policy, Policy) else read_policy(policy)
+    if policy.audit:
+        from verifier.audit.runs import require_usable
+
+        require_usable(policy, signer.principal)
+    write_file(out, signer.envelope(encode(to_layout(policy))), force=force)
 
 
 def read_policy(path: StrPath) -> Policy:
@@ -45,6 +51,7 @@ def read_policy(path: StrPath) -> Policy:
         refetch=file.refetch,
         pipeline=pipeline,
         evaluation=_evaluation(file.evaluation, custodian, folder) if file.evaluation else None,
+        audit=_audit(file.audit, folder) if file.audit else None,
         tolerances=file.tolerances,
         time=replace(file.time, root=load_root(folder / file.time.root) if file.time.root else None),
         retired=[Retired(load_principal(name, folder), day) for name, day in file.keys.retired.items()],
@@ -72,6 +79,11 @@ def _pipeline(path: Path, pin_batch: bool) -> tuple[Pipeline, str]:
     return approved, canonical_qasm(project.feature_map())
 
 
+def _audit(section: AuditSection, folder: Path) -> Audit:
+    bundle = read_file(folder / section.calibration).decode(errors="replace") if section.calibration else None
+    return Audit(regime_name(section.regime), response_name(section.response), bundle)
+
+
 def _evaluation(section: EvaluationSection, custodian: list[Principal], folder: Path) -> Evaluation:
     pinned = None
     if section.commitment:
@@ -79,5 +91,5 @@ def _evaluation(section: EvaluationSection, custodian: list[Principal], folder: 
         pinned = open_commitment(read_given(path), custodian, path).digest
     view = make_view(section.metric, section.negative)
     return Evaluation(
-        section.claim, view.metric, section.materiality, pinned, section.latest, view.negative, section.subset
+        section.claim or "item", view.metric, section.materiality, pinned, section.latest, view.negative, section.subset
     )

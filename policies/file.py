@@ -4,6 +4,7 @@ import datetime
 from typing import TypeAlias
 
 from policies.policy import ClaimName, Time, Tolerance, Tolerances
+from policies.regimes import regime_name
 from provenance.records import Record
 from provenance.stages import STAGE_NAME
 
@@ -20,13 +21,19 @@ class Roles(Record, frozen=True):
 
 
 class EvaluationSection(Record, frozen=True):
-    claim: ClaimName = "item"
+    claim: ClaimName | None = None
     metric: str = "balanced_accuracy"
     materiality: Tolerance = 0.0
     commitment: str | None = None
     latest: bool = False
     negative: str | int | None = None
     subset: bool = False
+
+
+class AuditSection(Record, frozen=True):
+    regime: str = "joint"
+    response: str = "P3"
+    calibration: str | None = None
 
 
 class KeysSection(Record, frozen=True):
@@ -45,6 +52,7 @@ class PolicyFile(Record, frozen=True, kw_only=True):
     roles: Roles
     stages: dict[str, Names] = {}
     evaluation: EvaluationSection | None = None
+    audit: AuditSection | None = None
     tolerances: Tolerances = Tolerances()
     keys: KeysSection = KeysSection()
     time: Time = Time()
@@ -61,5 +69,12 @@ class PolicyFile(Record, frozen=True, kw_only=True):
             raise ValueError("time.labels_first needs [evaluation] and roles.custodian, who commits to the labels")
         if "reference" in self.stages:
             raise ValueError("the reference is signed by roles.custodian, and has no line under [stages]")
+        if self.audit and not self.pipeline:
+            raise ValueError("[audit] needs a pipeline; for a plain table, use `qattest audit`")
         if self.evaluation and not self.roles.custodian:
-            raise ValueError("[evaluation] needs roles.custodian, who signs the reference")
+            if not self.audit or regime_name(self.audit.regime) == "I_XFY*":
+                raise ValueError(
+                    "[evaluation] needs roles.custodian, who signs the reference, or a statistical [audit]"
+                )
+            if self.evaluation.claim or self.evaluation.commitment or self.evaluation.latest:
+                raise ValueError("with no roles.custodian nothing is certified: remove evaluation.claim and commitment")

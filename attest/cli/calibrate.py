@@ -2,12 +2,16 @@ from typing import Any
 
 import click
 
+from attest.cli.calibrate_batches import batches
 from attest.cli.trust import trust_options
 
 
 @click.group()
 def command() -> None:
     """Sign what honest results look like, for the statistical checks."""
+
+
+command.add_command(batches)
 
 
 @command.command()

@@ -3,6 +3,7 @@ from .batch import Batch as Batch
 from .calibration import calibrate as calibrate
 from .records import Binding as Binding
 from .records import Calibration as Calibration
+from .records import load_calibration as load_calibration
 from .rules import Readings as Readings
 from .sensors import PROFILES as PROFILES
 from .sensors import SENSORS as SENSORS

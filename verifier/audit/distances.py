@@ -21,7 +21,8 @@ def jsd(first: NDArray[np.number], second: NDArray[np.number]) -> Floats:
     p, q = (counts / counts.sum(axis=-1, keepdims=True) for counts in (first, second))
     p, q = np.broadcast_arrays(p, q)
     terms = [side * np.log(np.divide(2 * side, p + q, out=np.ones(p.shape), where=side > 0)) for side in (p, q)]
-    return np.maximum((terms[0] + terms[1]).sum(axis=-1) / 2, 0.0)
+    divergence: Floats = (terms[0] + terms[1]).sum(axis=-1) / 2
+    return np.maximum(divergence, 0.0)
 
 
 def histogram_jsd(reference: Floats, samples: Floats) -> Floats:
@@ -105,4 +106,6 @@ def nearest(rows: Floats, known: Floats) -> tuple[Floats, Integers]:
 
 def spacing(known: Floats, neighbour: int) -> Floats:
     """How far each row lies from its `neighbour`-th nearest other row."""
-    return np.sqrt(np.partition(cdist(known, known, "sqeuclidean"), neighbour)[:, neighbour])
+    squares: Floats = cdist(known, known, "sqeuclidean")
+    squares.partition(neighbour)
+    return np.sqrt(squares[:, neighbour])

@@ -9,7 +9,7 @@ from verifier.audit.views import Integers, tally
 
 TREES = 48
 LEAVES = 256
-DOUBT = 0.02
+DOUBT = 0.002
 """The share of the vote that is spread over all classes, so that no label is impossible."""
 
 

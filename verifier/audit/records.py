@@ -9,10 +9,12 @@ from msgspec import Meta
 
 from policies.principals import Principal
 from provenance.errors import InputError
+from provenance.files import StrPath, read_file
 from provenance.records import FORMAT, Digest, Record
 from verifier.audit.batch import Batch
 from verifier.audit.forest import Tree
 from verifier.signatures import Signed, open_statement
+from verifier.trust import Trusted, principals
 
 PREDICATE = "urn:qattest:batch-calibration:v1"
 
@@ -97,3 +99,8 @@ def require_draws(draws: int, level: float, sensors: int) -> None:
 def open_calibration(data: bytes, trusted: Sequence[Principal], what: str) -> Signed[Calibration]:
     signed = open_statement(data, trusted, PREDICATE, Calibration, what)
     return Signed(signed.content.predicate, signed.signer, signed.digest)
+
+
+def load_calibration(path: StrPath, trust: Trusted) -> Calibration:
+    """The calibration in a file that one of the public keys in `trust` has signed."""
+    return open_calibration(read_file(path), principals(trust), f"The calibration {path}").content

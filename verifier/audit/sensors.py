@@ -69,7 +69,7 @@ def mmd(baseline: Baseline, batches: View) -> Floats:
 @_built_in(I_X)
 def ks_rate(baseline: Baseline, batches: View) -> Floats:
     columns = zip(baseline.reference.features.T, batches.features.T, strict=True)
-    return _mean(distances.ks_rejects(clean, values, batches.members) * 1.0 for clean, values in columns)
+    return _mean(distances.ks_rejects(clean, values, batches.members).astype(float) for clean, values in columns)
 
 
 @_built_in(I_XF)
@@ -142,10 +142,10 @@ def confusion_residual(baseline: Baseline, batches: View) -> Floats:
 
 @_built_in(I_XFY)
 def label_surprise(baseline: Baseline, batches: View) -> Floats:
-    """The log-loss of the labels under the forest, above what the forest itself expects of these rows."""
+    """The log-likelihood ratio, under the forest, that one label in twenty was changed at random rather than none."""
     chances = _chances(baseline, batches)
-    losses = -np.log(chances)
-    return _over_rows(losses[np.arange(len(losses)), batches.labels] - (chances * losses).sum(axis=1), batches)
+    own = chances[np.arange(len(chances)), batches.labels]
+    return _over_rows(np.log(0.95 + 0.05 * (1 - own) / (own * max(1, chances.shape[1] - 2))), batches)
 
 
 FORESTED = (confusion_residual, label_surprise)

@@ -23,8 +23,8 @@ def read_batch(
 
     A role that is not given goes to the column of its own name, if there is one.
     """
-    table = read_table(source)
     roles = {"id": id, "label": label, "prediction": prediction, "score": score}
+    table = read_table(source, expect=[*features, *filter(None, roles.values())])
     found = {role: table.find(name or role) for role, name in roles.items() if name or table.has(role)}
     taken = {*found.values(), *map(table.find, drop)}
     if len(set(found.values())) < len(found):

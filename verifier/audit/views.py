@@ -80,7 +80,16 @@ def numbered(batch: Batch, classes: Sequence[str]) -> Batch:
 def row_keys(*columns: NDArray[Any] | None) -> NDArray[np.void]:
     """One sortable key a row, in the same order on every machine."""
     table = np.column_stack([column for column in columns if column is not None]) + 0.0  # -0.0 becomes 0.0
-    return table.astype(">f8", order="C").view(f"V{8 * table.shape[1]}")[:, 0]
+    keys: NDArray[np.void] = table.astype(">f8", order="C").view(f"V{8 * table.shape[1]}")[:, 0]
+    return keys
+
+
+def repeats(rows: Floats, stored: Floats) -> bool:
+    """Whether most of `rows` are among `stored`, in data whose rows seldom repeat by chance."""
+    with np.errstate(over="ignore"):
+        own, keys = (row_keys(each.astype(np.float32)).tolist() for each in (rows, stored))
+    distinct = set(keys)
+    return len(distinct) > 0.75 * len(keys) and sum(key in distinct for key in own) > 0.5 * len(own)
 
 
 def in_order(rows: Batch, regime: Regime) -> Batch:
@@ -91,7 +100,7 @@ def in_order(rows: Batch, regime: Regime) -> Batch:
 
 def look(rows: Batch, members: Integers, regime: Regime, classes: int) -> View:
     """The view of the batches that `members` picks from numbered rows."""
-    hidden = dict.fromkeys((field.name for field in fields(View)[1:]), np.empty(0, np.intp))
+    hidden: dict[str, Any] = dict.fromkeys((field.name for field in fields(View)[1:]), np.empty(0, np.intp))
     shown: dict[str, Any] = {}
     if columns := _columns(rows, regime):
         _, first, places = np.unique(row_keys(*columns.values()), return_index=True, return_inverse=True)

@@ -9,16 +9,19 @@ from functools import partial
 
 from verifier.case import Case, guarded
 from verifier.contracts import (
+    audit,
     evaluation,
     inputs,
+    jobs,
     kernel,
     model,
     order,
+    provider,
     roles,
 )
 from verifier.verdict import Finding, Outcome
 
-MODULES = (roles, inputs, kernel, model, order, evaluation)
+MODULES = (roles, jobs, provider, inputs, kernel, model, order, evaluation, audit)
 
 KINDS = frozenset(kind for module in MODULES for kind in module.KINDS)
 

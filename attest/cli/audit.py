@@ -1,0 +1,68 @@
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from attest.cli.trust import options
+
+if TYPE_CHECKING:
+    from verifier.audit import Binding
+
+table_options = options(
+    click.option("--model", metavar="FILE", help="The model that made the predictions; its digest is bound."),
+    click.option("--preprocessing", metavar="FILE", help="What made the features; its digest is bound."),
+    *(
+        click.option(f"--{role}", metavar="COLUMN", help=f"By default the column {role}, if there is one.")
+        for role in ("id", "label", "prediction", "score")
+    ),
+)
+
+
+def file_binding(model: str | None, preprocessing: str | None, columns: tuple[str, ...] = ()) -> "Binding":
+    import hashlib
+
+    from verifier.audit import Binding
+
+    def digest(path: str | None) -> str | None:
+        if path is None:
+            return None
+        with open(path, "rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+
+    return Binding(digest(model), digest(preprocessing), columns)
+
+
+@click.command()
+@click.argument("table")
+@click.option("--calibration", required=True, metavar="FILE", help="From `qattest calibrate batches`.")
+@click.option("--trust", required=True, multiple=True, metavar="KEY.pub", help="Who may have signed the calibration.")
+@click.option("--regime", help="features, predictions, label-counts, joint (the default) or trusted; or I_X and so on.")
+@click.option(
+    "--response", default="P3", help="P0 serve-always, P1 any-sensor, P2 calibrated or P3 full-coverage (the default)."
+)
+@click.option("--reference", metavar="TABLE", help="Your own trusted copy of this batch, for the trusted regime.")
+@table_options
+@click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON, with every sensor's reading.")
+@click.option("--verbose", "-v", is_flag=True, help="List the checks that passed, too.")
+def command(
+    table: str,
+    calibration: str,
+    trust: tuple[str, ...],
+    regime: str | None,
+    response: str,
+    reference: str | None,
+    model: str | None,
+    preprocessing: str | None,
+    as_json: bool,
+    verbose: bool,
+    **roles: Any,
+) -> None:
+    """Test a table of features, predictions and labels against clean batches."""
+    from attest.cli.verdict import conclude
+    from verifier.audit import Auditor, load_calibration, read_batch
+
+    signed = load_calibration(calibration, trust)
+    auditor = Auditor(signed, file_binding(model, preprocessing))
+    batch, _ = read_batch(table, features=signed.binding.columns, **roles)
+    trusted = read_batch(reference, features=signed.binding.columns, **roles)[0] if reference else None
+    verdict = auditor.audit(batch, regime or ("trusted" if reference else "joint"), response, trusted=trusted)
+    conclude(verdict, table, as_json=as_json, verbose=verbose)

@@ -1,0 +1,88 @@
+"""The statistical audit of a run's evaluation batch. It allows or holds, and lifts no other check's decision."""
+
+from collections.abc import Iterator
+
+from policies.policy import Policy
+from policies.principals import party
+from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Boundary, Coverage, Regime
+from policies.responses import RESPONSES, Response
+from provenance.labels.records import Evaluated
+from provenance.metrics import FROM_MATRIX
+from verifier.case import Case, Check
+from verifier.verdict import Contract, Finding, Outcome
+
+
+def run_coverage(policy: Policy, watched: Regime, *, raw_data: bool = False) -> dict[Boundary, Coverage]:
+    """What sensors that see `watched` cover, or else what the policy's contracts check exactly."""
+    coverage = watched.coverage
+    if policy.pipeline:
+        coverage["prediction"] = "exact"  # recomputed from the model and the kernel
+        if policy.pipeline.batch or raw_data:
+            coverage["feature"] = "exact"
+    if policy.evaluation and not policy.waives_reference:
+        coverage["label"] = "exact"
+    elif policy.evaluation and policy.evaluation.metric not in FROM_MATRIX:
+        coverage["label"] = "none"  # the sensors see M, and this result does not follow from M
+    return coverage
+
+
+def statistics(case: Case) -> Iterator[Outcome]:
+    policy = case.policy
+    if policy is None:
+        return
+    exact = run_coverage(policy, NOTHING, raw_data=case.encoding is not None)
+    if policy.audit is None:
+        if policy.pipeline and exact["feature"] == "none":
+            message = (
+                "Nothing covers the features: the policy does not pin the evaluation batch. "
+                "Give the raw tables with --data, or add an [audit] to the policy."
+            )
+            yield Finding("audit", "coverage", "hold", message)
+        return
+    from verifier.audit import findings
+    from verifier.audit.auditor import MisfitError
+
+    response, regime = RESPONSES[policy.audit.response], REGIMES[policy.audit.regime]
+    if "references" in regime and exact["label"] != "exact":
+        yield Finding("audit", "coverage", "hold", "The trusted regime needs an [evaluation] in the policy.")
+    elif "references" in regime and set(exact.values()) == {"exact"}:
+        yield Finding("audit", "coverage", "allow", "features, predictions and labels are all checked exactly")
+    elif response.rule is None:
+        yield from findings.judge(None, response, exact)
+        yield from findings.blind_regions(NOTHING, exact)
+    else:
+        try:
+            yield from _sensors(case, policy, regime, response)
+        except MisfitError as error:
+            yield Finding("audit", "calibration", "hold", str(error))
+
+
+def _sensors(case: Case, policy: Policy, regime: Regime, response: Response) -> Iterator[Outcome]:
+    from verifier.audit import findings, runs
+
+    run = case.run
+    auditor, signer = runs.policy_auditor(policy, [case.owner] if case.owner else [])
+    operators = {party(stage.signer) for stage in run.stages.values() if stage.name != "reference"}
+    if party(signer) in operators and not policy.self_attested:
+        message = f"The calibration is signed by {signer}, which also signed the stages that it checks."
+        yield Finding("policy", "independence", "hold", message)
+    if not {"input", "predictions"} <= run.stages.keys():
+        yield Finding("audit", "sensors", "hold", "The run has no batch with predictions to audit.")
+        return
+    batch = runs.run_batch(run)
+    auditor.require_fit(batch, I_XF)
+    evaluated = run.stage("evaluation").record(Evaluated) if "evaluation" in run.stages else None
+    seen = regime & (I_XFM if evaluated and evaluated.view.metric in FROM_MATRIX else I_XF)
+    if evaluated and "counts" in seen:
+        batch = runs.with_stand_in_labels(batch, evaluated.matrix, auditor.calibration)
+    readings = auditor.read([batch], seen)
+    coverage = run_coverage(policy, readings.watched, raw_data=case.encoding is not None)
+    yield from findings.judge(readings, response, coverage)
+    yield from findings.blind_regions(readings.watched, coverage)
+    yield from auditor.premises(batch, stand_in_labels="confusion" in seen)
+    if policy.pipeline and policy.pipeline.declaration.shots and "predictions" in seen:
+        yield findings.not_exchangeable("each run trains its own model on a kernel with shot noise")
+
+
+KINDS: tuple[str, ...] = ()
+CHECKS: tuple[tuple[Contract, Check], ...] = (("audit", statistics),)
