@@ -1,0 +1,14 @@
+"""Jobs on IBM Quantum: checked and announced before they are sent, and never lost or paid for twice.
+
+    with attest.Run("runs/today", key="operator.key") as run:
+        job = run.wrap(SamplerV2(backend)).run([run.transpile(circuit, backend)])
+
+Leaving the block waits for the job. Inside `using(service, wait=False)` it raises `attest.run.Pending`
+instead, and `resume` collects the result later, in any process.
+"""
+
+from attest.ibm.connection import using
+from attest.ibm.importing import import_job
+from attest.ibm.submission import resume
+
+__all__ = ["import_job", "resume", "using"]

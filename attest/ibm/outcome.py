@@ -1,0 +1,50 @@
+"""Signing a job that has ended on IBM."""
+
+import contextlib
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from provenance.jobs import Job, StoredJob
+from provenance.jobs.objects import Shared, pack_result, plain
+from provenance.jobs.records import RESPONSE, RESULTS, VALUES
+from provenance.jobs.stored import unpack
+from verifier.provider.api import Api, ProviderError, state
+from verifier.provider.compare import decoded
+from verifier.provider.wire import decode_result
+
+if TYPE_CHECKING:
+    from attest.run import Run
+
+
+def sign_outcome(
+    run: "Run",
+    api: Api,
+    record: Job,
+    held: dict[str, Any] | None,
+    program: str,
+    values: bytes,
+    response: bytes,
+    shared: Shared | None = None,
+) -> StoredJob:
+    """Complete `record`, which says what holds if the service has nothing, from the job and its `response`."""
+    shared, files = Shared(shared or {}), {VALUES: values}
+    if held and record.id:
+        status, reason = state(held)
+        if status == "done":
+            record = replace(record, status="lost", error="The job finished, but IBM Quantum no longer has its result.")
+        else:
+            record = replace(record, status=status, error=api.redacted(reason) if reason else None)
+        with contextlib.suppress(ProviderError):  # a retired device has no properties, and the result matters more
+            record = replace(record, times=api.times(held["id"]) | record.times)
+            when, name = record.times.get("running"), record.request.backend.name
+            if when and (properties := api.properties(name, when, held.get("calibration_id"))):
+                record = replace(record, calibration=shared.json(properties))
+    if response:
+        result = decoded(lambda: decode_result(program, response))
+        results, files[RESULTS] = pack_result(result)
+        record = replace(record, status="done", error=None, results=results, metadata=plain(result.metadata))
+        if program == "executor" and record.request.rewritten:
+            files[RESPONSE] = response  # the bits from which the client computed the result
+    name = run.add(record, files=files, shared=shared.values(), durable=True)
+    return unpack(name, record, values, files.get(RESULTS))

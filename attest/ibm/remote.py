@@ -1,0 +1,175 @@
+"""One job on IBM, from its signed intent to its signed result. Every step can be taken again after a crash.
+
+1. The intent is on disk. The request is sent once; if the answer is lost, the job is looked for by its tag,
+   and sent again only if it is not there.
+2. The receipt keeps the job's id, because a tag can be changed.
+3. At the job's end, duplicates are looked for once more, and the result is signed.
+"""
+
+import contextlib
+import json
+import threading
+import time
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from attest.ibm import connection
+from attest.ibm.outcome import sign_outcome
+from attest.ibm.spool import Spool
+from attest.jobs.ledger import ledger
+from attest.jobs.preflight import executions
+from attest.jobs.request import now
+from attest.run import Pending
+from provenance.jobs import Intent, Job, Receipt, StoredJob
+from provenance.jobs.records import Duplicate, nonce, tag
+from verifier.provider.api import FINAL, PATIENCE, WAITING, Api, ProviderError, persistently, state
+from verifier.provider.wire import holds
+
+if TYPE_CHECKING:
+    from attest.run import Run
+
+MAX_SENDS = 3
+MAX_POLL_SECONDS = 30
+TRANSIENT = (401, 403, 429)
+"""Refusals that say nothing against the job itself, so that a later attempt may succeed."""
+
+
+class RemoteJob:
+    def __init__(
+        self,
+        run: "Run",
+        api: Api,
+        name: str,
+        intent: Intent,
+        values: bytes,
+        body: bytes,
+        *,
+        backend: Any = None,
+        job_id: str | None = None,
+    ) -> None:
+        self.intent_name, self.id, self.api, self.backend = name, job_id, api, backend
+        self.sent: dict[str, Any] = json.loads(body)
+        self.response = b""
+        self._run, self._request, self._values, self._body = run, intent.request, values, body
+        self._tag = tag(nonce(run.id, intent.salt, intent.request, values))
+        self._receipted = job_id is not None
+        self._lock = threading.RLock()
+        self._signed: StoredJob | None = None
+        ledger(run).open[self] = None
+
+    @cached_property
+    def job(self) -> Any:
+        from attest.ibm.job import AttestedJob
+
+        return AttestedJob(self)
+
+    def send(self, *, resumed: bool = False) -> None:
+        if self.id is not None:
+            return
+        sends, doubt = 0, resumed
+        while not (doubt and self._adopt()):
+            try:
+                sends += 1
+                self.id = self.api.submit(self._body)
+                break
+            except ProviderError as error:
+                if error.refused and error.status not in TRANSIENT and sends == 1:
+                    self._sign(None, str(error))
+                    raise
+                if error.refused or sends == MAX_SENDS:
+                    raise ProviderError(f"{error} The intent is signed: `qattest resume` sends it.") from None
+                doubt = True
+        self._receipt()
+        if doubt:
+            self._duplicates()
+
+    def _adopt(self) -> bool:
+        """Look for a job that was accepted although no answer came."""
+        if found := persistently(self._ours):
+            self.id = min(found, key=lambda job: state(job)[0] in ("failed", "cancelled"))["id"]
+        return bool(found)
+
+    def _ours(self) -> list[dict[str, Any]]:
+        """Other jobs of this intent. Anyone in the instance can copy a tag, so their inputs are compared too."""
+        listed = (job["id"] for job in self.api.tagged(self._tag) if job["id"] != self.id)
+        jobs = filter(None, (self.api.job(job_id, inputs=True) for job_id in listed))
+        private = bool(self.sent.get("private"))
+        return [
+            job for job in jobs if (private and job.get("private")) or holds(job.get("params"), self.sent["params"])
+        ]
+
+    def _receipt(self) -> None:
+        if self.id is not None and not self._receipted:
+            self._run.add(Receipt(self.intent_name, self.id), durable=True)
+            self._receipted = True
+
+    def _duplicates(self) -> list[Duplicate]:
+        found = []
+        for job in self._ours():
+            if state(job)[0] not in FINAL.values():
+                with contextlib.suppress(ProviderError):  # it may have ended just now
+                    self.api.cancel(job["id"])
+            found.append(Duplicate(job["id"], state(self.api.job(job["id"]) or job)[0]))
+        return found
+
+    def finish(self) -> StoredJob:
+        if job := self.wait(None if connection.waits() else 0):
+            return job
+        raise Pending(f"Job {self.id} has not finished. The run in {self._run.path} stays open, to be resumed.")
+
+    def abandon(self) -> None:
+        with contextlib.suppress(ProviderError, Pending):  # the job stays with the provider, to be resumed
+            if self.id is not None:
+                self.wait(0)
+
+    def wait(self, timeout: float | None, interval: float | None = None) -> StoredJob | None:
+        """The signed job, or None if `timeout` seconds pass first."""
+        start = known = time.monotonic()
+        while True:
+            with self._lock:
+                if self._signed is None and self.id is None and not self._adopt():
+                    # The program was told that sending failed and went on, so it does not want the job any more.
+                    self._sign(None, "The request did not reach IBM Quantum.")
+                if self._signed is None and self.id is not None:
+                    self._receipt()
+                    status = state(held)[0] if (held := persistently(partial(self.api.job, self.id))) else "lost"
+                    if status in (*FINAL.values(), "lost"):
+                        self._sign(held)
+                if self._signed:
+                    return self._signed
+            clock = time.monotonic()
+            if status in WAITING:
+                known = clock
+            elif clock - known >= PATIENCE.unknown_status:
+                raise ProviderError(
+                    f"Job {self.id} has the unknown status {self.api.redacted(status)!r}. Resume later."
+                )
+            if timeout is not None and clock - start >= timeout:
+                return None
+            pause = interval or min(max(PATIENCE.pause, clock - start) / 5, MAX_POLL_SECONDS)
+            time.sleep(pause if timeout is None else min(pause, start + timeout - clock))
+
+    def _sign(self, held: dict[str, Any] | None, refusal: str | None = None) -> None:
+        spool = Spool(self._run.path, self.intent_name)
+        record = Job(
+            self._request,
+            self.id,
+            "lost" if self.id else "rejected",
+            {"recorded": now()},
+            error=refusal or "IBM Quantum no longer has the job.",
+            intent=self.intent_name,
+            duplicates=self._duplicates() if self.id else [],
+        )
+        if self.id and self.sent.get("private") and (held is None or state(held)[0] == "done"):
+            self.response = spool.read_once(self.api, self.id, self._room())
+        elif self.id and held and state(held)[0] == "done":
+            self.response = self.response or persistently(partial(self.api.results, self.id))
+        program = self.sent["program_id"]
+        self._signed = sign_outcome(self._run, self.api, record, held, program, self._values, self.response)
+        ledger(self._run).open.pop(self, None)
+        spool.clear()
+
+    def _room(self) -> int:
+        """More bytes than the result can have: every qubit of the device in every shot, and the echoed inputs."""
+        total = executions(self._request.pubs, self.sent["params"])
+        return 2**20 + 2 * len(self._body) + total * 32

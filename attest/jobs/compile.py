@@ -1,0 +1,41 @@
+"""Recording what a circuit was compiled from."""
+
+from typing import TYPE_CHECKING, Any
+
+import qiskit
+
+from attest.jobs.backends import resolve_backend
+from attest.jobs.ledger import ledger
+from provenance.jobs import Transpile
+from provenance.jobs.objects import Shared, plain
+from provenance.layout import layout_of
+
+if TYPE_CHECKING:
+    from attest.run import Run
+
+
+def transpile(run: "Run", circuits: Any, backend: Any, **options: Any) -> Any:
+    """`qiskit.transpile`, for one circuit or a list. The backend may be given by name."""
+    backend = resolve_backend(backend) if isinstance(backend, str) else backend
+    one = isinstance(circuits, qiskit.QuantumCircuit)
+    sources = [circuits] if one else list(circuits)
+    compiled = qiskit.transpile(sources, backend, **options)
+    for source, result in zip(sources, compiled, strict=True):
+        declare(run, result, source, getattr(backend, "name", None), plain(options))
+    return compiled[0] if one else compiled
+
+
+def declare(
+    run: "Run",
+    compiled: qiskit.QuantumCircuit,
+    source: qiskit.QuantumCircuit,
+    backend: str | None = None,
+    options: dict[str, Any] | None = None,
+) -> qiskit.QuantumCircuit:
+    shared, book = Shared(), ledger(run)
+    claim = Transpile(shared.circuit(source), shared.circuit(compiled), layout_of(compiled), backend, options or {})
+    if not book.prover.knows(claim):
+        run.add(claim, shared=shared.values())
+        book.texts[claim.source] = shared[claim.source][1]
+        book.prover.declare(claim)
+    return compiled

@@ -1,0 +1,79 @@
+"""`run.wrap`: the same primitive, with every job signed."""
+
+import copy
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from qiskit.primitives import BaseEstimatorV2, BaseSamplerV2
+from qiskit.primitives.containers.estimator_pub import EstimatorPub
+from qiskit.primitives.containers.sampler_pub import SamplerPub
+
+from attest.jobs.backends import backend_of
+from attest.jobs.ledger import Handle
+from attest.jobs.local import LocalJob
+from attest.jobs.preflight import check_circuits, check_device
+from attest.jobs.request import Described, describe
+from provenance.errors import InputError
+
+if TYPE_CHECKING:
+    from attest.run import Run
+
+
+def wrap(run: "Run", primitive: Any) -> Any:
+    """An instance of a subclass of the primitive's own class, which shares its state and so its options."""
+    if not isinstance(primitive, BaseSamplerV2 | BaseEstimatorV2):
+        raise InputError(f"run.wrap takes a V2 sampler or estimator; found {type(primitive).__name__}.")
+    base: Any = getattr(primitive, "_unattested", type(primitive))
+
+    class Attested(base):  # type: ignore[misc]
+        _unattested = base
+
+        def run(self, pubs: Iterable[Any], **arguments: Any) -> Any:
+            bare = unwrapped(self)
+            described, coerced = prepare(run, bare, pubs, arguments)
+            if described.request.backend.kind == "ibm":
+                check_device(described, coerced, backend_of(bare))
+            check_circuits(run, described)
+            return start(run, bare, described, coerced, arguments).job
+
+        def __copy__(self) -> Any:
+            return _view(Attested, dict(self.__dict__))
+
+        def __deepcopy__(self, memo: dict[int, Any]) -> Any:  # scikit-learn's `clone` copies its estimators
+            return _view(Attested, copy.deepcopy(self.__dict__, memo))
+
+        def __reduce_ex__(self, protocol: Any) -> NoReturn:
+            raise InputError("A wrapped primitive holds a signing key, so it cannot be pickled. Use threads.")
+
+    Attested.__name__ = Attested.__qualname__ = f"Attested{base.__name__}"
+    return _view(Attested, primitive.__dict__)
+
+
+def unwrapped(primitive: Any) -> Any:
+    return _view(primitive._unattested, primitive.__dict__) if hasattr(primitive, "_unattested") else primitive
+
+
+def _view(kind: Any, state: dict[str, Any]) -> Any:
+    view = object.__new__(kind)
+    object.__setattr__(view, "__dict__", state)
+    return view
+
+
+def prepare(
+    run: "Run", primitive: Any, pubs: Iterable[Any], arguments: dict[str, Any], label: str | None = None
+) -> tuple[Described, list[Any]]:
+    if run.sealed:
+        raise InputError(f"The run in {run.path} is sealed, so it takes no more jobs. Start a new run.")
+    if isinstance(primitive, BaseSamplerV2):
+        coerced = [SamplerPub.coerce(pub, arguments.get("shots")) for pub in pubs]
+    else:
+        coerced = [EstimatorPub.coerce(pub, arguments.get("precision")) for pub in pubs]
+    return describe(primitive, coerced, label), coerced
+
+
+def start(run: "Run", primitive: Any, described: Described, pubs: list[Any], arguments: dict[str, Any]) -> Handle:
+    if described.request.backend.kind == "ibm":
+        from attest.ibm.submission import submit
+
+        return submit(run, primitive, described, pubs, arguments)
+    return LocalJob(run, described, primitive.run(pubs, **arguments))

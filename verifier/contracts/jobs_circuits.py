@@ -1,0 +1,110 @@
+"""The circuits that jobs ran: each is what it was compiled from, and one that the policy approves.
+
+The operator's side runs the same `Prover` before it submits a job.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from policies.policy import Policy
+from provenance.arrays import Floats
+from provenance.errors import InputError
+from provenance.jobs import Request, Transpile
+from provenance.layout import Layout
+from provenance.records import sha256
+from verifier.verdict import BlindRegion, Finding, Outcome
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+    from verifier.equivalence import Equivalence
+
+
+@dataclass(frozen=True)
+class Use:
+    """One circuit, with every set of values at which it ran."""
+
+    where: str
+    circuit: str
+    estimator: bool
+    values: Floats | None
+
+
+def uses_of(jobs: Iterable[tuple[str, Request, Sequence[Floats]]]) -> list[Use]:
+    """The distinct circuits of some jobs, so that each is proved once however many jobs ran it."""
+    first: dict[tuple[str, bool], str] = {}
+    rows: defaultdict[tuple[str, bool], list[Floats]] = defaultdict(list)
+    for name, request, arrays in jobs:
+        for pub, values in zip(request.pubs, arrays, strict=True):
+            first.setdefault(key := (pub.circuit, request.primitive == "estimator"), name)
+            if pub.parameters:
+                rows[key].append(values.reshape(-1, pub.parameters))
+    if any(len({array.shape[1] for array in arrays}) > 1 for arrays in rows.values()):
+        raise InputError("One circuit is given different numbers of parameters.")
+    return [Use(name, *key, np.concatenate(rows[key]) if key in rows else None) for key, name in first.items()]
+
+
+def approved_texts(policy: Policy | None) -> dict[str, bytes]:
+    return {sha256(data): data for data in map(str.encode, policy.circuits if policy else ())}
+
+
+class Prover:
+    def __init__(self, load: Callable[[str], "QuantumCircuit"]) -> None:
+        self._load = load
+        self.claims: defaultdict[str, dict[tuple[str, Layout | None], None]] = defaultdict(dict)
+        """For each compiled circuit, its declared sources and layouts."""
+        self._results: dict[tuple[object, ...], tuple[Use, Equivalence]] = {}
+
+    def knows(self, claim: Transpile) -> bool:
+        return (claim.source, claim.layout) in self.claims.get(claim.compiled, ())
+
+    def declare(self, claim: Transpile) -> None:
+        self.claims[claim.compiled][claim.source, claim.layout] = None
+
+    def sources(self, use: Use) -> Iterator[Outcome]:
+        for source, layout in list(self.claims.get(use.circuit, ())):
+            result = self._compare(source, layout, use)
+            yield from _outcomes(result, "compilation", use, f"its declared source {source[:12]}")
+
+    def approval(self, use: Use, approved: Sequence[str]) -> Iterator[Outcome]:
+        """The circuit that ran is compared with the approved one directly, so no errors add up along a chain."""
+        if not approved or use.circuit in approved:
+            return
+        declared = list(self.claims.get(use.circuit, ()))
+        layouts = list(dict.fromkeys(layout for _, layout in declared)) or [None]
+        pairs = [pair for pair in declared if pair[0] in approved]
+        results = []
+        for reference, layout in dict.fromkeys([*pairs, *((digest, each) for digest in approved for each in layouts)]):
+            results.append(self._compare(reference, layout, use))
+            if results[-1].status == "equivalent":
+                break
+        best = min(results, key=lambda result: ("equivalent", "undecided", "different").index(result.status))
+        yield from _outcomes(best, "approval", use, "any circuit that the policy approves")
+
+    def _compare(self, reference: str, layout: Layout | None, use: Use) -> "Equivalence":
+        from verifier.equivalence import check_equivalence
+
+        candidate = self._load(use.circuit)
+        # An estimator drops final measurements and turns the basis, so equal outcomes would say too little.
+        measured = use.estimator and "measure" in candidate.count_ops()
+        relation: Any = "unitary" if measured else "outcomes"
+        key = reference, use.circuit, layout, relation
+        seen, result = self._results.get(key, (None, None))
+        if result is None or not (seen is use or (result.status == "equivalent" and result.covers(use.values))):
+            result = check_equivalence(self._load(reference), candidate, relation, layout=layout, values=use.values)
+            self._results[key] = use, result
+        return result
+
+
+def _outcomes(result: "Equivalence", check: str, use: Use, other: str) -> Iterator[Outcome]:
+    subject = f"The circuit {use.circuit[:12]} of {use.where}"
+    if result.status == "different":
+        yield Finding("circuit", check, "block", f"{subject} is not equivalent to {other}. {result.message}")
+    elif result.status != "equivalent":
+        yield Finding("circuit", check, "hold", f"{subject} could not be shown equivalent to {other}. {result.message}")
+    elif not result.proof:
+        yield BlindRegion("The equivalence of some circuits was checked on samples, not proved.")
