@@ -93,3 +93,40 @@ def make_policy(keys, tmp_path_factory):
         return {"policy": layout, "trust": keys / "owner.pub"}
 
     return make
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the command in this process. The result has .exit_code, .stdout and .stderr."""
+    from click.testing import CliRunner
+
+    from attest.cli import main
+
+    return lambda *arguments: CliRunner().invoke(main, ["--debug", *map(str, arguments)], catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The default demo. Read it, and write elsewhere."""
+    from attest.demo import Demo, breast_cancer
+
+    return Demo.create(tmp_path_factory.mktemp("demo"), breast_cancer())
+
+
+@pytest.fixture(scope="session")
+def small_table():
+    """Columns of 50 rows in two classes that a feature map can partly tell apart."""
+    import numpy as np
+
+    values = np.random.default_rng(5).normal(size=(3, 50))
+    values[0, ::2] += 2
+    return {"a": values[0], "b": values[1], "c": values[2], "label": ["yes", "no"] * 25}
+
+
+@pytest.fixture(scope="session")
+def shot_demo(tmp_path_factory, small_table):
+    """A small demo at 256 shots. Read it, and write elsewhere."""
+    from attest.demo import Demo
+    from attest.pipeline.split import split_table
+
+    return Demo.create(tmp_path_factory.mktemp("shots"), split_table(small_table, "label"), shots=256)

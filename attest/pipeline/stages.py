@@ -28,7 +28,7 @@ def run_pipeline(
     """Run the pipeline of a run.toml into the folder `out`, and seal it. `options` are those of `Run`."""
     project = settings if isinstance(settings, Project) else Project.load(settings)
     # Whatever is wrong with the settings shows before there is a folder, or a job to pay for.
-    feature_map, encoded = project.feature_map(), project.encode()
+    feature_map, encoded = project.feature_map(), None if resume else project.encode()
     _check_settings(project, resume)
     with Run.resume(out, key, **options) if resume else Run(out, key, **options) as run:
         if not run.sealed:
@@ -46,12 +46,13 @@ def _check_settings(project: Project, resume: bool) -> None:
             read_file(project.path(evaluation.commitment))
 
 
-def _stages(run: Run, project: Project, feature_map: "QuantumCircuit", encoded: Input) -> None:
+def _stages(run: Run, project: Project, feature_map: "QuantumCircuit", encoded: Input | None) -> None:
     declared, kernel = project.declaration(), project.settings.kernel
     if "input" in run.stages:
         encoded = run.evidence().stage("input").record(Input)
         if encoded.preprocessing != declared.preprocessing:
             raise InputError(f"The run in {run.path} began with other preprocessing. Restore it, or start a new run.")
+    encoded = encoded or project.encode()
     if run.policy:
         _check_policy(run.policy, project, encoded)
     if "input" not in run.stages:
