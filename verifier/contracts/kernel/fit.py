@@ -28,6 +28,8 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
     if record.shots is not None and not len(executed.counts[0]):
         return  # one row with itself: nothing is measured
     if record.backend != IDEAL:
+        if executed.circuit.ksem is None:
+            yield BlindRegion("No Ksem claim is made. The feature map is beyond simulation.")
         yield from _against_repeats(case, executed, level)
         return
     try:
@@ -38,6 +40,7 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
             raise
         yield from _against_repeats(case, executed, level)
         return
+    case.run.memo[f"ksem {executed.name}"] = ksem  # for a report to draw
     if record.shots is None:
         yield from _exact(case, executed, ksem)
     else:
