@@ -5,18 +5,19 @@ Nothing here is sent unless asked, and then only a SHA-256 digest.
 
 import datetime
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from attest.chain import Chain
 from attest.signing import KeySource, ServiceError, Signer, load_signer
-from policies.principals import MAX_KEY_BYTES, Key, Principal
+from policies.principals import MAX_KEY_BYTES, Key
 from provenance.anchors import LISTING, Anchor, Premise, Proof, listing, proof_path
 from provenance.envelope import unwrap
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file, refuse_existing, write_file
-from provenance.grants import bundle_path
+from provenance.grants import bundle_path, grant_text
 from provenance.records import decode, encode, sha256
 from verifier.chain import authenticate
 from verifier.evidence import Evidence
@@ -25,6 +26,8 @@ from verifier.trust import Trust, Trusted, load_trust, principals
 
 if TYPE_CHECKING:
     from attest.signing.instance import Instance
+
+ANCHOR_FILE = re.compile(r"(?:artifacts|attestations|links)/(anchor-[0-9]+)[./]|signers/operator\.([0-9a-f]{8})\.pub")
 
 
 def anchor_file(path: StrPath, config: StrPath | None = None, *, log: bool = True) -> datetime.datetime:
@@ -75,25 +78,24 @@ def anchor_run(
     """Add an anchor to a sealed run, signed by `key`, and return the outside time.
 
     The run must be signed as the policy says or, with none, by `key` or `signer`. `run_keys` are the ids
-    of run keys that the log missed; a keyless `key` signs their grants first. If the run is not sealed
-    yet, that is all, and None is returned.
+    of run keys that the log missed; a keyless `key` signs their grants first. If the run then still waits
+    for its seal or for another identity, that is all, and None is returned.
     """
     path, operator = Path(run), load_signer(key)
     trusted = load_trust(policy, trust) if policy or trust else Trust([operator.principal, *principals(signer)])
-    if operator.principal not in trusted.signers("anchor"):
-        raise InputError(f"The policy does not let {operator.principal} sign an anchor. Use an operator's key.")
     files = read_run(path)
     leftovers = _half_written(files)
     files = {name: data for name, data in files.items() if name not in leftovers}
-    unlogged = _unlogged(files, run_keys)
-    evidence = authenticate(files, lambda stage: _with_run_keys(trusted.signers(stage), operator, unlogged.values()))
-    if not evidence.sealed and not unlogged:
-        raise InputError(f"{run} is not sealed. Finish the run, then anchor it.")
-    for grant in unlogged:
-        if grant not in evidence.unsigned:
-            write_file(path / bundle_path(grant), operator.sign_file(files[grant]))
-    if not evidence.sealed:
+    for grant in _named_grants(files, run_keys):
+        files[bundle_path(grant)] = operator.sign_file(files[grant])
+        write_file(path / bundle_path(grant), files[bundle_path(grant)])
+    if run_keys and (_unlogged(files) or not any(name.startswith("links/seal.") for name in files)):
         return None
+    evidence = authenticate(files, trusted.signers, trusted.revoked)
+    if not evidence.sealed:
+        raise InputError(f"{run} is not sealed. Finish the run, then anchor it.")
+    if operator.principal not in trusted.signers("anchor"):
+        raise InputError(f"The policy does not let {operator.principal} sign an anchor. Use an operator's key.")
     for leftover in leftovers:
         (path / leftover).unlink()
     chain = Chain(path, evidence.run_id, ((stage.link, stage.digest) for stage in evidence.stages.values()))
@@ -101,27 +103,32 @@ def anchor_run(
 
 
 def _half_written(files: Mapping[str, bytes]) -> set[str]:
-    """What an interrupted `anchor_run` left of a stage whose link it never wrote."""
-    stage_of = {path: path.split("/")[1].partition(".")[0] for path in files if "/anchor-" in path}
-    linked = {stage for path, stage in stage_of.items() if path.startswith("links/") and path.endswith(".link")}
-    return {path for path, stage in stage_of.items() if stage.startswith("anchor-") and stage not in linked}
+    """What an interrupted `anchor_run` left: the files of an anchor, or of a key, that no link names."""
+    links = (path.removeprefix("links/") for path in files if path.startswith("links/") and path.endswith(".link"))
+    linked = {part for link in links for part in link.split(".")}
+    return {path for path in files if (part := ANCHOR_FILE.match(path)) and (part[1] or part[2]) not in linked}
 
 
-def _unlogged(files: Mapping[str, bytes], run_keys: Sequence[str]) -> dict[str, Key]:
-    """The grants to sign. Anyone who can write to the folder can put a key there, so each must be named."""
-    grants = [path for path in files if path.startswith("signers/operator.") and path.endswith(".pub")]
-    keys = {path: Key.from_pem(files[path], path) for path in grants if bundle_path(path) not in files}
-    for path, key in keys.items():
-        if key.keyid not in run_keys:
-            raise InputError(
-                f"No identity has signed {path}. Give --key keyless, and as --run-key the whole id that the run "
-                f"printed when the log was down; this one starts with {key.keyid[:8]}."
-            )
-    return keys
+def _unlogged(files: Mapping[str, bytes]) -> list[str]:
+    grants = (path for path in files if path.startswith("signers/operator.") and path.endswith(".pub"))
+    return [path for path in grants if bundle_path(path) not in files]
 
 
-def _with_run_keys(trusted: Sequence[Principal], operator: Signer, keys: Iterable[Key]) -> Sequence[Principal]:
-    return [*trusted, *keys] if operator.principal in trusted else trusted
+def _named_grants(files: Mapping[str, bytes], run_keys: Sequence[str]) -> list[str]:
+    """Anyone who can write to the folder can put text or a key there, so only what the user names is signed."""
+    unlogged = _unlogged(files)
+    named = []
+    for path in unlogged:
+        key = Key.from_pem(files[path], path)
+        run_id = re.search("[0-9a-f]{64}", files[path].decode("ascii", "replace"))
+        if key.keyid in run_keys and run_id and files[path] == grant_text(run_id[0], "operator", key.pem()):
+            named.append(path)
+    if unlogged and not named:
+        raise InputError(
+            f"No identity has signed {unlogged[0]}. Give --key keyless and, as --run-key, the id that the run "
+            "printed when the log was down. If you did, the run's key has been replaced: do not vouch for it."
+        )
+    return named
 
 
 def listed(evidence: Evidence) -> dict[str, dict[str, str]]:

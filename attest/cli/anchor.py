@@ -4,7 +4,14 @@ from typing import Any
 import click
 
 from attest.cli.output import plain
-from attest.cli.trust import trust_options
+from attest.cli.trust import options, trust_options
+
+time_options = options(
+    click.option("--after", metavar="FILE", multiple=True, help="Start from this anchored commitment or policy."),
+    click.option("--anchor", is_flag=True, help="Send digests of each intent and the seal to the public Sigstore log."),
+    click.option("--anchor-config", metavar="CONFIG.json", help="As --anchor, to a private Sigstore instance."),
+)
+"""For a command that makes a run: pass them to `Run` as `after` and `anchor=anchor_config or anchor`."""
 
 
 @click.command()
@@ -34,4 +41,4 @@ def command(path: str, config: str | None, no_log: bool, key: str | None, **for_
     elif when := anchor_run(path, key, config, log=not no_log, **for_run):
         click.echo(plain(f"{path} existed by {when:%Y-%m-%d %H:%M:%S} UTC."))
     else:
-        click.echo(plain(f"The log has the key of {path} now. The run is not sealed: resume it."))
+        click.echo(plain(f"The log has your key. {path} still lacks its seal, or another identity's key."))

@@ -67,7 +67,9 @@ def _logged_digest(body: dict[str, Any]) -> str:
     match body:
         case {"kind": "hashedrekord", "spec": {"data": {"hash": {"algorithm": "sha256", "value": str(value)}}}}:
             return value
-        case {"kind": "hashedrekord", "spec": {"hashedRekordV002": {"data": {"algorithm": "SHA2_256", **data}}}}:
+        case {"kind": "hashedrekord", "spec": {"hashedRekordV002": {"data": dict(data)}}} if (
+            data["algorithm"] == "SHA2_256"
+        ):
             return base64.b64decode(data["digest"]).hex()
     raise ValueError("the log entry is not that of a SHA-256 digest")
 

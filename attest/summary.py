@@ -1,0 +1,67 @@
+"""Signing a verdict, so that a gate further down need trust only the auditor."""
+
+import datetime
+import importlib.metadata
+import logging
+from pathlib import Path
+from typing import Any
+
+from attest.signing import KeySource, load_signer
+from policies.principals import Key
+from provenance.envelope import Digests, Statement, statement
+from provenance.errors import InputError
+from provenance.files import StrPath, refuse_existing, write_file
+from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Software, Summary
+from verifier.api import examine
+from verifier.evidence import Evidence
+from verifier.trust import Trust
+from verifier.verdict import Verdict
+
+
+def summarize(run: StrPath, key: KeySource, out: StrPath, **arguments: Any) -> Verdict:
+    """Verify a run as `verifier.verify` does with `arguments`, and write the verdict to `out`, signed.
+
+    The summary's subjects are the artifacts that were judged. If the run or the policy cannot be
+    authenticated there are none, and nothing is written.
+    """
+    refuse_existing(out)
+    if Path(out).resolve().is_relative_to(Path(run).resolve()):
+        raise InputError(f"{out} is inside the run, and a run with a file added to it blocks. Write it elsewhere.")
+    auditor = load_signer(key)
+    appraisal = examine(run, **arguments)
+    if appraisal.trust and appraisal.case and appraisal.case.run.stages:
+        write_file(out, auditor.bundle(_statement(appraisal.verdict, appraisal.trust, appraisal.case.run)))
+    else:
+        logging.getLogger("qattest").warning("No summary was written: no artifact of the run is authentic.")
+    return appraisal.verdict
+
+
+def _statement(verdict: Verdict, trust: Trust, run: Evidence) -> Statement[Summary]:
+    trusted = [trust.owner] if trust.owner else trust.operators
+    judged = Judged(
+        verdict.decision,
+        verdict.self_attested,
+        {str(claim): status for claim, status in verdict.claims.items()},
+        verdict.blind_regions,
+        [signer.keyid if isinstance(signer, Key) else str(signer) for signer in trusted],
+        run.stage("seal").digest if run.sealed else None,
+    )
+    summary = Summary(
+        Software("urn:qattest:verifier", {"qattest": importlib.metadata.version("qattest")}),
+        f"{datetime.datetime.now(datetime.UTC):%Y-%m-%dT%H:%M:%SZ}",
+        f"urn:qattest:run:{run.run_id}",
+        "PASSED" if verdict.decision == "allow" else "FAILED",
+        _levels(verdict),
+        judged,
+        Resource(f"urn:qattest:policy:{trust.digest}", Digests(trust.file_digest)) if trust.file_digest else None,
+    )
+    subjects = {path: digests.sha256 for stage in run.stages.values() for path, digests in stage.link.products.items()}
+    return statement(subjects, SUMMARY_PREDICATE, summary)
+
+
+def _levels(verdict: Verdict) -> list[str]:
+    """Each is something that was shown, so a gate asks for those it needs and no absence lets a run through."""
+    if verdict.decision != "allow":
+        return ["FAILED"]
+    claims = [f"QATTEST_{claim.upper()}_CERTIFIED" for claim, status in verdict.claims.items() if status == "certified"]
+    return ["SLSA_BUILD_LEVEL_UNEVALUATED", *([] if verdict.self_attested else ["QATTEST_INDEPENDENT"]), *claims]
