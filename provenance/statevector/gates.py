@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit
-from qiskit.circuit import Barrier, CircuitInstruction, Delay, ParameterExpression
+from qiskit.circuit import Barrier, CircuitInstruction, Delay, Parameter, ParameterExpression
 from qiskit.circuit.library import UnitaryGate
 
 from provenance.arrays import Floats
@@ -56,8 +56,8 @@ def angles(expression: Any, columns: Mapping[Any, Floats]) -> Floats:
 def _evaluate(expression: Any, columns: Mapping[Any, Floats]) -> Any:
     if not isinstance(expression, ParameterExpression):
         return expression + 0.0
-    if expression.is_symbol():
-        return columns[next(iter(expression.parameters))]
+    if isinstance(expression, Parameter):  # not is_symbol(), which also holds of a + 0 * b
+        return columns[expression]
     if not expression.parameters:
         return expression.numeric() + 0.0
     stack = []
