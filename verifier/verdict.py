@@ -60,6 +60,12 @@ class Verdict:
     def __bool__(self) -> bool:
         return self.decision == "allow"
 
+    def _repr_html_(self) -> str:
+        """For a notebook."""
+        from verifier.report.page import render
+
+        return str(render("verdict.html", verdict=self))
+
 
 def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **details: Any) -> Verdict:
     """The strictest finding decides. With nothing checked, nothing is allowed."""

@@ -1,0 +1,34 @@
+from typing import Any
+
+import click
+
+from attest.cli.labels_options import store_options, with_ids
+from attest.cli.trust import given_options, trust_options
+
+
+@click.command()
+@click.argument("run")
+@trust_options
+@given_options
+@click.option("--out", "-o", required=True, metavar="FILE.html", help="The page to write.")
+@click.option("--force", is_flag=True, help="Replace that file if it exists.")
+@click.option("--store", metavar="STORE", help="List this label store's changed items, with their private labels.")
+@click.option("--opening", metavar="FILE", help="With --store: the commitment's private opening.")
+@store_options
+def command(run: str, out: str, force: bool, store: str | None, opening: str | None, **arguments: Any) -> None:
+    """Verify a run, and write the verdict with its evidence as one HTML page."""
+    from attest.cli.output import plain
+    from attest.cli.verdict import conclude
+    from provenance.files import refuse_existing
+    from verifier.report import LabelStore, make_report
+
+    if bool(store) != bool(opening):
+        raise click.UsageError("Give --store and --opening together.")
+    if not force:
+        refuse_existing(out)
+    arguments = with_ids(arguments)
+    columns = {name: arguments.pop(name) for name in ("id", "label", "table", "query")}
+    report = make_report(run, store=LabelStore(store, opening, **columns) if store and opening else None, **arguments)
+    report.save(out, force=force)
+    click.echo(f"Wrote {plain(out)}{', which holds private labels' if report.private else ''}.", err=True)
+    conclude(report.verdict, run, as_json=False)

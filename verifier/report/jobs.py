@@ -1,0 +1,82 @@
+"""What the jobs were and what they returned, and the operator's own steps."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from provenance.jobs import StoredJob
+from provenance.stages import Step
+from verifier.case import Case
+from verifier.contracts.jobs_index import jobs_of, kernel_jobs
+from verifier.report.page import number
+from verifier.verdict import Verdict
+
+MAX_STEPS = 20
+MAX_OUTCOMES = 8
+MAX_POINTS = 300
+
+
+def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+    jobs = jobs_of(case.run)
+    if not jobs:
+        return None
+    groups: defaultdict[tuple[str, str, str, str], list[StoredJob]] = defaultdict(list)
+    for job in jobs:
+        request = job.record.request
+        groups[request.primitive, request.backend.name, request.backend.kind, job.record.status].append(job)
+    kernel = kernel_jobs(case.run)
+    own = [job for job in jobs if job.results and job.name not in kernel]
+    sampled = [job for job in own if any(field.bits for field in job.record.results[0].fields)]
+    return {
+        "groups": [(key, _totals(group)) for key, group in groups.items()],
+        "outcomes": _outcomes(sampled[-1]) if sampled else None,
+        "series": _series([job.results[0]["evs"] for job in own if "evs" in job.results[0]]),
+    }
+
+
+def steps(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+    stages = case.run.of_kind(Step)
+    shown = [(stage.name, stage.record(Step)) for stage in stages[-MAX_STEPS:]]
+    return {"steps": shown, "more": len(stages) - len(shown)} if shown else None
+
+
+def _totals(jobs: Sequence[StoredJob]) -> dict[str, Any]:
+    results = (result for job in jobs for result in job.record.results)
+    return {
+        "jobs": len(jobs),
+        "bindings": sum(math.prod(pub.shape) for job in jobs for pub in job.record.request.pubs),
+        "shots": sum(math.prod(r.fields[0].shape[:-1]) for r in results if r.fields and r.fields[0].bits is not None),
+        "ids": [job.record.id for job in jobs if job.record.id],
+    }
+
+
+def _outcomes(job: StoredJob) -> dict[str, Any] | None:
+    """The most frequent outcomes of the job's first register, at its first set of values."""
+    field = next(field for field in job.record.results[0].fields if field.bits)
+    packed = job.results[0][field.name]
+    if not packed.size:
+        return None
+    shots = np.ascontiguousarray(packed[(0,) * (packed.ndim - 2)])
+    outcomes, counts = np.unique(shots.view(f"V{shots.shape[1]}"), return_counts=True)
+    top = [
+        (f"{int.from_bytes(outcomes[at].tobytes()):0{field.bits}b}", int(counts[at]))
+        for at in np.argsort(-counts, kind="stable")[:MAX_OUTCOMES]
+    ]
+    return {"job": job.name, "register": field.name, "shots": len(shots), "distinct": len(counts), "top": top}
+
+
+def _series(estimates: Sequence[Any]) -> dict[str, Any] | None:
+    """Each estimator job's first value, as a line in a box of 1000 by 100."""
+    values = np.array([array.flat[0].real for array in estimates if array.size], float)
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return None
+    low, high = float(values.min()), float(values.max())
+    parts = np.array_split(np.arange(len(values)), min(len(values), MAX_POINTS))
+    kept = sorted({int(part[pick(values[part])]) for part in parts for pick in (np.argmin, np.argmax)})
+    heights = np.nan_to_num((high - values) / (high - low), nan=0.5)
+    points = [(number(1000 * at / max(len(values) - 1, 1)), number(100 * heights[at], 3)) for at in kept]
+    return {"points": points, "count": len(values), "low": low, "high": high, "last": float(values[-1])}

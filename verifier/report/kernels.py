@@ -1,0 +1,67 @@
+"""Ksem, as the verifier recomputes it, against the Kobs that the operator signed."""
+
+from typing import Any
+
+import numpy as np
+
+from provenance.arrays import Floats
+from provenance.errors import InputError
+from provenance.kernel_records import Execution
+from verifier.case import Case
+from verifier.kernels import Block, Executed, read_execution
+from verifier.report.circuits import active_qubits
+from verifier.report.heatmap import picture, signed_picture
+from verifier.report.summary import accused_first
+from verifier.verdict import Verdict
+
+MAX_EXECUTIONS = 2
+MAX_BLOCKS = 3
+MAX_AMPLITUDES = 2**24
+"""For a Ksem that the verdict did not need, such as that of a noisy device."""
+
+
+def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+    stages = accused_first(case.run.of_kind(Execution), verdict, lambda stage: stage.name)
+    shown = [_execution(case, read_execution(case.run, stage)) for stage in stages[:MAX_EXECUTIONS]]
+    return {"executions": shown, "more": len(stages) - len(shown)} if shown else None
+
+
+def _execution(case: Case, executed: Executed) -> dict[str, Any]:
+    tolerance = max(case.tolerances.kernel, 1e-12)
+    blocks = []
+    for index, block in enumerate(executed.blocks[:MAX_BLOCKS]):
+        shown: dict[str, Any] = {"shape": block.shape, "square": block.y is None, "kobs": picture(block.kobs)}
+        try:
+            shown |= _against(block.kobs, _ksem(case, executed, index, block), tolerance)
+        except InputError as error:
+            shown["missing"] = str(error)
+        blocks.append(shown)
+    more = len(executed.blocks) - len(blocks)
+    return {"name": executed.name, "record": executed.record, "blocks": blocks, "more": more, "tolerance": tolerance}
+
+
+def _ksem(case: Case, executed: Executed, index: int, block: Block) -> Floats:
+    kept: list[Floats] | None = case.run.memo.get(f"ksem {executed.name}")
+    if kept is not None:
+        return kept[index]
+    from provenance.kernel import fidelity_kernel
+
+    feature_map = case.run.circuit(executed.circuit.written)
+    width = len(active_qubits(feature_map))
+    if sum(block.shape) << width > MAX_AMPLITUDES:
+        raise InputError(f"The verdict did not need it, and {width} qubits are too many to simulate for a picture.")
+    return fidelity_kernel(feature_map, block.x, block.y)
+
+
+def _against(kobs: Floats, ksem: Floats, tolerance: float) -> dict[str, Any]:
+    gap = kobs - ksem
+    at = np.unravel_index(max(gap.argmax(), gap.argmin(), key=lambda place: abs(gap.flat[place])), gap.shape)
+    largest = abs(float(gap[at]))
+    return {
+        "ksem": picture(ksem),
+        # Scaled to its own size, mere rounding would look like a finding.
+        "difference": signed_picture(gap, largest) if largest > tolerance else None,
+        "largest": largest,
+        "at": tuple(map(int, at)),
+        "typical": float(np.linalg.norm(gap) / gap.size**0.5),
+    }

@@ -1,0 +1,104 @@
+"""M against M0 and, only on request, the items in which a label store differs from its commitment."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from provenance.errors import InputError
+from provenance.files import StrPath
+from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
+from provenance.metrics import Confusion, class_order
+from verifier.case import Case
+from verifier.labels.versions import open_commitment
+from verifier.report.heatmap import Cell, Grid
+from verifier.verdict import Verdict
+
+if TYPE_CHECKING:
+    from provenance.tables import Source
+
+MAX_CLASSES = 12
+MAX_ITEMS = 500
+
+
+@dataclass(frozen=True)
+class LabelStore:
+    """A label store with the commitment's private opening. The other fields are those of `verify_store`."""
+
+    source: "Source"
+    opening: StrPath
+    id: str | None = "id"
+    label: str = "label"
+    table: str | None = None
+    query: str | None = None
+
+
+def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+    stages = case.run.stages
+    if "evaluation" not in stages:
+        return None
+    reported = stages["evaluation"].record(Evaluated)
+    true = stages["reference"].record(Reference) if "reference" in stages else None
+    counts = reported.matrix.counts
+    gap = Counter[tuple[str, str]]()
+    matrices = {"reported": reported.matrix}
+    if true and true.matrix:
+        matrices["true"] = true.matrix
+        gap.update(counts)
+        gap.subtract(true.matrix.counts)
+    classes, hidden = _classes(reported.matrix, gap)
+
+    def grid(cell: Callable[[str, str], Cell]) -> Grid:
+        return Grid(classes, classes, [[cell(row, column) for column in classes] for row in classes])
+
+    def shaded(matrix: Confusion) -> Grid:
+        cells, totals = matrix.counts, matrix.actual
+        return grid(lambda row, column: Cell(f"{cells[row, column]:,}", cells[row, column] / max(totals[row], 1)))
+
+    def difference(row: str, column: str) -> Cell:
+        return Cell(f"{gap[row, column]:+,}", tone="block") if gap[row, column] else Cell("0")
+
+    return {
+        "reported": reported,
+        "reference": true,
+        "items": counts.total(),
+        "grids": {name: shaded(matrix) for name, matrix in matrices.items()},
+        "difference": grid(difference),
+        "differing": sum(map(bool, gap.values())),
+        "classes": len(classes),
+        "hidden": hidden,
+    }
+
+
+def _classes(matrix: Confusion, gap: Counter[tuple[str, str]]) -> tuple[list[str], int]:
+    """The classes that differ, then the largest, as far as there is room; and how many that leaves out."""
+    differing, sizes = Counter[str](), matrix.actual + matrix.predicted
+    for cell, count in gap.items():
+        for name in cell:
+            differing[name] += abs(count)
+    ranked = sorted({*sizes, *differing}, key=lambda name: (-differing[name], -sizes[name], name))
+    return class_order(ranked[:MAX_CLASSES]), len(ranked[MAX_CLASSES:])
+
+
+def changes(case: Case, store: LabelStore) -> dict[str, Any]:
+    """The store against the commitment that the custodian's reference holds."""
+    if case.policy is None or "reference" not in case.run.stages:
+        raise InputError(
+            "Changed items are listed against the commitment in a custodian's reference, and this run has none that "
+            "is trusted. Leave out the store, or check it with `qattest labels verify`."
+        )
+    from provenance.labels.differences import Differences
+    from provenance.labels.items import read_items
+    from provenance.labels.opening import Opening
+
+    bundle = case.run.stage("reference").read(COMMITMENT_FILE)
+    signed = open_commitment(bundle, case.policy.custodian, "The reference's commitment")
+    committed = Opening(store.opening, signed.content).items
+    ids = signed.content.id_column(store.id)
+    items = read_items(store.source, ids, store.label, table=store.table, query=store.query)
+    found = Differences(committed, items)
+    return {
+        "commitment": signed,
+        "rows": items.sql(f"SELECT id, committed, found FROM {found.table} LIMIT {MAX_ITEMS}"),
+        "counts": {"changed": len(found.changed), "missing": len(found.missing), "extra": len(found.extra)},
+    }
