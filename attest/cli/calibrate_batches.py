@@ -27,7 +27,7 @@ DESIGNS = {
 @click.option("--force", is_flag=True, help="Replace the output if it exists.")
 def batches(pool: str, key: str, out: str, pipeline: str | None, size: int | None, force: bool, **rest: Any) -> None:
     """Learn from the clean rows in POOL how clean batches vary, for the statistical audit."""
-    from attest.calibration import calibrate_pipeline, sign_calibration
+    from attest.calibration import sign_calibration
     from attest.signing import load_signer
     from provenance.files import refuse_existing
     from verifier.audit import calibrate, read_batch
@@ -39,6 +39,8 @@ def batches(pool: str, key: str, out: str, pipeline: str | None, size: int | Non
     if pipeline:
         if given := [name for name, value in rest.items() if value]:
             raise click.UsageError(f"--{given[0]} is for a plain table; with --pipeline, {pipeline} says it.")
+        from attest.pipeline.calibration import calibrate_pipeline
+
         calibration = calibrate_pipeline(pipeline, pool, size, **settings)
     elif size is None:
         raise click.UsageError("Give --size, the number of rows in a batch that you will audit, or --pipeline.")

@@ -40,7 +40,8 @@ def calibrate(
 ) -> Calibration:
     """Calibrate the profile's sensors, and your own `sensors`, for batches of `size` rows like those of `pool`.
 
-    A `reference` batch and the `known` rows that sensors learn from are by default set aside from the pool.
+    Sensors learn from `known` rows, by default set aside from the pool, and compare with a `reference` batch,
+    by default some of those.
     The design is by default disjoint where the pool is large enough, and pooled where it is not.
     """
     family = _family(pool, profile, list(sensors))
@@ -52,17 +53,22 @@ def calibrate(
         raise InputError(f"The reference batch has {len(reference)} rows; the batches are to have {size}.")
     if len(classes := class_names(*given)) > MAX_CLASSES:
         raise LimitError(f"The pool has {len(classes):,} classes; the limit is {MAX_CLASSES}. Are they scores?")
-    if len(pool) < (least := size * (3 if reference is None or known is None else 2)):
+    if known is not None and reference is None and len(known) < size:
+        raise InputError(f"The reference batch comes from the known rows, which must be {size}; found {len(known)}.")
+    if len(pool) < (least := size * (2 if known is None else 1)):
         raise InputError(f"Batches of {size} rows need a pool of at least {least} clean rows; found {len(pool)}.")
 
     pool = in_order(numbered(pool, classes), I_XFY)
     seed = int(array_digest(pool.features)[:8], 16) if seed is None else seed
     pool = pool[RandomState(seed).permutation(len(pool))]
-    learns = known is None and any(each in family for each in (novelty, *FORESTED))
-    aside = max(size, min(len(pool) // 2, KNOWN_ROWS)) if learns else size * (reference is None)
-    reference = pool[:size] if reference is None else numbered(reference, classes)
-    known = (pool[: max(aside, size)] if known is None else numbered(known, classes))[:KNOWN_ROWS]
-    pool = pool[aside:]
+    if known is None:
+        learns = any(each in family for each in (novelty, *FORESTED))
+        aside = max(size, learns * min(len(pool) // 2, KNOWN_ROWS))
+        known, pool = pool[:aside], pool[aside:]
+    else:
+        known = in_order(numbered(known, classes), I_XFY)[RandomState(seed).permutation(len(known))]
+    reference = known[:size] if reference is None else numbered(reference, classes)
+    known = known[:KNOWN_ROWS]
 
     design = _design(design, len(pool), draws * size)
     pool = pool[: {"disjoint": draws * size, "pooled": max(POOLED_ROWS, 4 * size), "resampled": None}[design]]

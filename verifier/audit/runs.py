@@ -35,9 +35,11 @@ def policy_auditor(policy: Policy, owners: Iterable[Principal]) -> tuple[Auditor
         raise MisfitError("The policy's audit names no calibration. Make one with `qattest calibrate batches`.")
     if policy.pipeline is None:
         raise MisfitError("An audit of runs needs a pipeline in the policy. For a plain table, use `qattest audit`.")
+    if len(policy.circuits) != 1:
+        raise MisfitError("A calibration is for one model, so the pipeline's feature map must be the only circuit.")
     trusted = [*owners, *policy.custodian]
     signed = open_calibration(policy.audit.calibration.encode(), trusted, "The policy's calibration")
-    binding = pipeline_binding(policy.pipeline.declaration, policy.pipeline.fitted, policy.circuits[-1])
+    binding = pipeline_binding(policy.pipeline.declaration, policy.pipeline.fitted, policy.circuits[0])
     return Auditor(signed.content, binding), signed.signer
 
 
