@@ -1,0 +1,50 @@
+"""The limits on a circuit and its text, which docs/qasm.md states."""
+
+from provenance.errors import LimitError
+
+TEXT = 64 * 2**20
+STATEMENTS = 1_000_000
+EXPANDED = 2_000_000
+QUBITS = 16_384
+CLBITS = 65_536
+NAMES = 65_536
+REGISTERS = 4_096
+NESTING = 32
+BRACKETS = 64
+
+# Qiskit's algebra is quadratic in the terms of a sum, and exponential in what it multiplies out.
+TERMS = 16_384
+FACTORS = 256
+SPREAD = 16
+INNER_TERMS = 6
+CLASSICAL_NODES = 1_024
+
+# Copying a circuit copies each definition in it, which costs as much as this many standard gates.
+DEFINITION_WEIGHT = 16
+
+
+def check(found: float, limit: int, what: str) -> None:
+    if found > limit:
+        raise LimitError(f"The circuit is past the limit of {limit:,} {what}.")
+
+
+def check_text(text: str) -> None:
+    check(len(text), TEXT, "characters")
+    check(text.count(";") + text.count("{"), STATEMENTS, "statements and blocks")
+    check(text.count("\n") + text.count("/*"), 2 * STATEMENTS, "lines and comments")
+
+
+def check_expanded(size: float) -> None:
+    check(size, EXPANDED, "operations, with gate definitions, modifiers and loops expanded")
+
+
+class Budget:
+    """Keeps the work of loading in proportion to the text. A step takes about a microsecond."""
+
+    def __init__(self, characters: int) -> None:
+        self._limit = 500_000 + 16 * characters
+        self._spent = 0
+
+    def spend(self, steps: int) -> None:
+        self._spent += steps
+        check(self._spent, self._limit, "steps of work for a text of its size")

@@ -1,0 +1,167 @@
+"""What names mean while a text is loaded, and the values of its numeric expressions."""
+
+import math
+from collections import ChainMap
+from collections.abc import Sequence
+from typing import Any
+
+from qiskit.circuit import Clbit, Qubit
+
+from provenance.errors import InputError
+from provenance.qasm import angles, limits
+from provenance.qasm.angles import Angle, Value
+from provenance.qasm.syntax import Operand, Span
+from provenance.qasm.tokens import Expression
+
+_CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "euler": math.e, "ℇ": math.e}
+_ROUNDING = {"floor": math.floor, "ceiling": math.ceil}
+
+
+class Scope:
+    """A name is a number, an Angle, a bit, a sequence of bits or of Angles, or a classical variable."""
+
+    def __init__(self, budget: limits.Budget, names: ChainMap[str, Any] | None = None) -> None:
+        self.budget = budget
+        self.names: ChainMap[str, Any] = ChainMap(dict(_CONSTANTS)) if names is None else names
+
+    def declare(self, name: str, meaning: Any) -> None:
+        if name in self.names.maps[0]:
+            raise InputError(f"{name} is already declared.")
+        limits.check(len(self.names.maps[0]), 2 * limits.NAMES, "names")
+        self.names[name] = meaning
+
+    def find(self, name: str) -> Any:
+        try:
+            return self.names[name]
+        except KeyError:
+            raise InputError(f"{'A physical qubit' if name == '$' else name} is not declared here.") from None
+
+    def bits(self, operand: Operand, kind: type) -> tuple[list[Any], bool]:
+        """The qubits or classical bits that an operand names, and whether it is a register."""
+        name, selector = operand
+        found = self.find(name)
+        if isinstance(found, kind) and selector is None:
+            return [found], False
+        if not (hasattr(found, "__len__") and isinstance(found[0], kind)):
+            wanted = {Qubit: "qubits", Clbit: "classical bits"}[kind]
+            raise InputError(f"{name} is not a register of {wanted}.")
+        if not isinstance(selector, Span | list | None):
+            return [self.item(name, found, selector)], False
+        indices = range(len(found)) if selector is None else self.integers(selector, len(found))
+        self.budget.spend(len(indices))
+        if not indices:
+            raise InputError(f"The slice of {name} is empty.")
+        return [self.item(name, found, index) for index in indices], True
+
+    def item(self, name: str, items: Sequence[Any], selector: Expression) -> Any:
+        index = selector if type(selector) is int else self.integer(selector)
+        if not -len(items) <= index < len(items):
+            raise InputError(f"{name}[{index}] is out of range: {name} has size {len(items)}.")
+        return items[index]
+
+    def integers(self, values: Span | list[Expression], length: int = 0) -> Sequence[int]:
+        """The members of a set or range. In a slice of `length` items, the ends may be negative or left out."""
+        if isinstance(values, list):
+            return [self.integer(value) for value in values]
+        step = 1 if values.step is None else self.integer(values.step)
+        if not step:
+            raise InputError("The step of a range cannot be zero.")
+        ends = zip(values[::2], (0, -1) if step > 0 else (-1, 0), strict=True)
+        first, last = (default if end is None else self.integer(end) for end, default in ends)
+        first, last = (end + length if -length <= end < 0 else end for end in (first, last))
+        return range(first, last + (1 if step > 0 else -1), step)
+
+    def integer(self, node: Expression) -> int:
+        value = self.value(node)
+        if not isinstance(value, int) or abs(value) >= 2**62:
+            raise InputError("Expected a constant whole number of at most 62 bits.")
+        return value
+
+    def size(self, node: Expression, limit: int, what: str) -> int:
+        size = self.integer(node)
+        limits.check(size, limit, what)
+        if size < 1:
+            raise InputError(f"The number of {what} must be at least 1; found {size}.")
+        return size
+
+    def angle(self, node: Expression) -> Value:
+        """A finite float, or a finished symbolic sum."""
+        value = self.value(node)
+        value = angles.total([value]) if isinstance(value, Angle) else float(value)
+        self.budget.spend(len(angles.text(value)) // 4)
+        return value
+
+    def value(self, node: Expression) -> Value:
+        if type(node) in (int, float):
+            return node  # type: ignore[no-any-return]
+        self.budget.spend(4)
+        match node:
+            case ("name", name):
+                return self._number(name, self.find(name))
+            case ("index", name, index) if isinstance(items := self.find(name), list):
+                return self._number(name, self.item(name, items, index))
+            case ("unary", "-", operand):
+                return angles.negated(self.value(operand))
+            case ("chain", first, *steps):
+                return self._chain(self.value(first), [(sign, self.value(operand)) for sign, operand in steps])
+            case ("**", base, exponent) | ("call", "pow", base, exponent):
+                return _power(self.value(base), self.value(exponent))
+            case ("call", "sqrt", argument):
+                return angles.power(self.value(argument), 0.5)
+            case ("call", "mod", left, right):
+                return self.value(("chain", left, ("%", right)))
+            case ("call", name, argument):
+                value = self.value(argument)
+                if name in _ROUNDING and not isinstance(value, Angle):
+                    return float(_ROUNDING[name](value))
+                return angles.call(name, value)
+            case ("cast", "float", None | 64, operand):
+                return self.angle(operand)
+        raise InputError("Expected arithmetic on numbers, constants and inputs.")
+
+    def _number(self, name: str, meaning: Any) -> Value:
+        if isinstance(meaning, Angle):
+            self.budget.spend(len(meaning.text))
+        elif not isinstance(meaning, int | float):
+            raise InputError(f"{name} is not a number, constant or input of type float or angle.")
+        return meaning
+
+    def _chain(self, value: Value, steps: list[tuple[str, Value]]) -> Value:
+        self.budget.spend(2 * len(steps))
+        signs = {sign for sign, _ in steps}
+        if not signs <= {"+", "-", "*", "/", "/.", "%"}:
+            hint = " A power is written **." if "^" in signs else ""
+            raise InputError(f"The operator {steps[0][0]} is not supported in an angle or index.{hint}")
+        for position, (sign, operand) in enumerate(steps):
+            if isinstance(value, Angle) or isinstance(operand, Angle):
+                return _symbolic(value, steps[position:])
+            value = _arithmetic(value, sign, operand)
+        return value
+
+
+def _symbolic(first: Value, steps: list[tuple[str, Value]]) -> Value:
+    if steps[0][0] in "+-":
+        return angles.total([first, *(value if sign == "+" else angles.negated(value) for sign, value in steps)])
+    if any(sign == "%" for sign, _ in steps):
+        raise InputError("The operator % is not supported on inputs.")
+    over = [first, *(value for sign, value in steps if sign == "*")]
+    return angles.product(over, [value for sign, value in steps if sign != "*"])
+
+
+def _arithmetic(left: float, sign: str, right: float) -> float:
+    if sign == "/" and isinstance(left, int) and isinstance(right, int):
+        if left % right:
+            raise InputError(f"OpenQASM 3 divides {left}/{right} as whole numbers. Write {left}.0/{right}.")
+        return left // right
+    if sign == "%":
+        if left < 0 or right < 0:
+            raise InputError("The operator % is not supported on negative numbers.")
+        return left % right
+    value = left + right if sign == "+" else left - right if sign == "-" else left * right if sign == "*" else None
+    return left / right if value is None else value if abs(value) < 2**64 else float(value)
+
+
+def _power(base: Value, exponent: Value) -> Value:
+    if isinstance(base, int) and isinstance(exponent, int) and 0 <= exponent * max(base.bit_length(), 1) < 128:
+        return int(base**exponent)
+    return angles.power(base, exponent)
