@@ -19,6 +19,7 @@ def gather(
     *,
     data: tuple[StrPath, StrPath] | None = None,
     service: Any = None,
+    refetch: bool = False,
     calibration: StrPath | Sequence[StrPath] = (),
     trust_root: StrPath | None = None,
     latest: Latest = None,
@@ -28,6 +29,7 @@ def gather(
     data: the raw training and evaluation tables, to recompute the encoding.
     trust_root: the trusted root of a private Sigstore instance, to believe the times in its anchors.
     service: a QiskitRuntimeService, to fetch the run's jobs again.
+    refetch: as `service`, with the IBM client's default account.
     calibration: the signed nulls of `qattest calibrate shots`, to test counts from a noisy device.
     latest: the newest commitment to the labels, or a folder of all published, to catch a rollback or a fork.
     """
@@ -39,7 +41,7 @@ def gather(
         latest=tuple(read_latest(latest, trust.signers("reference"))),
         roots=(load_root(trust_root),) if trust_root else (),
         calibrations=open_calibrations(calibration or (), trust),
-        provider=_provider(run, service) if service is not None else None,
+        provider=_provider(run, service) if refetch or service is not None else None,
     )
 
 

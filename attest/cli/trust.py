@@ -29,6 +29,7 @@ latest_option = click.option(
 
 # Each is a keyword of `verifier.given.gather`.
 given_options = options(
+    click.option("--refetch", is_flag=True, help="Fetch the jobs again from IBM Quantum, with your own account."),
     click.option("--trust-root", metavar="ROOT.json", help="A private Sigstore instance, to believe its anchors."),
     latest_option,
     click.option("--data", nargs=2, metavar="TRAIN EVALUATION", help="Raw tables, to recompute the encoding."),

@@ -1,5 +1,6 @@
 """Starting a job on IBM, and taking up those of a resumed run."""
 
+import contextlib
 import json
 import os
 from collections.abc import Mapping
@@ -41,10 +42,29 @@ def submit(run: "Run", primitive: Any, described: Described, pubs: list[Any], ar
     # A dry run goes to another backend than the primitive's own.
     request = replace(described.request, backend=replace(described.request.backend, name=body["backend"]))
     intent = Intent(request, salt, api.instance)
-    name = run.add(intent, files={VALUES: packed.values, WIRE: data}, shared=packed.shared.values(), durable=True)
-    job = RemoteJob(run, api, name, intent, packed.values, data, backend=backend)
+    name, files = run.next_name("intent"), {VALUES: packed.values, WIRE: data}
+    _sync_earlier(run)
+    try:
+        run.add(intent, name=name, files=files, shared=packed.shared.values(), durable=True)
+    finally:
+        if name in run.stages:  # even if anchoring it failed, a signed intent must get its answer before the seal
+            job = RemoteJob(run, api, name, intent, packed.values, data, backend=backend)
     job.send()
     return job
+
+
+def _sync_earlier(run: "Run") -> None:
+    """An intent survives a power cut only if the chain before it does."""
+    synced = ledger(run).synced
+    for path in set(run.path.rglob("*")) - synced if os.name == "posix" else ():
+        with contextlib.suppress(FileNotFoundError):  # another thread's draft
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
+        if path.is_file():
+            synced.add(path)
 
 
 def _as_recorded(described: Described, pubs: list[Any], job_nonce: str) -> list[Any]:

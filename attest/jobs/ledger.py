@@ -2,6 +2,7 @@
 
 import threading
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakKeyDictionary
 
@@ -38,6 +39,7 @@ class Ledger:
         self.unopened: list[Stage] = []
         """Intents from before a resumption that have no job, until a connection takes them up."""
         self.receipts: dict[str, str] = {}
+        self.synced: set[Path] = set()
         self.texts: dict[str, bytes] = {}
         self.prover = Prover(cache(lambda digest: load_qasm(self.texts[digest].decode())))
 

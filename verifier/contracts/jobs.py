@@ -13,6 +13,7 @@ from provenance.jobs.records import VALUES, WIRE, Observables, Pub
 from provenance.records import decode
 from verifier.case import Case, Check
 from verifier.contracts.jobs_circuits import Prover, Use, approved_texts, uses_of
+from verifier.contracts.jobs_fit import simulation
 from verifier.contracts.jobs_index import jobs_of, kernel_jobs
 from verifier.evidence import Evidence
 from verifier.signatures import EvidenceError
@@ -142,7 +143,7 @@ def circuits(case: Case) -> Iterator[Outcome]:
     prover = Prover(cache(lambda d: load_qasm(approved[d].decode()) if d in approved else run.circuit(d)))
     for _, claim in claims:
         prover.declare(claim)
-    # The kernel contract proves the jobs of an execution stage. A part that failed, and was run again, has their circuit.
+    # The kernel contract proves an execution's jobs. A part that failed and was run again has their circuit.
     kernel = kernel_jobs(run)
     theirs = {pub.circuit for job in jobs if job.name in kernel for pub in job.record.request.pubs}
     own = [job for job in jobs if job.name not in kernel]
@@ -178,4 +179,5 @@ CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("circuit", circuits),
     ("execution", results),
     ("execution", intents),
+    ("execution", simulation),
 )

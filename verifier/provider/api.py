@@ -63,7 +63,7 @@ def connect(account: str | None = None) -> Any:
         return QiskitRuntimeService(name=account)
     except AccountNotFoundError:
         raise QattestError(
-            "No IBM Quantum account was found. Set QISKIT_IBM_TOKEN, or save one with QiskitRuntimeService.save_account."
+            "No IBM Quantum account was found. Set QISKIT_IBM_TOKEN, or use QiskitRuntimeService.save_account."
         ) from None
     except Exception as error:  # the client's message can quote the token
         raise ProviderError(f"Cannot open the IBM Quantum account ({type(error).__name__}). Check its token.") from None

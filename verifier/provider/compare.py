@@ -117,14 +117,17 @@ def _templates(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, 
     run = case.run
     pairs = zip(job.record.request.pubs, job.values, strict=True)
     pubs = [load_pub(pub, values, run.circuit(pub.circuit), run.shared) for pub, values in pairs]
-    if not rebuild.repeatable(held.options):
+    repeatable = rebuild.repeatable(held.options)
+    if repeatable and decoded(lambda: rebuild.same_program(params, held, pubs)):
+        return
+    if not repeatable or rebuild.random(held.options):
         message = (
-            f"The templates of {what} were made with ZNE, PEC or decoupling, which cannot be repeated: "
+            f"The templates of {what} cannot be made again (decoupling, PEC, PEA or random folding): "
             "nothing shows that they are the recorded circuits."
         )
         demanding = case.policy is not None and (case.policy.circuits or case.policy.refetch)
         yield Finding("execution", "provider", "hold", message) if demanding else BlindRegion(message)
-    elif not decoded(lambda: rebuild.same_program(params, held, pubs)):
+    else:
         message = f"The templates of {what} are not what the client makes of the recorded circuits and values."
         used = run.stage("start").record(Start).versions.get("qiskit-ibm-runtime")
         if used == importlib.metadata.version("qiskit-ibm-runtime"):

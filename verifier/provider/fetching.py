@@ -31,7 +31,7 @@ def nonce_of(run: Evidence, intent: Stage) -> str:
 
 
 def fetch(run: Evidence, service: Any) -> dict[str, Fetched]:
-    """By the name of its stage, each job that ran on IBM. `service` may be True, for the default account."""
+    """By the name of its stage, each job that ran on IBM. With no `service`, the default account asks."""
     wanted = {}
     for stage in run.of_kind(Job) if run.sealed else ():
         with contextlib.suppress(InputError):  # the contracts block a malformed record
@@ -44,7 +44,7 @@ def _fetch_all(wanted: dict[str, tuple[str | None, str | None]], service: Any) -
     from verifier.provider import api
 
     try:
-        apis = api.instances(api.connect() if service is True else service)
+        apis = api.instances(api.connect() if service is None else service)
     except api.ProviderError as error:
         return dict.fromkeys(wanted, Fetched(problem=str(error)))
     down = threading.Event()

@@ -1,0 +1,37 @@
+import os
+import sys
+from typing import Any
+
+import click
+
+from attest.cli.output import EXIT_STATUS, plain
+from attest.cli.running import account_option, report_jobs, run_arguments, signing_options
+
+
+@click.command()
+@click.argument("path", metavar="RUN")
+@signing_options
+@click.option("--settings", metavar="FILE", help="The settings that a kernel pipeline began with.  [default: run.toml]")
+@click.option("--wait/--no-wait", default=True, help="With --no-wait, exit with 3 if a job has not finished.")
+@account_option
+def command(path: str, settings: str | None, wait: bool, account: str | None, **options: Any) -> None:
+    """Collect the jobs that RUN has on IBM Quantum, and seal it. Nothing is run twice."""
+    from attest import ibm
+    from attest.run import Pending
+    from provenance.stages import record_path
+
+    arguments = run_arguments(options, resume=True)
+    if settings is None and os.path.exists(os.path.join(path, record_path("input"))):
+        settings = "run.toml"
+    try:
+        with ibm.using(account=account, wait=wait):
+            if settings:
+                from attest.pipeline import run_pipeline
+
+                run = run_pipeline(settings, path, resume=True, **arguments)
+            else:
+                run = ibm.resume(path, **arguments)
+    except Pending as pending:
+        click.echo(plain(str(pending)))
+        sys.exit(EXIT_STATUS["hold"])
+    report_jobs(run, path)

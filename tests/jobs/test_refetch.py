@@ -1,0 +1,232 @@
+"""The real client against the stand-in: jobs are submitted, verified, and verified again by fetching them."""
+
+import json
+
+import numpy as np
+import pytest
+import qiskit_ibm_runtime as client
+from qiskit import transpile
+from qiskit.quantum_info import SparsePauliOp
+from qiskit_ibm_runtime import server_side
+
+from attest.ibm import import_job, submission
+from examples.ibm_stand_in import execute
+from provenance import canonical_qasm
+from provenance.errors import InputError
+from tests.jobs.conftest import VALUES, Bench, ansatz, blind, edit_json, found, status
+from verifier.provider import wire
+
+pytestmark = pytest.mark.filterwarnings("ignore:The .* class is deprecated")
+
+JOB, INTENT, RECEIPT = "job-000001", "intent-000001", "receipt-000001"
+FEW = {"num_randomizations": 2, "shots_per_randomization": 16}
+TWIRLED = {"twirling": {"enable_gates": True, "enable_measure": True, **FEW}}
+DECOUPLED = {"dynamical_decoupling": {"enable": True}}
+KINDS = {
+    "sampler": lambda mode: client.SamplerV2(mode),
+    "twirled sampler": lambda mode: client.SamplerV2(mode, TWIRLED),
+    "decoupled sampler": lambda mode: client.SamplerV2(mode, DECOUPLED),
+    "estimator": lambda mode: client.EstimatorV2(mode, {"twirling": FEW}),
+    "older sampler": lambda mode: server_side.SamplerV2(mode),
+    "older estimator": lambda mode: server_side.EstimatorV2(mode),
+}
+
+
+def pub_for(kind, backend, values=VALUES, angle=0.4, run=None):
+    source = ansatz("sampler" in kind, angle)
+    isa = (run.transpile if run else transpile)(source, backend, optimization_level=1, initial_layout=[1, 2])
+    if "sampler" in kind:
+        return isa, values, 30
+    return isa, SparsePauliOp(["ZZ", "XI"], [1, 0.5]).apply_layout(isa.layout), values
+
+
+def submit(bench, primitive, kind, backend, name="run"):
+    with bench.run(name) as run:
+        job = run.wrap(primitive).run([pub_for(kind, backend, run=run)])
+        return job, job.result()
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def made(request, tmp_path_factory, keys, stand_in, backend):
+    bench = Bench(tmp_path_factory.mktemp("ibm"), keys)
+    job, bench.result = submit(bench, KINDS[request.param](backend), request.param, backend)
+    bench.kind, bench.id = request.param, job.job_id()
+    bench.held = json.dumps(stand_in.jobs[bench.id]), stand_in.results[bench.id]
+    assert isinstance(job, client.RuntimeJobV2) and job.status() == "DONE"
+    return bench
+
+
+@pytest.fixture
+def held(made, ibm):
+    """The provider's record of the job, for a test to change."""
+    ibm.jobs[made.id], ibm.results[made.id] = json.loads(made.held[0]), made.held[1]
+    return ibm.jobs[made.id]
+
+
+def test_an_honest_job_is_allowed_with_and_without_fetching(made, held, service, make_policy):
+    offline, fetched = made.verify(), made.verify(service=service)
+    assert offline.decision == "allow" and blind(offline, "provider's record was not fetched")
+    assert fetched.decision == "allow" and not blind(fetched, "not fetched") and blind(fetched, "IBM signs nothing")
+    policy = make_policy(refetch=True, circuits=[canonical_qasm(ansatz("sampler" in made.kind))])
+    found(made.verify(**policy), "hold", "--refetch")
+    assert made.verify(**policy, service=service).decision == "allow"
+    (job,) = made.jobs()
+    for name, value in made.result[0].data.items():
+        assert np.all(job.result()[0].data[name] == value)
+    assert job.record.calibration and job.record.request.backend.calibration and "running" in job.record.times
+
+
+@pytest.mark.parametrize("change", [{"angle": 0.5}, {"values": VALUES + 0.01}], ids=["circuit", "values"])
+def test_an_operator_who_sends_other_pubs_than_were_signed(made, ibm, bench, backend, service, monkeypatch, change):
+    """The strongest fraud: the nonce is right, and the run holds the very request that IBM has."""
+
+    def swapped(described, pubs, nonce):
+        circuit, *rest = pub_for(made.kind, backend, **change)
+        circuit.metadata = {"qattest_nonce": nonce}
+        return [(circuit, *rest)]
+
+    monkeypatch.setattr(submission, "_as_recorded", swapped)
+    submit(bench, KINDS[made.kind](backend), made.kind, backend)
+    verdict = bench.verify(service=service)
+    assert verdict.decision == "block" and {finding.check for finding in verdict.findings} == {"provider"}
+
+
+def test_other_inputs_at_the_provider_block(made, held, service):
+    (pubs := held["params"].get("pubs") or held["params"]["quantum_program"]["items"]).append(pubs[0])
+    found(made.verify(service=service), "block", "other circuits, values or options at IBM")
+
+
+def test_another_backend_at_the_provider_blocks(made, held, service):
+    held["backend"] = "ibm_torino"
+    found(made.verify(service=service), "block", "ran on ibm_torino")
+
+
+def test_a_changed_result_in_the_run_blocks(made, held, service):
+    def change(forgery):
+        stored = forgery[JOB].array("results")
+        stored[0 if "sampler" in made.kind else 6] ^= 1
+        forgery[JOB].set_array("results", stored)
+
+    forged = made.forge(change)
+    assert made.verify(forged).decision == "allow"
+    found(made.verify(forged, service=service), "block", "another result at IBM")
+
+
+def test_a_job_replayed_in_another_run_blocks(made, held, service):
+    replayed = made.forge(lambda forgery: setattr(forgery, "run_id", "1" * 64))
+    found(made.verify(replayed, service=service), "block", "this run's nonce")
+
+
+@pytest.fixture
+def sampled(bench, ibm, backend):
+    submit(bench, client.SamplerV2(backend), "sampler", backend)
+    return bench
+
+
+def test_another_result_at_the_provider_blocks(sampled, ibm, service):
+    ibm.results[ibm.job["id"]] = execute("executor", ibm.job["params"]).encode()
+    found(sampled.verify(service=service), "block", "another result at IBM")
+
+
+def test_a_replay_cannot_pass_as_an_import(sampled, ibm, service):
+    def change(forgery):
+        forgery.run_id = "1" * 64
+        del forgery.stages[INTENT], forgery.stages[RECEIPT], forgery[JOB].record["intent"]
+        forgery[JOB].record["imported"] = True
+
+    found(sampled.verify(sampled.forge(change), service=service), "block", "this run's nonce")
+    with pytest.raises(InputError, match="another run"):
+        import_job(sampled.run("again"), ibm.job["id"], service)
+
+
+def test_intents_receipts_and_jobs_must_match(sampled):
+    def drop(*names):
+        return lambda forgery: [forgery.stages.pop(name) for name in names]
+
+    def twice(forgery):
+        forgery.stages["job-000002"] = forgery[JOB]
+
+    def shared(forgery):
+        forgery[JOB].shared += forgery[INTENT].shared
+
+    for change, text in [
+        (drop(JOB), "sealed without it"),
+        (drop(INTENT), "names no intent"),
+        (lambda forgery: (shared(forgery), drop(INTENT, RECEIPT)(forgery)), "no earlier intent"),
+        (drop(RECEIPT), "another job id"),
+        (twice, "both record the job"),
+        (lambda forgery: forgery[JOB].record.update(id="other"), "another job id"),
+        (lambda forgery: forgery[JOB].set_array("values", VALUES.ravel() + 1), "another request"),
+        (lambda forgery: forgery[JOB].record["request"]["backend"].update(name="ibm_torino"), "another request"),
+    ]:
+        found(sampled.verify(sampled.forge(change)), "block", text)
+
+
+def test_a_withheld_result_and_a_false_request_block_when_fetched(sampled, ibm, service):
+    def failed(forgery):
+        forgery[JOB].record.update(status="failed", results=[])
+
+    def rejected(forgery):
+        forgery[JOB].record.update(status="rejected", results=[], id=None)
+        del forgery.stages[RECEIPT]
+
+    def elsewhere(forgery):
+        forgery[JOB].record["id"] = forgery[RECEIPT].record["id"] = "../backends"
+
+    def request(forgery):
+        edit_json(forgery[INTENT], "request.json", lambda body: body["params"]["quantum_program"].update(shots=9))
+
+    found(sampled.verify(sampled.forge(failed), service=service), "block", "is done at IBM")
+    found(sampled.verify(sampled.forge(rejected), service=service), "hold", "does not record")
+    found(sampled.verify(sampled.forge(request), service=service), "block", "than the run says were sent")
+    found(sampled.verify(sampled.forge(elsewhere), service=service), "hold", "is not the id of a job")
+    assert not any("../" in each for each in ibm.requests)
+
+
+def test_private_deleted_and_unreachable_jobs_hold_with_that_cause(sampled, ibm, service):
+    ibm.fail("GET /jobs/.*", status(503), times=2)
+    found(sampled.verify(service=service), "hold", "unreachable")
+    ibm.job["private"] = True
+    found(sampled.verify(service=service), "hold", "is private")
+    assert ibm.results, "a private result must be left unread"
+    ibm.job["private"] = False
+    ibm.results.clear()
+    found(sampled.verify(service=service), "hold", "no longer has the result")
+    ibm.jobs.clear()
+    found(sampled.verify(service=service), "hold", "deleted")
+
+
+def test_templates_that_cannot_be_made_again_are_blind_or_held(bench, ibm, backend, service, make_policy):
+    submit(bench, client.SamplerV2(backend, TWIRLED | DECOUPLED), "sampler", backend)
+    verdict = bench.verify(service=service)
+    assert verdict.decision == "allow" and blind(verdict, "cannot be made again")
+    found(bench.verify(service=service, **make_policy(refetch=True)), "hold", "cannot be made again")
+
+
+@pytest.mark.parametrize("mode", [client.Session, client.Batch])
+def test_sessions_and_batches(bench, ibm, backend, service, mode):
+    with mode(backend) as session:
+        job, _ = submit(bench, client.SamplerV2(), "sampler", backend)
+    assert ibm.job["session_id"] == session.session_id == job.session_id
+    assert bench.verify(service=service).decision == "allow"
+
+
+@pytest.mark.parametrize("kind", ["sampler", "estimator", "older sampler", "older estimator"])
+def test_importing_a_job_by_its_id(bench, ibm, backend, service, kind):
+    job = KINDS[kind](backend).run([pub_for(kind, backend)])
+    result = job.result()
+    with bench.run() as run:
+        import_job(run, job.job_id(), service)
+    verdict = bench.verify(service=service)
+    assert verdict.decision == "allow" and blind(verdict, "after the fact")
+    assert all(np.all(bench.jobs()[0].result()[0].data[name] == value) for name, value in result[0].data.items())
+    if kind != "estimator":
+        forged = bench.forge(lambda forgery: forgery[JOB].set_array("values", VALUES.ravel() + 1))
+        found(bench.verify(forged, service=service), "block", "other parameter values")
+
+
+def test_the_providers_json_builds_no_object_that_it_names():
+    named = {"__type__": "settings", "__module__": "qiskit.quantum_info.operators", "__class__": "Pauli"}
+    text = {"pub_results": [], "metadata": {"x": named | {"__value__": {"data": "X"}}}}
+    result = wire.decode_result("sampler", json.dumps({"__type__": "PrimitiveResult", "__value__": text}).encode())
+    assert result.metadata == {"x": {"data": "X"}}
