@@ -52,7 +52,9 @@ def sampler_for(backend: Any, seed: int | None) -> BaseSamplerV2:
     import qiskit_aer.primitives
 
     if isinstance(backend, qiskit_aer.AerSimulator) or backend_kind(backend.name) == "noisy":
-        return qiskit_aer.primitives.SamplerV2.from_backend(backend, seed=seed)
+        # Threads go to different rows. Within one small circuit they would mostly wait for each other.
+        options = {"run_options": {"max_parallel_experiments": 0}}
+        return qiskit_aer.primitives.SamplerV2.from_backend(backend, seed=seed, options=options)
     return BackendSamplerV2(backend=backend, options={"seed_simulator": seed})
 
 
