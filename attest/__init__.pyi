@@ -1,6 +1,7 @@
 from .anchors import anchor_file as anchor_file
 from .anchors import anchor_run as anchor_run
 from .kernels.dropin import AttestedKernel as AttestedKernel
+from .packing import pack as pack
 from .pipeline.stages import run_pipeline as run_pipeline
 from .policy import sign_policy as sign_policy
 from .run import Run as Run

@@ -85,6 +85,8 @@ class Run:
 
         Earlier stages must be signed as the policy says or, with none, by these keys or by `signer`.
         """
+        if os.path.isfile(path):
+            raise InputError(f"{path} is a file, and only a run's folder can be added to. Unzip an archive first.")
         run = cls.__new__(cls)
         run._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
         run._others = principals(signer)

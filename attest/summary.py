@@ -3,14 +3,12 @@
 import datetime
 import importlib.metadata
 import logging
-from pathlib import Path
 from typing import Any
 
 from attest.signing import KeySource, load_signer
 from policies.principals import Key
 from provenance.envelope import Digests, Statement, statement
-from provenance.errors import InputError
-from provenance.files import StrPath, refuse_existing, write_file
+from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
 from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Software, Summary
 from verifier.api import examine
 from verifier.evidence import Evidence
@@ -25,8 +23,7 @@ def summarize(run: StrPath, key: KeySource, out: StrPath, **arguments: Any) -> V
     authenticated there are none, and nothing is written.
     """
     refuse_existing(out)
-    if Path(out).resolve().is_relative_to(Path(run).resolve()):
-        raise InputError(f"{out} is inside the run, and a run with a file added to it blocks. Write it elsewhere.")
+    refuse_inside(out, run)
     auditor = load_signer(key)
     appraisal = examine(run, **arguments)
     if appraisal.trust and appraisal.case and appraisal.case.run.stages:

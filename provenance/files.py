@@ -30,6 +30,12 @@ def refuse_existing(*paths: StrPath) -> None:
             raise InputError(f"{os.fspath(path)} already exists. Choose another name, or remove it first.")
 
 
+def refuse_inside(out: StrPath, *runs: StrPath) -> None:
+    target = Path(out).resolve()
+    if any(target.is_relative_to(os.path.realpath(run)) for run in runs):
+        raise InputError(f"{out} is inside the run, and a run with a file added to it blocks. Write it elsewhere.")
+
+
 def write_file(path: StrPath, data: bytes, *, private: bool = False, force: bool = False) -> None:
     """Write a whole file or nothing. An existing file is replaced only with `force`."""
     target = Path(path)

@@ -6,6 +6,7 @@ from typing import Any
 
 from provenance.errors import InputError, LimitError
 from provenance.files import StrPath
+from provenance.overview import overview
 from verifier.case import Case, guarded
 from verifier.chain import authenticate
 from verifier.contracts import appraise
@@ -35,7 +36,7 @@ def verify(
     signer: Trusted | None = None,
     **given: Any,
 ) -> Verdict:
-    """Decide whether to believe the run in the folder `run`.
+    """Decide whether to believe the run in the folder or archive `run`.
 
     Give a signed `policy` and its owner's public key as `trust`, or the public key of the run's `signer`
     to check it for consistency alone. Nothing is trusted by default. `given` is the auditor's own
@@ -56,21 +57,27 @@ def examine(
     try:
         trusted = load_trust(policy, trust, signer)
     except InputError as error:
-        return Appraisal(decide([_refusal("policy", error)]))
+        return Appraisal(decide([refusal("policy", error)]))
+    return examine_under(trusted, run, **given)
+
+
+def examine_under(trusted: Trust, run: StrPath, **given: Any) -> Appraisal:
     try:
         evidence = authenticate(read_run(run), trusted.signers, trusted.revoked)
     except InputError as error:
-        return Appraisal(decide([_refusal("chain", error)], self_attested=trusted.self_attested), trusted)
+        return Appraisal(decide([refusal("chain", error)], self_attested=trusted.self_attested), trusted)
     case = gather(evidence, trusted, **given)
+    signed_files = {p: data for s in evidence.stages.values() for p, data in {**s.products, **s.wrappers}.items()}
     verdict = decide(
         _outcomes(case, trusted),
         self_attested=trusted.self_attested,
         run_id=evidence.run_id if evidence.stages else None,
+        overview=overview(signed_files),
     )
     return Appraisal(verdict, trusted, case)
 
 
-def _refusal(contract: Contract, error: InputError) -> Finding:
+def refusal(contract: Contract, error: InputError) -> Finding:
     if isinstance(error, LimitError):
         return Finding(contract, "limits", "hold", str(error))
     if isinstance(error, UnloggedError):

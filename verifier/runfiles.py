@@ -16,10 +16,24 @@ class NotARunError(QattestError):
     """The path given is no run at all, so there is nothing to judge."""
 
 
+def is_run(path: StrPath) -> bool:
+    """Whether this is a run's folder or a ZIP file, however damaged."""
+    if os.path.isfile(path):
+        with open(path, "rb") as stream:
+            return stream.read(4) == b"PK\x03\x04"
+    return any(os.path.lexists(os.path.join(path, folder)) for folder in ("links", "artifacts"))
+
+
 def read_run(run: StrPath) -> dict[str, bytes]:
-    """The bytes of every file in the run, by path, in sorted order."""
-    if not any(os.path.lexists(os.path.join(run, folder)) for folder in ("links", "artifacts")):
-        raise NotARunError(f"{os.fspath(run)} is not a run: expected a folder that holds links/ and artifacts/.")
+    """The bytes of every file in a run's folder or archive, by path, in sorted order."""
+    if not is_run(run):
+        raise NotARunError(
+            f"{os.fspath(run)} is not a run: expected a folder that holds links/ and artifacts/, or its archive."
+        )
+    if os.path.isfile(run):
+        from verifier.archive import read_archive
+
+        return read_archive(run, MAX_FILES, MAX_RUN_BYTES)
     entries = {}
     for count, (path, entry) in enumerate(_walk(os.fspath(run), "")):
         if count >= MAX_FILES:

@@ -35,3 +35,8 @@ given_options = options(
     click.option("--data", nargs=2, metavar="TRAIN EVALUATION", help="Raw tables, to recompute the encoding."),
     click.option("--calibration", metavar="FILE", multiple=True, help="A signed null for a noisy device's counts."),
 )
+
+fleet_options = options(
+    click.option("--workers", type=click.IntRange(min=1), help="Local processes. By default, one for each core."),
+    click.option("--scheduler", metavar="ADDRESS", help="Use the Dask cluster of this scheduler."),
+)

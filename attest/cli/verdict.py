@@ -34,6 +34,8 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     against = {finding.contract for finding in verdict.findings}
     if sound := dict.fromkeys(f.contract for f in verdict.passed if f.contract not in against):
         click.echo(f"  Passed: {', '.join(sound)}")
+    if (said := verdict.details.get("overview")) and said.result is not None:
+        click.echo(f"  Reported: {plain(said.metric)} {said.result:.4f}")
     click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
     if verdict.blind_regions and (verbose or verdict.decision != "block"):
         click.echo("  Blind regions:")

@@ -1,29 +1,98 @@
-from typing import Any
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from attest.cli.trust import given_options, trust_options
+from attest.cli.output import EXIT_STATUS, FAILED, plain
+from attest.cli.trust import fleet_options, given_options, trust_options
+
+if TYPE_CHECKING:
+    from verifier.verdict import Verdict
 
 
 @click.command()
-@click.argument("run")
+@click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @trust_options
 @given_options
-@click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON.")
+@fleet_options
+@click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON; for many runs, one a line.")
 @click.option("--verbose", "-v", is_flag=True, help="List the checks that passed, too.")
+@click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
+@click.option("--markdown", metavar="FILE", help="Also write a Markdown summary.")
 @click.option("--summary", metavar="FILE", help="Also write the verdict as a signed SLSA verification summary.")
 @click.option("--key", metavar="AUDITOR.key", help="The key that signs the summary.")
-def command(run: str, as_json: bool, verbose: bool, summary: str | None, key: str | None, **arguments: Any) -> None:
-    """Decide whether to believe a run: allow, hold or block."""
+@click.option("--force", is_flag=True, help="Replace the JUnit and Markdown files if they exist.")
+def command(
+    runs: tuple[str, ...],
+    as_json: bool,
+    verbose: bool,
+    junit: str | None,
+    markdown: str | None,
+    force: bool,
+    **arguments: Any,
+) -> None:
+    """Decide whether to believe each RUN, a folder or an archive: allow, hold or block."""
     from attest.cli.verdict import conclude
+    from provenance.files import refuse_existing, refuse_inside, write_file
+
+    outputs = {form: path for form, path in (("junit", junit), ("markdown", markdown)) if path}
+    for path in outputs.values():
+        refuse_inside(path, *runs)
+        if not (force or (os.path.isfile(path) and not os.path.getsize(path))):  # GitHub's summary starts empty
+            refuse_existing(path)
+    verdicts = _verify(runs, **arguments)
+    for form, path in outputs.items():
+        from verifier import gates
+
+        write_file(path, getattr(gates, form)(list(zip(runs, verdicts, strict=True))), force=True)
+    if len(runs) == 1:
+        conclude(verdicts[0], runs[0], as_json=as_json, verbose=verbose)
+    _conclude_many(runs, verdicts, as_json, verbose)
+
+
+def _verify(
+    runs: tuple[str, ...],
+    summary: str | None,
+    key: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    **arguments: Any,
+) -> list["Verdict"]:
+    from attest.progress import track
     from verifier import verify
 
-    if summary and key:
+    if summary and key and len(runs) == 1:
         from attest.summary import summarize
 
-        verdict = summarize(run, key, summary, **arguments)
-    elif summary or key:
-        raise click.UsageError("--summary and --key go together.")
-    else:
-        verdict = verify(run, **arguments)
-    conclude(verdict, run, as_json=as_json, verbose=verbose)
+        return [summarize(runs[0], key, summary, **arguments)]
+    if summary or key:
+        raise click.UsageError("--summary and --key go together, and with one run.")
+    if len(runs) == 1 and not scheduler:
+        return [verify(runs[0], **arguments)]
+    from verifier import verify_many
+
+    return list(track(verify_many(runs, workers=workers, scheduler=scheduler, **arguments), "Verifying", len(runs)))
+
+
+def _conclude_many(runs: tuple[str, ...], verdicts: list["Verdict"], as_json: bool, verbose: bool) -> None:
+    from attest.cli.verdict import coloured, show
+    from policies.decision import strictest
+    from verifier.fleet import UNCHECKED
+    from verifier.gates import tally
+
+    for run, verdict in zip(runs, verdicts, strict=True):
+        if as_json:
+            click.echo(json.dumps({"run": run, **verdict.to_dict()}))
+        elif verbose:
+            show(verdict, run, verbose=True)
+        else:
+            note = " (self-attested)" * verdict.self_attested
+            reason = "".join(f"\n  {finding.contract}: {plain(finding.message)}" for finding in verdict.findings[:1])
+            click.echo(f"{coloured(verdict.decision, loud=True)}  {plain(run)}{note}{reason}")
+    if not as_json:
+        click.echo(f"{len(runs):,} runs: {tally(verdicts)}." + " --verbose lists blind regions." * (not verbose))
+    decision = strictest(verdict.decision for verdict in verdicts)
+    unchecked = any(finding.check == UNCHECKED for verdict in verdicts for finding in verdict.findings)
+    sys.exit(FAILED if unchecked and decision != "block" else EXIT_STATUS[decision])

@@ -1,0 +1,71 @@
+import datetime
+import json
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from attest.cli.output import plain
+from attest.cli.trust import fleet_options, given_options, trust_options
+
+if TYPE_CHECKING:
+    from verifier.listing import Listed
+
+DAY = click.DateTime(["%Y-%m-%d"])
+DECISIONS = click.Choice(["allow", "hold", "block"], case_sensitive=False)
+
+
+@click.command()
+@click.argument("folder", default=".")
+@trust_options
+@given_options
+@fleet_options
+@click.option("--decision", type=DECISIONS, multiple=True, help="Only runs with this verdict.")
+@click.option("--backend", metavar="TEXT", help="Only runs on a backend with this in its name.")
+@click.option("--since", type=DAY, help="Only runs that started on this day (UTC) or later.")
+@click.option("--until", type=DAY, help="Only runs that started on this day (UTC) or earlier.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+def command(
+    folder: str,
+    decision: tuple[str, ...],
+    backend: str | None,
+    since: datetime.datetime | None,
+    until: datetime.datetime | None,
+    as_json: bool,
+    **arguments: Any,
+) -> None:
+    """List the runs in FOLDER. With a policy or a signer, each is verified too."""
+    from msgspec import to_builtins
+
+    from verifier.listing import list_runs
+
+    if decision and not (arguments["policy"] or arguments["signer"]):
+        raise click.UsageError("--decision needs --policy and --trust, or --signer.")
+    first, last = (day and f"{day:%Y-%m-%d}" for day in (since, until))
+
+    def wanted(entry: "Listed") -> bool:
+        day = (entry.overview.started or "")[:10]
+        return (
+            (not decision or entry.decision in decision)
+            and (not backend or backend.casefold() in " ".join(entry.overview.backends).casefold())
+            and (not first or day >= first)
+            and (not last or "" < day <= last)
+        )
+
+    listed = list(filter(wanted, list_runs(folder, **arguments)))
+    if as_json:
+        for entry in listed:
+            click.echo(json.dumps(to_builtins(entry)))
+        return
+    rows = [("RUN", "DECISION", "STARTED (UTC)", "JOBS", "BACKEND", "REPORTED"), *map(_row, listed)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def _row(entry: "Listed") -> tuple[str, ...]:
+    said = entry.overview
+    notes = " (self-attested)" * bool(entry.self_attested) + " (incomplete)" * bool(said.started and not said.sealed)
+    result = "" if said.result is None else f"{said.metric} {said.result:.4f}"
+    started = (said.started or "")[:16].replace("T", " ")
+    cells = (entry.decision + notes, started, str(said.jobs), ", ".join(said.backends), result)
+    return plain(entry.run), *(plain(cell[:60]) for cell in cells)

@@ -1,0 +1,25 @@
+"""A run as one file to hand to an auditor."""
+
+import os
+from pathlib import Path
+
+from provenance.errors import InputError
+from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
+from verifier.archive import to_archive
+from verifier.runfiles import read_run
+
+FOLDERS = ("links/", "attestations/", "artifacts/", "signers/")
+
+
+def pack(run: StrPath, out: StrPath | None = None, *, force: bool = False) -> Path:
+    """Write the run as a ZIP file, by default RUN.zip. The same run gives the same bytes."""
+    target = Path(out or f"{os.path.abspath(run)}.zip")
+    refuse_inside(target, run)
+    if not force:
+        refuse_existing(target)
+    files = read_run(run)
+    # An archive is made to be sent, and what lies about in a run's folder may be a key or labels.
+    if stray := [path for path in files if not path.startswith(FOLDERS)]:
+        raise InputError(f"{stray[0]} is not part of the run, and would make it block. Move it out first.")
+    write_file(target, to_archive(files), force=force)
+    return target

@@ -1,0 +1,58 @@
+"""What a run says of itself, in one line's worth: for lists and summaries, never for a decision."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from msgspec import Struct
+
+from provenance.envelope import Envelope
+from provenance.errors import InputError
+from provenance.records import decode
+from provenance.stages import Link, base_name
+
+
+class Overview(Struct):
+    started: str | None = None
+    """By the operator's own clock."""
+    sealed: bool = False
+    jobs: int = 0
+    backends: list[str] = []
+    metric: str | None = None
+    result: float | None = None
+
+
+class _Named(Struct):
+    name: str = ""
+    metric: str = ""
+
+
+class _Request(Struct):
+    backend: _Named
+
+
+class _Said(Struct):
+    """The few fields of a job, an execution or an evaluation that are read here."""
+
+    request: _Request | None = None
+    backend: str | None = None
+    view: _Named | None = None
+    result: float | None = None
+
+
+def overview(files: Mapping[str, bytes]) -> Overview:
+    """From a run's files, by path. What is malformed is left out: judging it is the verifier's work."""
+    found, backends = Overview(), set()
+    for path, data in files.items():
+        stage = base_name(path.removeprefix("artifacts/").removesuffix(".json")) if path.count("/") == 1 else ""
+        with suppress(InputError):
+            if path.startswith("links/start."):
+                found.started = decode(decode(data, Envelope, path).payload, Link, path).environment.time
+            found.sealed |= path.startswith("links/seal.")
+            found.jobs += stage == "job"
+            if stage in ("job", "execution", "evaluation"):
+                said = decode(data, _Said, path)
+                backends.add(said.request.backend.name if said.request else said.backend)
+                if said.view:
+                    found.metric, found.result = said.view.metric, said.result
+    found.backends = sorted(filter(None, backends))
+    return found

@@ -1,0 +1,83 @@
+"""A run as one ZIP file. It is read in memory and never unpacked, so no entry can land anywhere."""
+
+import io
+import os
+import stat
+import zipfile
+import zlib
+from collections.abc import Mapping
+
+from provenance.errors import LimitError
+from provenance.files import StrPath
+from verifier.signatures import EvidenceError
+
+EXPANSION = 50
+"""A compressed archive may unpack to this many times its size, plus `SLACK`."""
+SLACK = 128 * 2**20
+ENTRY = b"PK\x01\x02"
+
+
+def to_archive(files: Mapping[str, bytes]) -> bytes:
+    """The same files give the same bytes on any machine: sorted, with no times, modes or compression."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for path in sorted(files):
+            entry = zipfile.ZipInfo(path)
+            entry.create_system, entry.external_attr = 3, (stat.S_IFREG | 0o644) << 16
+            archive.writestr(entry, files[path])
+    return stream.getvalue()
+
+
+def read_archive(path: StrPath, max_files: int, max_bytes: int) -> dict[str, bytes]:
+    """The files of an archive from `qattest pack`, or of a run folder that was zipped whole."""
+    with _Directory(path, max_files) as stream:
+        try:
+            with zipfile.ZipFile(stream) as archive:
+                stream.max_files = None
+                entries = _entries(archive.infolist())
+                limit = min(max_bytes, SLACK + EXPANSION * os.fstat(stream.fileno()).st_size)
+                if sum(entry.file_size for entry in entries.values()) > limit:
+                    raise LimitError(f"The archive unpacks to more than the limit of {limit:,} bytes.")
+                return {name: _read(archive, entries[name]) for name in sorted(entries)}
+        except (LimitError, EvidenceError):
+            raise
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError) as error:
+            raise EvidenceError(f"The archive is damaged: {error}") from None
+
+
+class _Directory(io.FileIO):
+    """zipfile reads an archive's whole directory at once and then parses it, so its size is checked in between."""
+
+    def __init__(self, path: StrPath, max_files: int) -> None:
+        super().__init__(path)
+        self.max_files: int | None = max_files
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if self.max_files is None or size is None:
+            return super().read(size)
+        if size > 256 * self.max_files or (data := super().read(size)).count(ENTRY) > self.max_files:
+            raise LimitError(f"The archive has more than the limit of {self.max_files:,} files.")
+        return data
+
+
+def _entries(listed: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
+    for entry in listed:
+        name = entry.orig_filename
+        if {"", ".", ".."} & set(name.removesuffix("/").split("/")) or set(name) & set("\\:\0"):
+            raise EvidenceError(f"The archive has the entry {name!r}, which would leave its folder.")
+        if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFDIR if entry.is_dir() else stat.S_IFREG):
+            raise EvidenceError(f"{name} is a symbolic link or a special file; a run has plain files only.")
+    files = [entry for entry in listed if not entry.is_dir()]
+    tops = {entry.filename[: entry.filename.find("/") + 1] for entry in files}
+    zipped_whole = len(tops) == 1 and "" not in tops and not any(entry.filename.count("/") == 1 for entry in files)
+    entries = {entry.filename.partition("/")[2] if zipped_whole else entry.filename: entry for entry in files}
+    if len(entries) != len(files):
+        raise EvidenceError("The archive has two entries of one name, and tools differ on which counts.")
+    return entries
+
+
+def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
+    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or entry.flag_bits & 1:
+        raise LimitError("The archive is encrypted, or compressed other than by deflate. Make it with `qattest pack`.")
+    with archive.open(entry) as stream:
+        return stream.read(entry.file_size + 1)
