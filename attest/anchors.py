@@ -81,6 +81,8 @@ def anchor_run(
     of run keys that the log missed; a keyless `key` signs their grants first. If the run then still waits
     for its seal or for another identity, that is all, and None is returned.
     """
+    if Path(run).is_file():
+        raise InputError(f"{run} is a file. Anchor the run's folder, then pack it.")
     path, operator = Path(run), load_signer(key)
     trusted = load_trust(policy, trust) if policy or trust else Trust([operator.principal, *principals(signer)])
     files = read_run(path)

@@ -27,6 +27,7 @@ class Chain:
         self._digests: dict[str, str] = {}
         self._products: dict[str, dict[str, Digests]] = {}
         self._stored: set[str] = set()
+        self._folders: set[str] = set()
         self._numbers: Counter[str] = Counter()
         self._next: tuple[int, str | None] = (0, None)
         self._keys: dict[tuple[Signer, Role], KeySigner] = {}
@@ -151,11 +152,13 @@ class Chain:
 
     def _store(self, contents: Mapping[str, bytes], link_path: str, link: bytes, durable: bool) -> None:
         draft = f"{link_path}.draft"
-        files = {self.path / path: data for path, data in {**contents, draft: link}.items()}
-        folders = {path.parent for path in files}
+        root = os.fspath(self.path)  # as text: pathlib would cost more than the signatures
+        files = {f"{root}/{path}": data for path, data in {**contents, draft: link}.items()}
+        folders = {path.rpartition("/")[0] for path in files}
         try:
-            for folder in folders:
-                folder.mkdir(parents=True, exist_ok=True)
+            for folder in folders - self._folders:
+                os.makedirs(folder, exist_ok=True)
+                self._folders.add(folder)
             for path, data in files.items():
                 with open(path, "wb") as stream:
                     stream.write(data)
@@ -164,11 +167,11 @@ class Chain:
                         os.fsync(stream.fileno())
         except BaseException:
             for path in files:
-                path.unlink(missing_ok=True)
+                Path(path).unlink(missing_ok=True)
             raise
-        os.replace(self.path / draft, self.path / link_path)
+        os.replace(f"{root}/{draft}", f"{root}/{link_path}")
         if durable and os.name == "posix":
-            for folder in {*folders, self.path, self.path / "artifacts"}:
+            for folder in {*folders, root, f"{root}/artifacts"}:
                 descriptor = os.open(folder, os.O_RDONLY)
                 os.fsync(descriptor)
                 os.close(descriptor)

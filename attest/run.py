@@ -4,6 +4,7 @@ import importlib.metadata
 import os
 import platform
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -28,6 +29,12 @@ if TYPE_CHECKING:
 Primitive = TypeVar("Primitive")
 
 PACKAGES = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scikit-learn")
+
+
+@cache
+def _start() -> Start:
+    versions = {package: importlib.metadata.version(package) for package in PACKAGES}
+    return Start({"python": platform.python_version(), **versions})
 
 
 class Pending(QattestError):
@@ -64,8 +71,7 @@ class Run:
             raise InputError(f"{path} already exists. Give each run a new folder.")
         self._make_keys()
         (self.path / "links").mkdir(parents=True)
-        versions = {package: importlib.metadata.version(package) for package in PACKAGES}
-        self.add(Start({"python": platform.python_version(), **versions}), name="start")
+        self.add(_start(), name="start")
         for premise, signed in premises:
             self.add(premise, files={SIGNED: signed})
 

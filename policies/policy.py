@@ -114,6 +114,10 @@ class Policy(Record, frozen=True, kw_only=True):
         force_setattr(self, "operator", self._unrevoked("the operator", self.operator))
         force_setattr(self, "custodian", self._unrevoked("the custodian", self.custodian))
         force_setattr(self, "stages", {name: self._unrevoked(name, role) for name, role in self.stages.items()})
+        known = {*self.operator, *self.custodian, *self.revoked}.union(*self.stages.values())
+        for retired in self.retired:
+            if retired.signer not in known:
+                raise InputError(f"The retired {retired.signer} has no role. Keep it in its role, for its old runs.")
 
     def _unrevoked(self, name: str, role: list[Principal]) -> list[Principal]:
         left = [signer for signer in role if signer not in self.revoked]

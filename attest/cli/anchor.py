@@ -33,7 +33,7 @@ def command(path: str, config: str | None, no_log: bool, key: str | None, **for_
 
     if not os.path.isdir(path):
         if os.path.exists(path) and (key or any(for_run.values())):
-            raise click.UsageError("A file is anchored with no key and no trust options.")
+            raise click.UsageError("A signed file is anchored with no key or trust options, and a run as its folder.")
         time = anchor_file(path, config, log=not no_log)
         click.echo(plain(f"{path} existed by {time:%Y-%m-%d %H:%M:%S} UTC. Keep {proof_path(path)} beside it."))
     elif key is None:

@@ -1,5 +1,6 @@
 """Running the pipeline. Each stage is signed as it finishes, and a resumed run repeats none."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from attest.pipeline.training import train
 from attest.run import Run
 from attest.signing import KeySource
 from policies.policy import Policy
+from provenance.anchors import proof_path
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
 from provenance.metrics import check_metric
@@ -30,6 +32,9 @@ def run_pipeline(
     # Whatever is wrong with the settings shows before there is a folder, or a job to pay for.
     feature_map, encoded = project.feature_map(), None if resume else project.encode()
     _check_settings(project, resume)
+    commitment = project.settings.evaluation.commitment if project.settings.evaluation else None
+    if commitment and not (resume or options.get("after")) and os.path.exists(proof_path(project.path(commitment))):
+        options["after"] = project.path(commitment)  # anchored labels come first, at no cost and with nothing sent
     with Run.resume(out, key, **options) if resume else Run(out, key, **options) as run:
         if not run.sealed:
             _stages(run, project, feature_map, encoded)
