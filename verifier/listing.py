@@ -22,7 +22,7 @@ class Listed:
 
 
 def list_runs(folder: StrPath, **arguments: Any) -> list[Listed]:
-    """Every run and archive at any depth in `folder`, oldest first. With trust as for `verify_many`, each is verified."""
+    """Every run and archive under `folder`, oldest first. With trust as for `verify_many`, each is verified."""
     if not os.path.isdir(folder):
         raise InputError(f"{os.fspath(folder)} is not a folder.")
     runs = sorted(_find(os.fspath(folder)))
