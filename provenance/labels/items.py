@@ -7,7 +7,7 @@ from typing import Any
 
 from provenance import merkle
 from provenance.errors import InputError, LimitError
-from provenance.labels.salts import SALT_BYTES, salts
+from provenance.labels.salts import SALT_DIGITS, salt_key
 from provenance.metrics import MAX_CLASSES
 from provenance.records import encode
 from provenance.tables import Source, Table, canonical_label, read_table
@@ -58,7 +58,11 @@ class Items:
             raise InputError(f"The ids and the labels of {self.name} must be different columns.")
         self.as_saved = f"(SELECT *, row_number() OVER () AS row FROM ({pairs}))"
         """The same items in the source's order and spelling."""
-        self.sql(f"CREATE TABLE {self.table} AS {pairs} ORDER BY id")
+        # Knowing the lengths of stored ids, DuckDB sorts them several times faster than straight from a file.
+        self.sql(
+            f"CREATE TEMP TABLE unsorted AS {pairs}; "
+            f"CREATE TABLE {self.table} AS FROM unsorted ORDER BY id; DROP TABLE unsorted"
+        )
         self._size = self._check_ids()
         self._settle_labels()
 
@@ -142,11 +146,10 @@ class Items:
     def _leaf_hashes(self, secret: bytes, start: int) -> list[bytes]:
         """`leaf_hash(leaf(salt, id, label))` for one block, in SQL."""
         count = min(BLOCK, len(self) - start)
-        offset = f"(rowid - {start}) * {SALT_BYTES}"
-        leaf = f"'\\x00'::BLOB || $1[{offset} + 1 : {offset} + {SALT_BYTES}] || encode(id || chr(0) || label)"
+        salt = f"left(sha256(? || rowid), {SALT_DIGITS})"
         [(hashes,)] = self.sql(
-            f"SELECT string_agg(sha256({leaf}), '' ORDER BY rowid) FROM {self.table} "
-            f"WHERE rowid >= {start} AND rowid < {start + count}",
-            salts(secret, start, count),
+            f"SELECT string_agg(sha256(concat(chr(0), {salt}, id, chr(0), label)), '' ORDER BY rowid) "
+            f"FROM {self.table} WHERE rowid >= {start} AND rowid < {start + count}",
+            salt_key(secret),
         )
         return list(struct.unpack("32s" * count, bytes.fromhex(hashes)))

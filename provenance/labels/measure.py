@@ -11,7 +11,7 @@ from provenance import metrics
 from provenance.errors import InputError
 from provenance.labels.items import Items, id_expression, some
 from provenance.labels.records import View
-from provenance.labels.salts import SALT_BYTES, derive, leaf, salts
+from provenance.labels.salts import derive, leaf, salt, salt_key
 from provenance.merkle import merkle_root
 from provenance.predictions import Predictions
 from provenance.records import encode
@@ -87,8 +87,8 @@ class Joined:
 
     def root(self, secret: bytes) -> str:
         pairs = sorted(zip(self.predictions.ids, self.stored, strict=True))
-        stream = salts(secret, 0, len(pairs))
-        return merkle_root([leaf(stream[i * SALT_BYTES : (i + 1) * SALT_BYTES], *p) for i, p in enumerate(pairs)]).hex()
+        key = salt_key(secret)
+        return merkle_root([leaf(salt(key, place), *pair) for place, pair in enumerate(pairs)]).hex()
 
     @property
     def ranking(self) -> Sequence[tuple[float, str]] | None:

@@ -135,7 +135,7 @@ class Proof(Record, frozen=True):
     id: str
     label: str
     index: Count
-    salt: bytes
+    salt: Annotated[str, Meta(pattern="^[0-9a-f]{32}$")]
     path: list[bytes]
 
 

@@ -3,29 +3,33 @@
 import hmac
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from provenance.errors import InputError
+from provenance.records import sha256
 
 SECRET_BYTES = 32
-SALT_BYTES = 16
+SALT_DIGITS = 32
 
 
 def derive(secret: bytes, purpose: str) -> bytes:
     return hmac.digest(secret, f"qattest labels {purpose}".encode(), "sha256")
 
 
-def salts(secret: bytes, start: int, count: int) -> bytes:
-    """The salts of `count` leaves from `start`. Salt i is block i of AES-256-CTR, so it says nothing of another."""
-    stream = Cipher(algorithms.AES(derive(secret, "salts")), modes.CTR(start.to_bytes(SALT_BYTES)))
-    return stream.encryptor().update(bytes(SALT_BYTES * count))
+def salt_key(secret: bytes) -> str:
+    """160 bits in hex, which with a leaf's place still fit one block of SHA-256."""
+    return derive(secret, "salts").hex()[:40]
 
 
-def leaf(salt: bytes, item: str, label: str) -> bytes:
+def salt(key: str, place: int) -> str:
+    """Half of a keyed hash. It says nothing of another salt, and being cut short it cannot be extended."""
+    return sha256(f"{key}{place}".encode())[:SALT_DIGITS]
+
+
+def leaf(salt: str, item: str, label: str) -> bytes:
     """A leaf splits one way only: the salt has one length, and neither text holds a NUL."""
-    if len(salt) != SALT_BYTES or "\0" in item + label:
+    if len(salt) != SALT_DIGITS or "\0" in item + label:
         raise InputError(f"Item {item[:40]!r} has a salt of the wrong length, or a NUL character.")
-    return b"%b%b\0%b" % (salt, item.encode(), label.encode())
+    return f"{salt}{item}\0{label}".encode()
 
 
 def public_key(secret: bytes) -> str:

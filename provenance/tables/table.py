@@ -122,7 +122,8 @@ class Table:
 
 def _trimmed(cell: str) -> str:
     # Trimming decodes every character, so it is kept for the few cells that may need it.
-    plain = f"{cell} >= '!' AND {cell} < '~' AND strlen({cell}) = length({cell}) AND {cell}[-1] >= '!'"
+    ends = " OR ".join(f"suffix({cell}, {literal(space)})" for space in SPACE)
+    plain = f"{cell} >= '!' AND {cell} < '~' AND NOT ({ends})"
     return f"CASE WHEN {plain} THEN {cell} ELSE trim({cell}, {literal(SPACE)}) END"
 
 
