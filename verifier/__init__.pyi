@@ -1,5 +1,6 @@
 from .api import verify as verify
 from .conformal import conformal_p as conformal_p
+from .diff import diff_runs as diff_runs
 from .equivalence import check_equivalence as check_equivalence
 from .fleet import verify_many as verify_many
 from .jobs import load_jobs as load_jobs

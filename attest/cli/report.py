@@ -19,11 +19,12 @@ def command(run: str, out: str, force: bool, store: str | None, opening: str | N
     """Verify a run, and write the verdict with its evidence as one HTML page."""
     from attest.cli.output import plain
     from attest.cli.verdict import conclude
-    from provenance.files import refuse_existing
+    from provenance.files import refuse_existing, refuse_inside
     from verifier.report import LabelStore, make_report
 
     if bool(store) != bool(opening):
         raise click.UsageError("Give --store and --opening together.")
+    refuse_inside(out, run)
     if not force:
         refuse_existing(out)
     arguments = with_ids(arguments)

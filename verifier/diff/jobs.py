@@ -1,0 +1,169 @@
+"""The jobs of two runs: what they were asked, the device's calibration, and what came back."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from provenance.labels.items import some
+from provenance.records import decode
+from verifier.contracts.jobs_index import jobs_of
+from verifier.diff.changes import Change, Comparison, gap, setting
+from verifier.diff.kernels import executions, same_rows
+from verifier.diff.noise import NoiseTest
+from verifier.diff.pubs import Ran, pairing
+from verifier.evidence import Evidence
+from verifier.snapshots import calibrated, read_snapshot, snapshot_of
+
+VALUES = 1e-12
+"""Parameter values that differ by less are the same."""
+PER_RUN = ("seed", "job_tags")
+"""Options with these words in their names are expected to vary between repeats."""
+
+
+def requests(runs: Comparison) -> Iterator[Change]:
+    found = pairing(runs)
+
+    @cache
+    def options(ours: str, theirs: str) -> list[str]:
+        first, second = _options(runs.first, ours), _options(runs.second, theirs)
+        return [name for name in first | second if first.get(name) != second.get(name)]
+
+    partners = {one.job.name: (one.job, other.job) for one, other in found.pairs}
+    partners |= {a.jobs[0].name: (a.jobs[0], b.jobs[0]) for a, b in executions(runs) if a.jobs and b.jobs}
+    for stage, jobs in partners.items():
+        ours, theirs = (job.record.request for job in jobs)
+        if names := options(ours.options, theirs.options):
+            expected = all(any(word in name for word in PER_RUN) for name in names)
+            yield Change("settings", stage, "noted" if expected else "different", f"other options: {some(names)}")
+        if ours.primitive == "sampler" and (ours.rewritten or theirs.rewritten):
+            runs.blind_regions.append("Twirled shots are not independent, so the level may not hold for them.")
+    for one, other in found.pairs:
+        stage, backends = one.job.name, [ran.job.record.request.backend.name for ran in (one, other)]
+        yield from setting("settings", stage, "backend", *backends)
+        yield from setting("settings", stage, "shots", one.pub.shots, other.pub.shots)
+        yield from setting("settings", stage, "precision", one.pub.precision, other.pub.precision)
+        if not _same_values(one, other):
+            yield Change("data", stage, "different", "a pub has other parameter values")
+    for which, alone in (("first", found.only_first), ("second", found.only_second)):
+        if alone:
+            yield Change("counts", alone[0].job.name, "different", f"only the {which} run has this pub", len(alone))
+    for job in (*jobs_of(runs.first), *jobs_of(runs.second)):
+        if job.results and not job.values:
+            yield Change("counts", job.name, "undecided", "an imported job records no pubs to pair its results by")
+
+
+def _options(run: Evidence, digest: str) -> dict[str, Any]:
+    def flat(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, dict):
+            yield from (pair for key, inner in value.items() for pair in flat(inner, f"{name}.{key}"))
+        else:
+            yield name[1:], value
+
+    return dict(flat(decode(run.shared(digest), dict[str, Any], "A file of options"), ""))
+
+
+def _same_values(one: Ran, other: Ran) -> bool:
+    ours, theirs = one.values, other.values
+    return ours.shape == theirs.shape and (ours.tobytes() == theirs.tobytes() or gap(ours, theirs) <= VALUES)
+
+
+def calibration(runs: Comparison) -> Iterator[Change]:
+    first, second = calibrated(jobs_of(runs.first)), calibrated(jobs_of(runs.second))
+    if not (first and second):
+        if first or second:
+            message = f"only the {'first' if first else 'second'} run records a device's calibration"
+            yield Change("calibration", (first or second)[0].name, "different", message)
+        return
+    ours, theirs = ({snapshot_of(job.record): job for job in reversed(jobs)} for jobs in (first, second))
+    if ours.keys() == theirs.keys():
+        yield Change("calibration", first[0].name, "same", "the same snapshots of the device")
+        return
+    one = next((job for job in first if snapshot_of(job.record) not in theirs), None)
+    other = next((job for job in second if snapshot_of(job.record) not in ours), None)
+    before, after = read_snapshot(runs.first, one or first[-1]), read_snapshot(runs.second, other or second[-1])
+    then, now = before.medians(), after.medians()
+    parts = [f"of {before.last_update_date!s:.40}, then of {after.last_update_date!s:.40}"]
+    parts += [
+        f"median {name} {then[name]:.3g}, then {now[name]:.3g}"
+        for name in then
+        if now.get(name, then[name]) != then[name]
+    ]
+    yield Change("calibration", (one or other or first[0]).name, "different", f"another snapshot: {'; '.join(parts)}")
+
+
+def results(runs: Comparison) -> Iterator[Change]:
+    """One test of all that both runs measured, so that the level holds for the whole comparison."""
+    test = NoiseTest()
+    for ours, theirs in executions(runs):
+        if ours.record.jobs and theirs.record.jobs and same_rows(runs, ours, theirs):
+            zeros = [np.stack([hits, shots - hits], axis=1) for hits, shots in (ours.counts, theirs.counts)]
+            test.counts([job.name for job in ours.jobs for _ in job.values[0]], *zeros, independent=True)
+        elif ours.record.jobs or theirs.record.jobs:
+            runs.blind_regions.append("The counts of a kernel are not compared: the runs did not sample the same rows.")
+    yield from _own_results(runs, test)
+    if not test.stages:
+        return
+    runs.p_value = test.p_value
+    figures = f"p = {max(test.p_value, 1e-300):.2g}, level {runs.level:g}"
+    for stage, reason in test.alarms(runs.level):
+        yield Change("counts", stage, "different", f"{reason} ({figures})")
+    if test.identical:
+        yield Change("counts", test.stages[0], "same", "the very same results")
+    elif test.p_value > runs.level:
+        yield Change("counts", test.stages[0], "noise", f"within shot noise ({figures})")
+
+
+def _own_results(runs: Comparison, test: NoiseTest) -> Iterator[Change]:
+    # Pubs of one form are tested as one array, so that thousands of small jobs cost little.
+    groups: defaultdict[Any, list[tuple[str, NDArray[Any], NDArray[Any]]]] = defaultdict(list)
+    estimates = []
+    for one, other in pairing(runs).pairs:
+        stage, widths = one.job.name, _widths(one)
+        ours, theirs = one.job.results[one.index], other.job.results[other.index]
+        if not _same_values(one, other):
+            runs.blind_regions.append("The results of pubs with other parameter values are not compared.")
+        elif one.primitive == "estimator" and ours["evs"].shape == theirs["evs"].shape:
+            estimates.append((stage, ours["evs"] - theirs["evs"], np.hypot(_error(one), _error(other))))
+        elif one.primitive == "estimator" or widths != _widths(other):
+            yield Change("counts", stage, "different", "a result has another shape")
+        elif not widths or None in widths:
+            yield Change("counts", stage, "undecided", "a result holds readout signals, which are not compared")
+        else:
+            first, second = _shots(ours), _shots(theirs)
+            form = widths, first.shape[1], second.shape[1], _independent(one) and _independent(other)
+            groups[form].append((stage, first, second))
+    for (widths, *_, independent), members in groups.items():
+        stages = [stage for stage, first, _ in members for _ in first]
+        first, second = np.concatenate([each[1] for each in members]), np.concatenate([each[2] for each in members])
+        test.shots(stages, first, second, widths, independent=independent)
+    if estimates:
+        stages = [stage for stage, differences, _ in estimates for _ in range(differences.size)]
+        test.estimates(stages, *(np.concatenate([np.ravel(each[side]) for each in estimates]) for side in (1, 2)))
+
+
+def _widths(ran: Ran) -> tuple[Any, ...]:
+    return tuple(field.bits for field in ran.job.record.results[ran.index].fields)
+
+
+def _shots(registers: dict[str, NDArray[Any]]) -> NDArray[Any]:
+    """(bindings, shots, bytes), with the registers side by side."""
+    packed = np.concatenate(list(registers.values()), axis=-1)
+    return packed.reshape(int(np.prod(packed.shape[:-2])), *packed.shape[-2:])
+
+
+def _independent(ran: Ran) -> bool:
+    """A user's own seeded simulator may draw the same random numbers for every binding and every job."""
+    request = ran.job.record.request
+    return request.backend.kind == "ibm" or request.label is not None
+
+
+def _error(ran: Ran) -> NDArray[Any]:
+    """Qiskit's reference estimator adds noise of the precision asked for, and reports a deviation of zero."""
+    arrays = ran.job.results[ran.index]
+    asked = ran.pub.precision or ran.job.record.results[ran.index].metadata.get("target_precision") or 0.0
+    stated = arrays.get("stds", 0.0)
+    return np.broadcast_to(np.where(stated > 0, stated, float(asked)), arrays["evs"].shape)
