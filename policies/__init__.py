@@ -1,4 +1,7 @@
-"""policies"""
+"""What an owner requires of a run, and what follows. Nothing here computes on circuits or data.
+
+The owner writes a `file`. With all that it names read in, that is a `policy`, which is signed as a `layout`.
+"""
 
 import lazy_loader
 

@@ -1,4 +1,11 @@
-"""provenance"""
+"""What evidence is: its forms, its digests, and the mathematics that operator and verifier share.
+
+    text = provenance.canonical_qasm(circuit)  # the same for the same circuit, and for no other
+    kernel = provenance.fidelity_kernel(provenance.feature_map("zz", 4), rows)
+    digest = provenance.kernel_digest(kernel)
+
+Nothing here knows whom to trust.
+"""
 
 import lazy_loader
 

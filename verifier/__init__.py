@@ -1,4 +1,16 @@
-"""verifier"""
+"""Deciding whether to believe a run. Nothing is trusted unless you pass it in:
+
+    verdict = verifier.verify("runs/today", policy="policy.layout", trust="owner.pub")
+    verdict.decision       # "allow", "hold" or "block"
+    verdict.findings       # every reason to hold or block
+    verdict.blind_regions  # what this evidence cannot show
+
+With no policy, `verify(run, signer="operator.pub")` checks a signed job for consistency alone.
+
+To read the path from bytes to decision, take these in order: `api`, `runfiles` (the only reading of a run),
+`signatures` and `chain` (what is authentic), `contracts` (what is true), and `verdict`.
+Nothing in this package signs, or writes into a run.
+"""
 
 import lazy_loader
 
