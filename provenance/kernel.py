@@ -14,6 +14,8 @@ from provenance.statevector.layers import Layer, evolve, fuse
 MAX_QUBITS = 24
 """In one entangled part of a map."""
 MAX_ENTRIES = 2**27
+MAX_WORK = 2**37
+"""In amplitudes passed through a layer: some tens of minutes."""
 
 HELD_AMPLITUDES = 2**26
 CACHED_AMPLITUDES = 2**16
@@ -37,10 +39,13 @@ def fidelity_kernel(feature_map: QuantumCircuit, x: ArrayLike, y: ArrayLike | No
     rows = left if right is None else np.concatenate([left, right])
     columns = range(len(left)) if right is None else range(len(left), len(rows))
     require_size(len(left), len(columns))
-    parts = _parts(_without_common_unitary(gates(feature_map, rows)))
+    split = _parts(_without_common_unitary(gates(feature_map, rows)))
+    parts = [(fuse(part, qubits), len(qubits)) for qubits, part in split]
+    if sum(_work(len(layers), width, len(left), len(columns)) for layers, width in parts) > MAX_WORK:
+        raise LimitError(f"Simulating this map on {len(rows):,} rows is past the limit. Use fewer rows or qubits.")
     kernel = np.ones((len(left), len(columns)))
-    for qubits, part in parts:
-        _multiply_in(kernel, fuse(part, qubits), len(qubits), columns)
+    for layers, width in parts:
+        _multiply_in(kernel, layers, width, columns)
     if right is None:
         for row in range(1, len(kernel)):
             kernel[row, :row] = kernel[:row, row]
@@ -106,6 +111,11 @@ def _parts(circuit: Sequence[Gate]) -> list[tuple[list[int], list[Gate]]]:
         else:
             groups.append(members)
     return [(group, [gate for gate in circuit if gate.qubits[0] in group]) for group in groups]
+
+
+def _work(layers: int, width: int, rows: int, columns: int) -> int:
+    passes = -(-(rows << width) // HELD_AMPLITUDES)
+    return (layers * (rows + passes * columns) + rows * columns // 64) << width
 
 
 def _multiply_in(kernel: Floats, layers: Sequence[Layer], width: int, columns: range) -> None:

@@ -134,7 +134,7 @@ class _Sensors:
         return np.stack([scale, total, -total, surprise.max(axis=1)], axis=1)
 
     def simulate(self, random: np.random.Generator, draws: int) -> Floats:
-        step = max(25, 2**18 // len(self._trials))
+        step = max(1, 2**18 // len(self._trials), min(25, 2**22 // len(self._trials)))
         values = []
         for start in range(0, draws, step):
             # Drawing each entry's binomials in a row lets NumPy set its sampler up once for them.

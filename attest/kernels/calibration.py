@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from qiskit.primitives import BaseSamplerV2
 
 from attest.jobs import sample
+from attest.jobs.backends import sampler_for
 from attest.kernels.devices import resolve
 from attest.run import Run
 from attest.signing import KeySource, load_signer
@@ -64,8 +66,8 @@ def calibrate_shots(
     folder = Path(f"{os.fspath(out)}.run")
     with Run.resume(folder, reference) if folder.exists() else Run(folder, reference) as jobs:
         null = ShotNull(FORMAT, [_repeat(jobs, executed, repeats, backend, seed) for executed in untested.values()])
-    subjects = {f"{estimate.circuit}.qasm": estimate.circuit for estimate in untested}
-    write_file(out, reference.bundle(statement(subjects, SHOT_NULL, null)))
+        subjects = {f"{estimate.circuit}.qasm": estimate.circuit for estimate in untested}
+        write_file(out, reference.bundle(statement(subjects, SHOT_NULL, null)))
     return null
 
 
@@ -73,10 +75,12 @@ def _repeat(run: Run, executed: Executed, repeats: int, backend: Any, seed: int 
     """Each repeat has its own jobs, as the run had, so that the null takes in the drift between jobs."""
     estimate, circuit = executed.estimate, executed.run.circuit(executed.circuit.compiled)
     where, _ = resolve(estimate.backend if backend is None else backend)
+    if not isinstance(where, BaseSamplerV2):
+        where = sampler_for(where, seed)  # once, as a device's noise model is slow to build
     counts = []
     for number in range(1, repeats + 1):
         label = f"{executed.name}/repeat-{number}"
-        jobs = sample(run, where, circuit, executed.values, estimate.shots, label=label, seed=seed)
+        jobs = sample(run, where, circuit, executed.values, estimate.shots, label=label)
         zeros, shots = zero_counts(jobs)
         if (found := (device_name(jobs[0].record.request.backend), shots.max())) != (estimate.backend, estimate.shots):
             raise InputError(

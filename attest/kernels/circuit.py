@@ -16,6 +16,7 @@ from provenance.overlap import overlap_circuit
 from provenance.qasm import canonical_qasm, load_qasm
 from provenance.records import sha256
 from verifier.contracts.kernel.circuit import find_approved, prove_compiled
+from verifier.verdict import Finding
 
 if TYPE_CHECKING:
     from attest.run import Run
@@ -30,6 +31,7 @@ class Compiled:
     stage: str
     record: KernelCircuit
     circuit: QuantumCircuit
+    """What is run. An exact kernel is simulated from the map as written, because a compiler rounds angles."""
 
 
 def attest_circuit(
@@ -46,7 +48,7 @@ def attest_circuit(
         for stage in evidence.of_kind(KernelCircuit):
             old = stage.record(KernelCircuit)
             if (old.written, old.overlap, old.target, old.optimization_level) == settings:
-                return Compiled(stage.name, old, evidence.circuit(old.compiled))
+                return Compiled(stage.name, old, evidence.circuit(old.compiled if overlap else old.written))
         if first and "circuit" in run.stages:
             raise InputError("The run began with another feature map, backend or compilation. Start a new run.")
 
@@ -64,7 +66,7 @@ def attest_circuit(
         shared=[("qasm", each.encode()) for each in dict.fromkeys([text, compiled])],
         durable=device is not None,
     )
-    return Compiled(name, record, circuit)
+    return Compiled(name, record, circuit if overlap else written)
 
 
 def _compile(source: QuantumCircuit, sampled: bool, device: Any, level: int | None, seed: int) -> QuantumCircuit:
@@ -83,10 +85,10 @@ def _compile(source: QuantumCircuit, sampled: bool, device: Any, level: int | No
 
 def _preflight(run: "Run", record: KernelCircuit, written: QuantumCircuit, compiled: str, values: Floats) -> None:
     """The verifier's own checks, made before a device's time is spent."""
-    findings = [find_approved(run.policy, record, written, values[:, : written.num_parameters])[0]]
+    outcomes, _ = find_approved(run.policy, record, written, values[:, : written.num_parameters])
     if record.target != IDEAL:
-        findings.append(prove_compiled(record, written, load_qasm(compiled), values))
-    for finding in filter(None, findings):
+        outcomes += prove_compiled(record, written, load_qasm(compiled), values)
+    for finding in (outcome for outcome in outcomes if isinstance(outcome, Finding)):
         if finding.decision == "block":
             raise InputError(f"{finding.message} Nothing was submitted.")
         if finding.decision == "hold":

@@ -94,6 +94,7 @@ class KernelSigner:
             if done := self._done(compiled, rows, name):
                 return [block.kobs.copy() for block in done.blocks]
         name = name or self._run.next_name("execution")
+        jobs: list[str]
         if self._shots is None:
             khats, backend, jobs = [fidelity_kernel(compiled.circuit, b.x, b.y) for b in rows], IDEAL, []
         else:
@@ -137,8 +138,10 @@ class KernelSigner:
         device = None
         if self._shots:
             self._backend, device = resolve(self._backend)
-        options = {"overlap": bool(self._shots), "device": device, "level": self._level, "seed": abs(self._seed or 0)}
-        self._compiled = attest_circuit(self._run, self._text, values, **options, first=first)
+        overlap, seed = bool(self._shots), abs(self._seed or 0)
+        self._compiled = attest_circuit(
+            self._run, self._text, values, overlap=overlap, device=device, level=self._level, seed=seed, first=first
+        )
         if self._run.resumed:
             evidence = self._run.evidence()
             self._earlier = [read_execution(evidence, stage) for stage in evidence.of_kind(Execution)]

@@ -98,7 +98,7 @@ def _expand(circuit: QuantumCircuit, wires: Sequence[int] | None, columns: Mappi
         elif name in ("rz", "p", "u1", "rzz"):
             yield Gate("phase", qubits, angles(item.params[0], columns), varies)
         elif name in ("rx", "ry", "u", "u3"):
-            tail = {"rx": [-np.pi / 2, np.pi / 2], "ry": [0, 0]}.get(name, [])
+            tail = {"rx": [-np.pi / 2, np.pi / 2], "ry": [0.0, 0.0]}.get(name, [])
             yield Gate("matrix", qubits, _u(*(angles(value, columns) for value in [*item.params, *tail])), varies)
         elif name == "cx":
             yield Gate("cx", qubits, np.zeros(1))

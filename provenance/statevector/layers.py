@@ -103,7 +103,7 @@ def _kron(matrices: Sequence[Complexes]) -> Complexes:
     if len(matrices) == 1:
         return matrices[0]
     low, high = _kron(matrices[: len(matrices) // 2]), _kron(matrices[len(matrices) // 2 :])
-    product = high[:, :, None, :, None] * low[:, None, :, None, :]
+    product: Complexes = high[:, :, None, :, None] * low[:, None, :, None, :]
     return product.reshape(len(product), high.shape[1] * low.shape[1], -1)
 
 

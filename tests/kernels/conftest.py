@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from qiskit_aer.primitives import SamplerV2
 
 import attest
 import provenance
@@ -20,6 +21,20 @@ def rotated(strength, base=ZZ):
 def caught(verdict):
     """The checks that did not allow, each with its decision."""
     return {finding.check: finding.decision for finding in verdict.findings}
+
+
+def interrupt_sampler(monkeypatch, at):
+    """Press Ctrl-C during one call of Aer's sampler. The list returned grows with each call."""
+    honest, calls = SamplerV2.run, []
+
+    def counted(*arguments, **options):
+        calls.append(None)
+        if len(calls) == at:
+            raise KeyboardInterrupt
+        return honest(*arguments, **options)
+
+    monkeypatch.setattr(SamplerV2, "run", counted)
+    return calls
 
 
 @pytest.fixture(scope="session")

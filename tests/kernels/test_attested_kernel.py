@@ -19,7 +19,7 @@ from attest.jobs import sampling
 from attest.kernels import attest_kernel
 from provenance.errors import InputError
 from provenance.kernel_records import Execution
-from tests.kernels.conftest import BLOCKS, TEST, TRAIN, ZZ, caught, rotated
+from tests.kernels.conftest import BLOCKS, TEST, TRAIN, ZZ, caught, interrupt_sampler, rotated
 from verifier import verify
 
 LABELS = np.arange(len(TRAIN)) % 2
@@ -122,15 +122,7 @@ def test_a_sealed_run_takes_no_more_evaluations(run):
 
 def test_a_kernel_split_into_jobs_resumes_from_the_one_that_failed(run, keys, approve, monkeypatch):
     monkeypatch.setattr(sampling, "LOCAL_EXECUTIONS", 50 * 64)
-    honest, calls = SamplerV2.run, []
-
-    def counted(*arguments, **options):
-        calls.append(None)
-        if len(calls) == 3:
-            raise KeyboardInterrupt
-        return honest(*arguments, **options)
-
-    monkeypatch.setattr(SamplerV2, "run", counted)
+    calls = interrupt_sampler(monkeypatch, at=3)
     settings = {"name": "execution", "shots": 64, "seed": 1, "optimization_level": 1}
     with pytest.raises(KeyboardInterrupt):
         attest_kernel(run, ZZ, BLOCKS, **settings)

@@ -4,6 +4,8 @@ import json
 
 import pytest
 from click.testing import CliRunner
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import provenance
 from attest.cli import main
@@ -12,7 +14,7 @@ from attest.kernels.calibration import calibrate_shots
 from policies.principals import load_principal
 from provenance.errors import InputError
 from provenance.kernel_blocks import Rows
-from tests.kernels.conftest import TRAIN, caught
+from tests.kernels.conftest import TRAIN, caught, interrupt_sampler
 from tests.kernels.frauds import claim_device, edit, set_counts, shrink
 from verifier import verify
 
@@ -110,14 +112,19 @@ def test_an_edited_null_holds_and_a_missing_one_is_an_error(noisy, null, approve
         verify(noisy, **approve(MAP), calibration=tmp_path / "absent.json")
 
 
-def test_calibrating_again_pays_for_no_job_twice(noisy, null, approve, keys, tmp_path):
-    out = tmp_path / "null.json"
-    arguments = {"run": noisy, "key": keys / "custodian.key", "out": out, "repeats": 19, **approve(MAP)}
-    first = calibrate_shots(**arguments)
+def test_calibrating_again_after_a_failure_pays_for_no_job_twice(make_run, approve, keys, tmp_path, monkeypatch):
+    noise = NoiseModel()
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.05, 2), ["cx"])
+    device = AerSimulator(noise_model=noise)
+    run, out = make_run(**SETTINGS | {"backend": device}), tmp_path / "null.json"
+    arguments = {"run": run, "key": keys / "custodian.key", "out": out, "repeats": 19, **approve(MAP)}
+    calls = interrupt_sampler(monkeypatch, at=10)
+    with pytest.raises(KeyboardInterrupt):
+        calibrate_shots(**arguments, backend=device)
+    assert len(calibrate_shots(**arguments, backend=device).repeats) == 1
+    assert len(calls) == 20
     with pytest.raises(InputError, match="already exists"):
-        calibrate_shots(**arguments)
-    out.unlink()
-    assert calibrate_shots(**arguments) == first
+        calibrate_shots(**arguments, backend=device)
 
 
 def test_no_device_time_is_spent_on_a_null_that_cannot_count(noisy, sampled, approve, keys, tmp_path):

@@ -12,7 +12,7 @@ from qiskit.quantum_info import Statevector, random_unitary
 from qiskit_aer import AerSimulator
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
-from provenance import feature_map, fidelity_kernel, kernel
+from provenance import canonical_qasm, feature_map, fidelity_kernel, kernel
 from provenance.errors import InputError, LimitError
 from provenance.overlap import overlap_circuit
 
@@ -93,7 +93,7 @@ def test_the_named_maps_agree_with_aer_and_qiskit_machine_learning(name):
 
 
 def test_the_named_maps_are_the_papers():
-    assert feature_map("ZZ", 4) == zz_feature_map(4, reps=1, entanglement="full")
+    assert canonical_qasm(feature_map("ZZ", 4)) == canonical_qasm(zz_feature_map(4, reps=1, entanglement="full"))
     assert feature_map("paulixyz", 4).num_nonlocal_gates() == 0
     with pytest.raises(InputError, match="zz, z, paulixyz"):
         feature_map("xx", 4)
@@ -169,5 +169,7 @@ def test_what_has_no_kernel_is_refused():
 def test_limits_are_met_before_any_work():
     with pytest.raises(kernel.TooWideError, match="entangles 25 qubits"):
         fidelity_kernel(zz_feature_map(25, entanglement="linear"), rows(2, 25))
+    with pytest.raises(LimitError, match="fewer rows or qubits"):
+        fidelity_kernel(feature_map("zz", 24), rows(1000, 24))
     with pytest.raises(LimitError, match="entries"):
         fidelity_kernel(feature_map("z", 1), rows(12_000, 1))

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from qiskit import QuantumCircuit
 
-from policies.decision import Decision
 from policies.policy import Policy
 from provenance.arrays import Floats, kernel_digest
 from provenance.kernel import PROBE_DECIMALS, probe_kernel
@@ -16,13 +15,11 @@ from provenance.overlap import overlap_circuit
 from provenance.qasm import canonical_qasm, load_qasm
 from provenance.records import sha256
 from verifier.case import Case
-from verifier.equivalence import Equivalence, check_equivalence
+from verifier.equivalence import Equivalence, Layout, check_equivalence
 from verifier.evidence import Stage
 from verifier.kernels import Executed
 from verifier.signatures import EvidenceError
 from verifier.verdict import BlindRegion, Finding, Outcome
-
-DECISIONS: dict[str, Decision] = {"equivalent": "allow", "undecided": "hold", "different": "block"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +46,7 @@ class FeatureMap:
         return np.unique(np.concatenate(tables), axis=0) if tables else None
 
     @cached_property
-    def match(self) -> tuple[Finding | None, QuantumCircuit]:
+    def match(self) -> tuple[list[Outcome], QuantumCircuit]:
         return find_approved(self.case.policy, self.record, self.written, self.rows)
 
     @property
@@ -59,14 +56,14 @@ class FeatureMap:
 
 
 def approval(feature_map: FeatureMap) -> Iterator[Outcome]:
-    yield feature_map.match[0] or BlindRegion("No policy approves a feature map, so the operator chose it freely.")
+    yield from feature_map.match[0]
 
 
 def compilation(feature_map: FeatureMap) -> Iterator[Outcome]:
     record, values = feature_map.record, feature_map.rows
     if record.overlap:
         values = np.concatenate([e.values for e in feature_map.executions]) if feature_map.executions else None
-    yield prove_compiled(record, feature_map.written, feature_map.case.run.circuit(record.compiled), values)
+    yield from prove_compiled(record, feature_map.written, feature_map.case.run.circuit(record.compiled), values)
 
 
 def ksem_hash(feature_map: FeatureMap) -> Iterator[Outcome]:
@@ -83,50 +80,52 @@ def ksem_hash(feature_map: FeatureMap) -> Iterator[Outcome]:
 
 def find_approved(
     policy: Policy | None, record: KernelCircuit, written: QuantumCircuit, rows: Floats | None
-) -> tuple[Finding | None, QuantumCircuit]:
-    """What a policy says of a map, if it approves any, and the approved circuit that the map stands for."""
+) -> tuple[list[Outcome], QuantumCircuit]:
+    """What a policy says of a map, and the approved circuit that the map stands for, or else the map."""
     if policy is None or not policy.circuits:
-        return None, written
+        return [BlindRegion("No policy approves a feature map, so the operator chose it freely.")], written
     if record.written in (sha256(text.encode()) for text in policy.circuits):
-        return Finding("circuit", "approval", "allow", "the feature map's hash is approved"), written
-    decision: Decision = "block"
-    reason = f"none takes its {written.num_parameters} features"
+        return [Finding("circuit", "approval", "allow", "the feature map's hash is approved")], written
+    nearest, meaning = Equivalence("different", f"None takes {written.num_parameters} features."), written
     for approved in map(load_qasm, policy.circuits):
-        if approved.num_parameters != written.num_parameters:
-            continue
-        found, why = _decide(check_equivalence(approved, written, relation="kernel", values=rows))
-        if found == "allow":
-            return Finding("circuit", "approval", found, "the feature map has an approved one's kernel"), approved
-        if decision == "block":
-            decision, reason = found, why
-    verb = "is not" if decision == "block" else "could not be shown to be"
-    message = f"The feature map {record.written[:12]} {verb} one that the policy approves: {reason}"
-    return Finding("circuit", "approval", decision, message.rstrip(".") + "."), written
+        if approved.num_parameters == written.num_parameters:
+            result = _compare(approved, written, "kernel", None, rows)
+            nearest = result if result or nearest.status == "different" else nearest
+            if result:
+                meaning = approved
+                break
+    return _outcomes("approval", "feature map", "one that the policy approves", nearest), meaning
 
 
 def prove_compiled(
     record: KernelCircuit, written: QuantumCircuit, compiled: QuantumCircuit, values: Floats | None
-) -> Finding:
+) -> list[Outcome]:
     """`values` are pairs of rows for a compute-uncompute circuit, and single rows for a map."""
     what = "compute-uncompute circuit" if record.overlap else "feature map"
     text = canonical_qasm(overlap_circuit(written)) if record.overlap else None
     if record.compiled == (record.written if text is None else sha256(text.encode())):
-        return Finding("circuit", "compilation", "allow", f"the {what} ran as written")
-    reference = written if text is None else load_qasm(text)
-    if compiled.num_parameters != reference.num_parameters:
-        decision, why = DECISIONS["different"], "it has another number of parameters."
-    else:
-        relation = "outcomes" if record.overlap else "kernel"
-        result = check_equivalence(reference, compiled, relation=relation, layout=record.layout, values=values)
-        decision, why = _decide(result)
-    if decision == "allow":
-        return Finding("circuit", "compilation", decision, f"the compiled {what} equals the one written")
-    verb = "is not" if decision == "block" else "could not be shown to be"
-    return Finding("circuit", "compilation", decision, f"The compiled {what} {verb} the one written: {why}")
+        return [Finding("circuit", "compilation", "allow", f"the {what} ran as written")]
+    reference, relation = (written, "kernel") if text is None else (load_qasm(text), "outcomes")
+    result = _compare(reference, compiled, relation, record.layout, values)
+    return _outcomes("compilation", f"compiled {what}", "the one written", result)
 
 
-def _decide(result: Equivalence) -> tuple[Decision, str]:
-    """Columns bind by position, so circuits that agree only once their parameters are reordered differ."""
-    if result.status == "equivalent" and any(at not in (own, None) for own, at in enumerate(result.parameters or ())):
-        return "block", "its parameters are in another order."
-    return DECISIONS[result.status], result.message
+def _compare(
+    reference: QuantumCircuit, candidate: QuantumCircuit, relation: str, layout: Layout | None, values: Floats | None
+) -> Equivalence:
+    """Columns bind by position, so circuits that agree only once their parameters are paired otherwise differ."""
+    if candidate.num_parameters != reference.num_parameters:
+        return Equivalence("different", "It has another number of parameters.")
+    result = check_equivalence(reference, candidate, relation=relation, layout=layout, values=values)
+    if result and any(partner not in (own, None) for own, partner in enumerate(result.parameters)):
+        return Equivalence("different", "Its parameters are in another order.")
+    return result
+
+
+def _outcomes(check: str, subject: str, other: str, result: Equivalence) -> list[Outcome]:
+    if result.status == "different":
+        return [Finding("circuit", check, "block", f"The {subject} is not {other}. {result.message}")]
+    if not result:
+        return [Finding("circuit", check, "hold", f"The {subject} could not be shown to be {other}. {result.message}")]
+    sampled = [] if result.proof else [BlindRegion(f"The {subject} equals {other} on probes; no proof was found.")]
+    return [Finding("circuit", check, "allow", f"the {subject} is equivalent to {other}"), *sampled]

@@ -106,4 +106,5 @@ def _usable(case: Case, calibration: Signed[ShotNull] | InputError, estimate: Es
         if not miss:
             return repeats
         misses.append(miss)
-    return f"the calibration is for {' and '.join(min(misses, key=len, default=['nothing']))}"
+    nearest = min(misses, key=len, default=["nothing"])
+    return f"the calibration is for {' and '.join(nearest)}"
