@@ -1,34 +1,16 @@
+from typing import Any
+
 import click
 
-from attest.cli.anchor import time_options
+from attest.cli.running import new_run_options, report, run_arguments
 
 
 @click.command()
 @click.argument("settings", default="run.toml")
-@click.option("--key", required=True, metavar="OPERATOR.key", help="The operator's private key.")
-@click.option("--out", required=True, metavar="RUN", help="The new run's folder.")
-@click.option("--stage-key", "stage_keys", nargs=2, multiple=True, metavar="STAGE KEY", help="One stage's own key.")
-@click.option("--policy", metavar="LAYOUT", help="Stop before any job that this policy would block.")
-@click.option("--trust", metavar="OWNER.pub", multiple=True, help="The public key of the policy's owner.")
+@new_run_options
 @click.option("--resume", is_flag=True, help="Continue the unfinished run in RUN.")
-@time_options
-def command(
-    settings: str,
-    key: str,
-    out: str,
-    stage_keys: tuple[tuple[str, str], ...],
-    policy: str | None,
-    trust: tuple[str, ...],
-    resume: bool,
-    after: tuple[str, ...],
-    anchor: bool,
-    anchor_config: str | None,
-) -> None:
+def command(settings: str, out: str, resume: bool, **options: Any) -> None:
     """Run the kernel pipeline that SETTINGS (run.toml) describes, signing each stage."""
     from attest.pipeline import run_pipeline
 
-    options = {"stage_keys": dict(stage_keys), "policy": policy, "trust": trust, "anchor": anchor_config or anchor}
-    run = run_pipeline(settings, out, key, resume=resume, **options, **({} if resume else {"after": after}))
-    click.echo(f"Wrote {out}: {len(run.stages)} signed stages, sealed.")
-    if "evaluation" in run.stages:
-        click.echo("Next the custodian adds a reference, with `qattest labels reference`.")
+    report(run_pipeline(settings, out, resume=resume, **run_arguments(options, resume=resume)), out)
