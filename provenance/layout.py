@@ -14,6 +14,11 @@ class Layout(Record, frozen=True):
     initial: tuple[int, ...]
     final: tuple[int, ...]
 
+    def fits(self, width: int) -> bool:
+        """Whether each qubit of a source of that width has a place of its own, at the start and at the end."""
+        sides = self.initial, self.final
+        return all(len(side) == len(set(side)) == width and min(side, default=0) >= 0 for side in sides)
+
 
 def layout_of(circuit: "QuantumCircuit") -> Layout | None:
     """The layout that Qiskit's compiler left on a circuit, if it left one."""

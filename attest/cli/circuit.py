@@ -1,9 +1,14 @@
 import click
 
+from attest.cli import equiv
+
 
 @click.group()
 def command() -> None:
     """Canonical text, digests and equivalence of circuits."""
+
+
+command.add_command(equiv.command)
 
 
 @command.command()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from qiskit.circuit import ParameterExpression
+from qiskit.circuit import Parameter, ParameterExpression
 
 from provenance.arrays import Floats
 from provenance.statevector.gates import BINARY, UNARY
@@ -20,6 +20,7 @@ Terms: TypeAlias = dict[tuple[int, ...], float]
 
 EPSILON = 2.0**-52
 MAX_TERMS = 256
+MAX_NODES = 10_000
 RANGES = {"SIN": 1.0, "COS": 1.0, "SIGN": 1.0, "ATAN": 2.0, "ASIN": 2.0, "ACOS": 4.0}
 
 
@@ -65,7 +66,7 @@ class Variables:
         """Whether some function may have a pole or a limited domain, and so is known on `rows` alone."""
         self._rows = rows
         self._sizes = [radius] * self.count
-        self._budget = budget
+        self._budget, self._nodes = budget, 0
 
     def angle(self, expression: Any, indices: Mapping[Any, int]) -> Angle:
         if not isinstance(expression, ParameterExpression) or not expression.parameters:
@@ -73,8 +74,8 @@ class Variables:
             if value.imag or not math.isfinite(value.real):
                 raise UndecidedError(f"an angle holds {expression}, which is not a finite real number")
             return Angle(value.real, {(): value.real} if value else {}, abs(value), 0.0)
-        if expression.is_symbol():
-            index = indices[next(iter(expression.parameters))]
+        if isinstance(expression, Parameter):  # not is_symbol(), which also holds of a + 0 * b
+            index = indices[expression]
             return Angle(str(index), {(index,): 1.0}, self._sizes[index], 0.0)
         stack: list[Angle] = []
         for step in expression._qpy_replay:  # Qiskit's postfix form, which QPY stores
@@ -87,6 +88,8 @@ class Variables:
                 stack.append(self._binary(name, stack.pop(), last))
             else:  # RSUB, RDIV and RPOW
                 stack.append(self._binary(name[1:], last, stack.pop()))
+            if not (stack[-1].size < 1e100 and stack[-1].weight < MAX_NODES):
+                raise UndecidedError("an angle's expression is too long, or its value too large")
         return stack.pop()
 
     def reach(self, terms: Terms) -> float:
@@ -98,8 +101,10 @@ class Variables:
     def defined(self, rows: Floats) -> NDArray[np.bool_]:
         """On which rows every function has a finite value."""
         finite = np.ones(len(rows), bool)
-        for tree in self.functions if self.partial else ():
-            finite &= np.isfinite(evaluate(tree, rows))
+        if self.partial:
+            self._budget.spend(self._nodes * (3 + len(rows) / 50))
+            for tree in self.functions:
+                finite &= np.isfinite(evaluate(tree, rows))
         return finite
 
     def parameters_in(self, terms: Terms) -> set[int]:
@@ -138,7 +143,7 @@ class Variables:
     def _function(self, name: str, *operands: Angle) -> Angle:
         tree = (name, *(operand.tree for operand in operands))
         weight = 1 + sum(operand.weight for operand in operands)
-        if name in ("SIN", "COS", "SIGN", "ATAN", "ABS", "CONJ") and math.isfinite(operands[0].size):
+        if name in ("SIN", "COS", "SIGN", "ATAN", "ABS", "CONJ"):
             return self._variable(tree, RANGES.get(name, operands[0].size), weight)
         self._budget.spend(weight * (3 + len(self._rows) / 50))
         values = np.abs(evaluate(tree, self._rows))
@@ -149,5 +154,6 @@ class Variables:
         self._budget.spend(weight)
         if tree not in self.functions:
             self.functions[tree] = len(self._sizes)
+            self._nodes += weight
             self._sizes.append(float(size))
         return Angle(tree, {(self.functions[tree],): 1.0}, float(size), 0.0, weight)

@@ -20,8 +20,11 @@ from verifier.equivalence.result import Equivalence, Gap, Witness
 from verifier.equivalence.rewriting import rewrite
 
 RELATIONS = ("unitary", "outcomes", "kernel")
-TOLERANCE = 1e-5
-BUDGET = 20_000_000
+TOLERANCE = 1e-4
+"""Just above what Qiskit may change a single gate by."""
+ROUNDINGS = 100
+"""Many roundings that add up to less than this many tolerances are too much to allow, but no sign of tampering."""
+BUDGET = 30_000_000
 QUICK_WIRES = 14
 """Up to here a full simulation is cheap. Above, matrix product states are tried first."""
 
@@ -84,20 +87,24 @@ def _answer(posed: Posed, tolerance: float, budget: Budget) -> Equivalence:
     subject, ours = SUBJECTS[question.view], len(question.columns[0])
     parameters = tuple(index if index < ours else None for index in question.columns[1])
     reasons: list[str] = []
-    best = math.inf
+    best = rounded = math.inf
     for gap in _gaps(posed, tolerance, budget, reasons):
         if gap.upper <= tolerance:
             how = f"proved by {gap.method}" if gap.proof else "checked on probes, not proved"
             message = f"The circuits have the same {subject} to within {gap.upper:.1e} ({how})."
             radius = posed.radius if gap.proof and not question.variables.partial else None
             return Equivalence("equivalent", message, gap.method, gap.proof, gap.upper, None, parameters, radius)
+        if gap.rounded:
+            rounded = min(rounded, gap.upper)
         if gap.lower > tolerance:
+            if rounded <= ROUNDINGS * tolerance:
+                break
             if posed.doubt:
                 raise UndecidedError(posed.doubt)
             message = f"The circuits differ in their {subject}: {gap.witness}."
             return Equivalence("different", message, gap.method, True, gap.lower, gap.witness, parameters)
         best = min(best, gap.upper)
-    if best < 1e-2:
+    if best <= ROUNDINGS * tolerance:
         raise UndecidedError(f"the circuits agree to within {best:.1e}, but the tolerance is {tolerance:g}")
     raise UndecidedError(posed.doubt or "; ".join(dict.fromkeys(["no proof and no difference was found", *reasons])))
 
@@ -114,7 +121,7 @@ def _gaps(posed: Posed, tolerance: float, budget: Budget, reasons: list[str]) ->
     if question.view == "unitary" and (witness := _misread(question)):
         yield Gap("measurements", math.inf, True, 1.0, witness)
     yield from attempt(lambda share: rewrite(question, tolerance, share), 0.5)
-    points = probes(question, posed.values, posed.radius)
+    points = probes(question, posed.values, posed.radius, budget)
     width = max(len(side.wires) for side in sides(question))
     if width > QUICK_WIRES:
         yield from attempt(lambda share: follow(question, points, share), 0.5 if width > MAX_WIRES else 0.05)

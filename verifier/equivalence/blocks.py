@@ -7,6 +7,7 @@ A swap, alone or merged into a gate, only renames wires. That undoes routing wit
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -76,6 +77,15 @@ class Merger:
         """By qubit, the product of the one-qubit gates since the last block."""
         self._stacks: dict[int, list[Block | None]] = defaultdict(lambda: [None])
         self._items: list[Block | Op] = []
+
+    def add(self, op: Op, qubits: Sequence[int]) -> None:
+        """An operation of another program, on other qubits. It must be unitary."""
+        if isinstance(op, Turn):
+            self.turn(qubits[0], op.unitary)
+        elif isinstance(op, Pair):
+            self.pair(qubits[0], qubits[1], pair_matrix(op.xx, op.yy, op.zz))
+        else:
+            self.place(op._replace(wires=(self.fence(*qubits)[0],)))
 
     def turn(self, qubit: int, unitary: SU2) -> None:
         earlier = self._pending.get(qubit)

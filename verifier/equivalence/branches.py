@@ -32,7 +32,7 @@ class Simulation:
         self.error = 0.0
         self._program, self._wires, self._rows, self._budget = program, wires, rows, budget
         self._size = len(rows) << len(wires)
-        self._alive = 1
+        self._alive, self._top_bit = 1, 0
         self._layers: dict[int, list[Layer]] = {}
 
     def run(self, start: Complexes) -> list[Branch]:
@@ -54,7 +54,8 @@ class Simulation:
     def _evolve(self, ops: list[Op], branches: list[Branch]) -> None:
         width = len(self._wires)
         if (layers := self._layers.get(id(ops[0]))) is None:
-            self._budget.spend(len(ops) * (15 + len(self._rows) / 10))
+            nodes = sum(op.angle.weight for op in ops if isinstance(op, Spin))
+            self._budget.spend(15 * len(ops) + nodes * (2 + len(self._rows) / 20))
             layers = self._layers[id(ops[0])] = fuse(map(self._gate, ops), self._wires)
         passes = sum(3 + width / 4 + 2 * len(layer.wide) for layer in layers)
         self._budget.spend(len(branches) * (passes * (20 + self._size / 200 + len(self._rows)) + 15 * len(ops)))
@@ -75,6 +76,7 @@ class Simulation:
 
     def _measure(self, op: Measure, branches: list[Branch]) -> list[Branch]:
         self._budget.spend(len(branches) * (40 + self._size / 50))
+        self._top_bit = max(self._top_bit, op.bit or 0)
         split = []
         while branches:
             record, states = branches.pop()
@@ -86,7 +88,7 @@ class Simulation:
                     self.error += chance**0.5
                     continue
                 self._alive += 1
-                if self._alive * (self._size + 64) > MAX_AMPLITUDES:
+                if self._alive * (self._size + 64 + self._top_bit // 64) > MAX_AMPLITUDES:
                     raise UndecidedError("the measurements have too many outcomes to follow")
                 kept = np.zeros_like(halves)
                 kept[:, :, 0 if op.bit is None else value] = halves[:, :, value]

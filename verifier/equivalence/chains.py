@@ -70,14 +70,27 @@ def _states(question: Question, ours: Chain, theirs: Chain) -> Found:
     order = [wire for wire in ours.order if wire >= 0]
     ours.arrange(order)
     theirs.arrange([wiring[wire] for wire in order])
+    if question.view == "bits":
+        theirs.align_phases(ours)
     overlap = abs(ours.overlap(theirs)) / math.sqrt(abs(ours.overlap(ours) * theirs.overlap(theirs)))
     rounding = 2e-15 * len(ours.order)
     upper = math.sqrt(max(0, 2 - 2 * overlap) + rounding)
     if question.view == "bits":
-        return upper, *_windows({wire: bit for bit, wire in reads.items()}, ours, theirs)
+        bits = {wire: bit for bit, wire in reads.items()}
+        return min(upper, _off_peak(bits, ours, theirs) + rounding), *_windows(bits, ours, theirs)
     # A borrowed wire may end in any state. Where it is not back in zero, the overlap shows no difference.
     stray = sum(math.sqrt(theirs.marginal(site, 1)[1]) for site in range(len(order), len(theirs.order)))
     return upper, math.sqrt(max(0, 2 - 2 * overlap - rounding)) - 2 * stray, Witness("fidelity", 1.0, overlap**2)
+
+
+def _off_peak(bits: dict[int, int], ours: Chain, theirs: Chain) -> float:
+    """At least the chance that either circuit misses the reference's likeliest value of some bit."""
+    misses = np.zeros(2)
+    for site in reversed(range(len(ours.order))):
+        if ours.order[site] in bits:
+            chances = np.array([chain.marginal(site, 1) for chain in (ours, theirs)])
+            misses += chances[:, chances[0].argmin()]
+    return float(misses.max())
 
 
 def _windows(bits: dict[int, int], ours: Chain, theirs: Chain) -> tuple[float, Witness | None]:

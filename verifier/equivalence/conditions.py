@@ -70,6 +70,22 @@ def value_of(test: Condition, record: int) -> int:
     return OPERATIONS[test[0]](*(value_of(operand, record) for operand in test[2:])) & mask
 
 
+def parity(test: Condition) -> set[int] | None:
+    """The bits whose parity a condition is, or is the negation of. None if it is no such condition."""
+    if test[0] == "VALUE":
+        return set() if test[1] in (0, 1) else None
+    if test[0] == "BITS":
+        return {test[1]} if len(test) == 2 else None
+    if test[0] not in ("BIT_XOR", "EQUAL", "NOT_EQUAL", "LOGIC_NOT", "BOOL", "UINT"):
+        return None
+    bits: set[int] = set()
+    for operand in test[2:]:
+        if (inner := parity(operand)) is None:
+            return None
+        bits ^= inner
+    return bits
+
+
 def leaves(test: Condition) -> list[int | None]:
     """Each classical bit that a condition reads, and None for each constant."""
     if test[0] in ("VALUE", "BITS"):

@@ -22,6 +22,8 @@ from verifier.equivalence.result import Gap, Witness
 MAX_WIRES = 22
 MAX_CHOI_WIRES = 18
 BATCH = 2**16
+"""Amplitudes that are evolved together."""
+BATCH_ANGLES = 2**21
 
 
 class Side(NamedTuple):
@@ -55,7 +57,8 @@ def simulate(question: Question, probes: Probes, budget: Budget) -> Iterator[Gap
     if (width := max(len(side.wires) for side in pair)) > MAX_WIRES:
         raise UndecidedError(f"{width} qubits are too many to simulate")
     dynamic = any(side.program.dynamic for side in pair)
-    size = 1 if dynamic else max(1, BATCH >> width)
+    length = max(1, *(len(side.program.ops) for side in pair))
+    size = 1 if dynamic else max(1, min(BATCH >> width, BATCH_ANGLES // length))
     if question.view == "kernel":
         yield from _kernels(question, pair, probes, size, budget)
         return

@@ -14,6 +14,7 @@ from verifier.equivalence.program import Op, Pair, Spin, Turn, pair_matrix, turn
 MAX_BOND = 128
 MAX_AMPLITUDES = 2**23
 CUT = 1e-11
+SWEEPS = 4
 SWAP = np.eye(4, dtype=complex)[SWAPPED]
 
 
@@ -62,12 +63,20 @@ class Chain:
         """With a chain of the same length, site by site, after one-qubit operators on that one's wires."""
         joined = np.ones((1, 1), complex)
         for wire, ours, theirs in zip(other.order, self._tensors, other._tensors, strict=True):
-            self._budget.spend(10 + max(ours.size, theirs.size) ** 1.5 / 1000)
-            if operators and wire in operators:
-                theirs = operators[wire] @ theirs
-            half = (joined @ theirs.reshape(len(theirs), -1)).reshape(-1, theirs.shape[2])
-            joined = ours.reshape(-1, ours.shape[2]).conj().T @ half
+            joined = self._extend(joined, ours, operators[wire] @ theirs if operators and wire in operators else theirs)
         return complex(joined[0, 0])
+
+    def align_phases(self, other: "Chain") -> None:
+        """Turn each wire about Z, which no measurement sees, to where this chain is nearest the other."""
+        for _ in range(SWEEPS):
+            rights = [joined := np.ones((1, 1), complex)]
+            for ours, theirs in zip(other._tensors[:0:-1], self._tensors[:0:-1], strict=True):
+                rights.append(self._extend(rights[-1], ours.T, theirs.T))
+            for ours, theirs, right in zip(other._tensors, self._tensors, rights[::-1], strict=False):
+                zero, one = (self._extend(joined, ours[:, [bit]], theirs[:, [bit]]) for bit in (0, 1))
+                phase = np.exp(1j * (np.angle((zero * right).sum()) - np.angle((one * right).sum())))
+                theirs[:, 1] *= phase
+                joined = zero + phase * one
 
     def marginal(self, site: int, length: int) -> Floats:
         """The probabilities of the wires on a run of sites, with one axis for each."""
@@ -78,6 +87,11 @@ class Chain:
             block = np.tensordot(block, tensor, 1)
         chances: Floats = np.square(np.abs(block)).sum(axis=(0, -1))
         return chances
+
+    def _extend(self, joined: Complexes, bra: Complexes, ket: Complexes) -> Complexes:
+        self._budget.spend(10 + max(bra.size, ket.size) ** 1.5 / 1000)
+        half = (joined @ ket.reshape(len(ket), -1)).reshape(-1, ket.shape[2])
+        return bra.reshape(-1, bra.shape[2]).conj().T @ half
 
     def _swap(self, site: int) -> None:
         self._two(site, SWAP)

@@ -67,7 +67,7 @@ def pose(
         used = theirs.active.union(theirs.moved)
         if max(used, default=0) >= width and not used.issuperset(ours.active):
             doubt = "the candidate is on other qubits than the reference, and no layout was given"
-    if layout is not None and not all(_fits(side, width) for side in (layout.initial, layout.final)):
+    if layout is not None and not layout.fits(width):
         if view not in ("bits", "kernel"):
             raise UndecidedError(f"the layout does not give each of the reference's {width} qubits its own place")
         layout = None
@@ -82,7 +82,7 @@ def pose(
         if len(first) != len(second):
             raise InputError(f"The reference has {len(first)} observables, and the candidate {len(second)}.")
         sums = [(renamed(a, ours.wire_at), renamed(b, theirs.wire_at)) for a, b in zip(first, second, strict=True)]
-    return Posed(Question(view, *programs, layout, variables, columns, sums), rows, radius, doubt)
+    return Posed(Question(view, circuits, *programs, layout, variables, columns, sums), rows, radius, doubt)
 
 
 def _viewed(program: Program, view: View) -> Program:
@@ -93,10 +93,6 @@ def _viewed(program: Program, view: View) -> Program:
         if view in ("state", "observables")
         else program.from_zero().with_reads(prune=view == "bits")
     )
-
-
-def _fits(places: Sequence[int], width: int) -> bool:
-    return len(places) == len(set(places)) == width and min(places, default=0) >= 0
 
 
 def _variables(rows: Floats, radius: float, budget: Budget) -> Variables:

@@ -3,15 +3,16 @@
 Whoever fixes a circuit to vanish on the points changes its digest, and so the points.
 """
 
-import hashlib
 import math
 from typing import NamedTuple
 
 import numpy as np
 
+import provenance
 from provenance.arrays import Floats
-from verifier.equivalence.budget import UndecidedError
-from verifier.equivalence.program import Control, Measure, Pair, Spin, walk
+from provenance.errors import InputError
+from provenance.records import sha256
+from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.question import Question
 
 POINTS = 8
@@ -27,14 +28,17 @@ class Probes(NamedTuple):
     """For each point, and each qubit of the reference, the two angles of a state."""
 
 
-def probes(question: Question, values: Floats, radius: float) -> Probes:
-    random = np.random.default_rng(_digest(question))
+def probes(question: Question, values: Floats, radius: float, budget: Budget) -> Probes:
+    if not question.variables.count and question.view != "unitary":
+        return Probes(np.zeros((1, 0)), 1, np.zeros((1, 0, 2)))
+    budget.spend(values.size / 5 + 20 * sum(len(circuit.data) for circuit in question.circuits))
+    random = np.random.default_rng(_seed(question))
     count, variables = question.variables.count, question.variables
     # Small values come round again until enough lie where every angle is defined.
     scales = np.tile([math.pi, 1.0, radius, math.tau], 16)[:, None]
     points = random.uniform(-1, 1, (len(scales), count)) * scales
     points[3::4], points[5::8] = np.abs(points[3::4]), np.abs(points[5::8])
-    points = points[variables.defined(points)][: POINTS if count else 2 * (question.view == "unitary") or 1]
+    points = points[variables.defined(points)][: POINTS if count else 2]
     if question.view == "kernel":  # far apart, the kernel of a wide map is zero whatever the map
         near = points + random.normal(0, 0.1 / math.sqrt(count), points.shape)
         points = np.stack([points, near], axis=1)[variables.defined(near)].reshape(-1, count)
@@ -46,15 +50,10 @@ def probes(question: Question, values: Floats, radius: float) -> Probes:
     return Probes(rows, len(points), inputs)
 
 
-def _digest(question: Question) -> int:
-    """Of what was lowered, rounded to what any two machines agree on."""
-    digest = hashlib.sha256(question.view.encode())
-    for program in (question.reference, question.candidate):
-        for op in walk(program.ops):
-            if isinstance(op, Spin):
-                digest.update(repr((op.wires, op.angle.tree)).encode())
-            elif isinstance(op, Pair):
-                digest.update(repr((sorted(op.wires), round(op.zz, 6))).encode())
-            elif isinstance(op, Measure | Control):
-                digest.update(repr(op.wires).encode())
-    return int.from_bytes(digest.digest())
+def _seed(question: Question) -> int:
+    """Of all that whoever made the candidate could choose."""
+    try:
+        digests = [provenance.circuit_digest(circuit) for circuit in question.circuits]
+    except InputError:  # a circuit with no canonical text
+        digests = [repr(question.reference), repr(question.candidate)]
+    return int(sha256(repr((digests, question.layout, question.observables)).encode()), 16)

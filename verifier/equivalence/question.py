@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Literal, TypeAlias
 
+from qiskit import QuantumCircuit
+
 from provenance.arrays import Floats
 from provenance.layout import Layout
 from verifier.equivalence.angles import Variables
@@ -22,6 +24,7 @@ Wiring: TypeAlias = dict[int, int]
 @dataclass(frozen=True)
 class Question:
     view: View
+    circuits: tuple[QuantumCircuit, QuantumCircuit]
     reference: Program
     candidate: Program
     layout: Layout

@@ -60,6 +60,8 @@ class Gap:
     proof: bool = False
     lower: float = 0.0
     witness: Witness | None = None
+    rounded: bool = False
+    """Whether `upper` is made only of changes as small as those that a compiler rounds away."""
 
 
 @dataclass(frozen=True)

@@ -6,56 +6,72 @@ nothing to qubits that start in zero. What is left and could matter is added to 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from itertools import count
+from typing import NamedTuple
 
 from verifier.equivalence.angles import Variables
 from verifier.equivalence.blocks import Merger
 from verifier.equivalence.budget import Budget
+from verifier.equivalence.deferral import Deferral
 from verifier.equivalence.pauli import Frame, Pauli, Rotation, Word, commute, product
-from verifier.equivalence.program import Control, Op, Pair, Program, Spin, Turn, inverse, pair_matrix, walk
+from verifier.equivalence.program import Control, Op, Program, inverse, walk
 from verifier.equivalence.question import Question, Wiring
 from verifier.equivalence.result import Gap
 
 TIGHT = 1e-9
-LOOSE = 2e-4
-"""Above anything that Qiskit rounds to a special angle."""
+LOOSE = 1e-4
+"""Qiskit rounds a two-qubit gate to a simpler one at an infidelity of 1e-9, which is an angle of up to 7e-5."""
+
+
+class Miter(NamedTuple):
+    ops: list[Op]
+    pairs: list[tuple[Word, Word]] | None
+    """Words after the operations, each with the word before them that it must equal.
+
+    With none, any unitary may be left that does not depend on the parameters.
+    """
+    zero: set[int]
+    """Wires that start in zero."""
+    error: float
 
 
 def rewrite(question: Question, tolerance: float, budget: Budget) -> Iterator[Gap]:
-    reference, candidate = question.reference, question.candidate
     if _identical(question):
         yield Gap("identical", question.gain * question.error, proof=True)
-    if reference.dynamic or candidate.dynamic or not question.same_observables():
-        return
-    for attempt in (_at_inputs, _at_outputs):
+    for ops, pairs, zero, error in _miters(question, budget):
+        compared = {wire for pair in pairs or () for word in pair for wire, _ in word}
+        for merge in (False, True):
+            for snap in (min(TIGHT, tolerance), min(LOOSE, tolerance)):
+                program = _merged(ops, snap, budget) if merge else Program(ops, {}, 0.0)
+                frame = Frame(program.active.union(program.moved, zero, compared), question.variables, snap, budget)
+                left = _left(frame.apply(program.ops), program, pairs, zero, question.variables, budget)
+                bound = question.gain * (error + program.error + frame.error + left)
+                yield Gap("rewriting", bound, proof=True, rounded=left < TIGHT)
+                if frame.nearest > LOOSE:
+                    break
+
+
+def _miters(question: Question, budget: Budget) -> Iterator[Miter]:
+    if not (question.reference.dynamic or question.candidate.dynamic):
+        for meet in (_at_inputs, _at_outputs) if question.same_observables() else ():
+            yield from filter(None, (meet(question, wiring) for wiring in question.wirings()))
+    elif question.view == "bits":
         for wiring in question.wirings():
-            if (miter := attempt(question, wiring)) is None:
-                continue
-            ops, pairs, zero = miter
-            for merge in (False, True):
-                for snap in (min(TIGHT, tolerance), min(LOOSE, 2 * tolerance)):
-                    program = _merged(ops, snap, budget) if merge else Program(ops, {}, 0.0)
-                    wires = {
-                        *program.active,
-                        *program.moved,
-                        *zero,
-                        *(w for pair in pairs or () for w, _ in sum(pair, ())),
-                    }
-                    frame = Frame(wires, question.variables, snap, budget).apply(program.ops)
-                    left = _left(frame, program, pairs, zero, question.variables, budget)
-                    yield Gap("rewriting", question.gain * (question.error + program.error + frame.error + left), True)
-                    if frame.nearest > 2 * tolerance:
-                        break
+            yield _deferred(question, wiring, budget)
 
 
-Miter = tuple[list[Op], list[tuple[Word, Word]] | None, set[int]]
-"""Operations; words after them, each with the word before them that it must equal; and wires that start in zero.
+def _deferred(question: Question, wiring: Wiring, budget: Budget) -> Miter:
+    register: dict[Hashable, int] = defaultdict(count(-len(wiring) - 1, -1).__next__)
+    reference = Deferral(register.__getitem__, wiring.__getitem__, budget).unitary(question.reference)
+    candidate = Deferral(register.__getitem__, int, budget).unitary(question.candidate)
+    unitary = replace(question, reference=reference, candidate=candidate)
+    return _at_inputs(unitary, {wire: wire for wire in reference.active})
 
-With no words to compare, any unitary may be left that does not depend on the parameters.
-"""
 
-
-def _at_inputs(question: Question, wiring: Wiring) -> Miter | None:
+def _at_inputs(question: Question, wiring: Wiring) -> Miter:
     reference, candidate = question.reference, question.candidate
     ops = inverse(reference.ops, wiring.__getitem__) + list(candidate.ops)
     ends = question.ends
@@ -77,7 +93,7 @@ def _at_inputs(question: Question, wiring: Wiring) -> Miter | None:
             for word in dict.fromkeys(words)
         ]
     others = candidate.active.union(wire for after, _ in pairs or () for wire, _ in after)
-    return ops, pairs, others - set(wiring.values())
+    return Miter(ops, pairs, others - set(wiring.values()), question.error)
 
 
 def _at_outputs(question: Question, wiring: Wiring) -> Miter | None:
@@ -93,24 +109,19 @@ def _at_outputs(question: Question, wiring: Wiring) -> Miter | None:
     ops = list(candidate.ops) + inverse(reference.ops, wiring.__getitem__)
     wires = candidate.active.union(wiring.values())
     if question.view != "unitary":
-        return ops, [(((wire, "Z"),), ()) for wire in sorted(wires)], wires
+        return Miter(ops, [(((wire, "Z"),), ()) for wire in sorted(wires)], wires, question.error)
     starts = question.starts
     if not (zero := wires - {starts[wire] for wire in wiring}):
         return None
-    return ops, [(((end, letter),), ((starts[w], letter),)) for w, end in wiring.items() for letter in "XZ"], zero
+    pairs: list[tuple[Word, Word]] = [(((end, p),), ((starts[w], p),)) for w, end in wiring.items() for p in "XZ"]
+    return Miter(ops, pairs, zero, question.error)
 
 
 def _merged(ops: Sequence[Op], snap: float, budget: Budget) -> Program:
     """Cancel whole two-qubit blocks, whose decompositions need not be unique."""
     merger = Merger(budget, snap=snap)
     for op in ops:
-        if isinstance(op, Turn):
-            merger.turn(op.wires[0], op.unitary)
-        elif isinstance(op, Pair):
-            merger.pair(*op.wires, pair_matrix(op.xx, op.yy, op.zz))
-        else:
-            assert isinstance(op, Spin)
-            merger.place(op._replace(wires=(merger.fence(*op.wires)[0],)))
+        merger.add(op, op.wires)
     return merger.finish()
 
 
