@@ -13,6 +13,7 @@ from attest.jobs.backends import sampler_for
 from provenance.arrays import Floats
 from provenance.errors import InputError
 from provenance.files import StrPath
+from provenance.jobs.inputs import input_names
 from provenance.qasm import read_circuit
 from verifier.jobs import loaded_jobs
 
@@ -25,16 +26,19 @@ Source = tuple[QuantumCircuit, dict[str, Floats]]
 
 
 def read_sources(paths: Sequence[StrPath], values: StrPath | None) -> list[Source]:
-    """Each circuit with its values, by the name of the input, from the columns of one table."""
+    """Each circuit with its values, by parameter, from the columns of one table that are named for its inputs."""
     circuits = [read_circuit(path) for path in paths]
     for path, circuit in zip(paths, circuits, strict=True):
         if not circuit.num_clbits:
             raise InputError(f"{path} measures nothing, so its result would be empty.")
         if circuit.num_parameters and values is None:
             raise InputError(f"{path} has inputs. Give --values, a table with a column for each of them.")
-    names = list(dict.fromkeys(parameter.name for circuit in circuits for parameter in circuit.parameters))
-    columns = {} if values is None else _columns(values, names)
-    return [(circuit, columns) for circuit in circuits]
+    inputs = [input_names(path) for path in paths]
+    columns = {} if values is None else _columns(values, list(dict.fromkeys(name for own in inputs for name in own)))
+    return [
+        (circuit, {parameter.name: columns[name] for parameter, name in zip(circuit.parameters, own, strict=True)})
+        for circuit, own in zip(circuits, inputs, strict=True)
+    ]
 
 
 def _columns(path: StrPath, names: list[str]) -> dict[str, Floats]:

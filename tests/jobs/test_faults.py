@@ -244,7 +244,7 @@ def test_a_private_result_is_read_once_for_any_number_of_calls(bench, ibm, send,
 
 @pytest.mark.parametrize("options", [None, PRIVATE], ids=["public", "private"])
 def test_a_kill_at_any_step(bench, ibm, send, resume, ran_once, monkeypatch, options):
-    """The folder and the provider are copied around each request and each stage's commit, as a kill would leave them."""
+    """Folder and provider are copied around each request and each stage's commit, as a kill would leave them."""
     states = []
 
     def snapshot():

@@ -74,6 +74,8 @@ class Prover:
         """The circuit that ran is compared with the approved one directly, so no errors add up along a chain."""
         if not approved or use.circuit in approved:
             return
+        # A circuit that measures cannot be compared with one that does not, and "undecided" would hide a "different".
+        approved = [each for each in approved if self._measures(each) == self._measures(use.circuit)] or approved
         declared = list(self.claims.get(use.circuit, ()))
         layouts = list(dict.fromkeys(layout for _, layout in declared)) or [None]
         pairs = [pair for pair in declared if pair[0] in approved]
@@ -85,13 +87,15 @@ class Prover:
         best = min(results, key=lambda result: ("equivalent", "undecided", "different").index(result.status))
         yield from _outcomes(best, "approval", use, "any circuit that the policy approves")
 
+    def _measures(self, digest: str) -> bool:
+        return "measure" in self._load(digest).count_ops()
+
     def _compare(self, reference: str, layout: Layout | None, use: Use) -> "Equivalence":
         from verifier.equivalence import check_equivalence
 
         candidate = self._load(use.circuit)
         # An estimator drops final measurements and turns the basis, so equal outcomes would say too little.
-        measured = use.estimator and "measure" in candidate.count_ops()
-        relation: Any = "unitary" if measured else "outcomes"
+        relation: Any = "unitary" if use.estimator and self._measures(use.circuit) else "outcomes"
         key = reference, use.circuit, layout, relation
         seen, result = self._results.get(key, (None, None))
         if result is None or not (seen is use or (result.status == "equivalent" and result.covers(use.values))):

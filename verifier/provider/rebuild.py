@@ -50,6 +50,8 @@ def _essence(program: Any) -> object:
     data = program.model_dump(mode="json", exclude={"circuits", "semantic_role"})
     for name in ("options", "circuits_metadata"):
         data["passthrough_data"]["post_processor"].pop(name, None)
+    for task in data["passthrough_data"].get("qiskit_mitigation", ()):
+        task.pop("circuit_metadata", None)
     data["items"] = [_unfold(json.loads(_renumbered(json.dumps(item)))) for item in data["items"]]
     return data, [circuit_digest(circuit) for circuit in program.circuits.to_python()]
 
