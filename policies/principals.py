@@ -131,8 +131,19 @@ def load_root(path: StrPath) -> str:
     try:
         root = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, Any])
         return TrustedRoot.from_json(msgspec.json.encode(root.get("trustedRoot", root))).to_json()
-    except (ValueError, msgspec.MsgspecError, RecursionError):
-        raise InputError(f"{os.fspath(path)} is not a Sigstore trusted root or client trust configuration.") from None
+    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+        raise not_sigstore(path, "trusted root or client trust configuration", error) from None
+
+
+def not_sigstore(path: StrPath, expected: str, error: Exception) -> InputError:
+    """Sigstore's models list every fault, with the input. The first will do, and the input may be a secret."""
+    from pydantic import ValidationError
+
+    cause = str(error)
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        cause = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")
+    return InputError(f"{os.fspath(path)} is not a Sigstore {expected} ({cause}).")
 
 
 def _describe(key: object) -> tuple[str, str, str, str]:

@@ -15,7 +15,7 @@ from sigstore._utils import sha256_digest
 from sigstore.models import REKOR_VERSIONS, TSA_VERSIONS, ClientTrustConfig, SigningConfig
 
 from attest.signing.signer import ServiceError
-from policies.principals import MAX_KEY_BYTES
+from policies.principals import MAX_KEY_BYTES, not_sigstore
 from provenance.anchors import Proof
 from provenance.errors import InputError, QattestError
 from provenance.files import StrPath, read_file
@@ -46,11 +46,9 @@ class Instance:
             data = read_file(config, MAX_KEY_BYTES)
             try:
                 self.config = ClientTrustConfig.from_json(data.decode("utf-8-sig"))
-            except ValueError:
-                raise InputError(
-                    f"{config} is not a Sigstore client trust configuration: "
-                    "expected JSON with mediaType, trustedRoot and signingConfig."
-                ) from None
+            except ValueError as error:
+                expected = "client trust configuration, which holds a trustedRoot and a signingConfig"
+                raise not_sigstore(config, expected, error) from None
         self.root = self.config._inner.trusted_root.to_json()
 
     def prove(

@@ -86,7 +86,9 @@ def test_what_is_no_key_gets_its_cause(keys, tmp_path):
     p384 = ec.generate_private_key(ec.SECP384R1())
     (tmp_path / "p384").write_bytes(p384.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption()))
     (tmp_path / "large").write_bytes(bytes(2**20 + 1))
+    (tmp_path / "partial").write_text('{"mediaType": "application/vnd.dev.sigstore.trustedroot+json;version=0.1"}')
     for load, source, words in (
+        (load_principal, "identity=a@example.org,issuer=https://example.org,root=partial", "tlogs: Field required"),
         (load_signer, keys / "owner.pub", "not a PEM private key"),
         (load_signer, "p384", "found secp384r1"),
         (load_signer, "missing.key", "Cannot read"),
