@@ -46,7 +46,9 @@ def calibrate_pipeline(settings: StrPath, pool: Source, size: int | None = None,
         square, cross = shot_emulation((square, cross), declaration.shots)
     model = train(post_process(declaration.repair, Rows(support, None), square), fitted.labels, declaration.c)
     said = svm.predict(model, cross, [str(row) for row in range(len(rows))])
-    rows = replace(rows, predictions=np.array(said.labels), scores=np.array(said.scores) if said.scores else None)
+    # With shots each run trains a slightly different model, and a sensor of its scores would fire on that alone.
+    scores = np.array(said.scores) if said.scores and not declaration.shots else None
+    rows = replace(rows, predictions=np.array(said.labels), scores=scores)
     known = rows[len(held_out) :] if len(training) >= size else None
     binding = pipeline_binding(declaration, fitted, canonical_qasm(circuit))
     return calibrate(rows[: len(held_out)], size, binding=binding, known=known, **options)

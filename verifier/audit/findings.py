@@ -53,7 +53,7 @@ def blind_regions(watched: Regime, coverage: Mapping[Boundary, Coverage]) -> Ite
         yield BlindRegion("The sensors see M and no item's label: a relabelling that keeps M is invisible.")
     if faint := [f"{boundary}s" for boundary, strength in coverage.items() if strength == "statistical"]:
         yield BlindRegion(
-            f"The {', '.join(faint)} are checked only statistically: a small change, one made to suit the sensors, "
+            f"Checked only statistically: {', '.join(faint)}. A small change, one made to suit the sensors, "
             "or another clean batch in this one's place can pass."
         )
 
