@@ -179,6 +179,8 @@ class Builder:
         match node:
             case ("time", value, unit):
                 return value if unit == "dt" and isinstance(value, int) else self.scope.angle(value), unit
+            case ("unary", "-", ("time", _, _)):
+                raise InputError("A duration cannot be negative.")
             case ("chain", ("cast", "float", None, count), ("*", ("time", 1, _) | ("time", 0.001, "ns") as step)):
                 return self.gates.expression(self.scope.angle(count)), "ps" if step[1] != 1 else step[2]
         return qc.classical.expr.lift(classical.read(self.scope, node)), "expr"

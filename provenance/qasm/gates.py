@@ -12,14 +12,16 @@ from qiskit.circuit import Gate, Parameter, QuantumCircuit
 from provenance.errors import InputError
 from provenance.qasm import angles, limits, primitives
 from provenance.qasm.angles import Angle, Value
-from provenance.qasm.library import DEFINITIONS, PHASE_DISPUTED, STANDARD
+from provenance.qasm.library import DEFINITIONS, PHASE_DISPUTED, STANDARD, STDGATES
 from provenance.qasm.names import unescape
 from provenance.qasm.syntax import Annotated, Call, Define
 
 # Names on which Qiskit or Aer would act, although the text says nothing of what the gate does.
-_TAKEN = ("mc", "save_", "set_", "qasm_", "unitary", "initialize", "state_preparation", "diagonal", "multiplexer")
-_TAKEN += ("kraus", "pauli", "isometry", "permutation", "qft", "measure", "reset", "delay", "barrier", "global_phase")
-_TAKEN += ("if_else", "for_loop", "while_loop", "switch_case", "box", "store", "break_loop", "continue_loop")
+_TAKEN = (
+    *("mc", "save_", "set_", "qasm_", "unitary", "initialize", "state_preparation", "diagonal", "multiplexer"),
+    *("kraus", "pauli", "isometry", "permutation", "qft", "measure", "reset", "delay", "barrier", "global_phase"),
+    *("if_else", "for_loop", "while_loop", "switch_case", "box", "store", "break_loop", "continue_loop"),
+)
 
 
 class Made(NamedTuple):
@@ -48,6 +50,7 @@ class Gates:
         self._defined: dict[str, _Entry] = {}
         self._seen = {"U"}
         self._made: dict[tuple[str, tuple[Value, ...]], Made] = {}
+        self._evolutions: dict[str, Callable[[Any], Gate]] = {}
         self._expressions: dict[Value, Any] = {}
         self._budget, self._parameter, self._build = budget, parameter, build
 
@@ -66,7 +69,7 @@ class Gates:
 
     def define(self, definition: Define, included: bool, primitive: primitives.Primitive | None = None) -> None:
         name = definition.name
-        if name in self._seen:
+        if name in self._seen or (included and name in STDGATES):
             raise InputError(f"The gate {name} is already defined.")
         self._seen.add(name)
         limits.check(len(definition.qubits), limits.QUBITS, "qubits")
@@ -98,8 +101,7 @@ class Gates:
 
         def outline(circuit: QuantumCircuit) -> list[object]:
             return [
-                item.is_standard_gate()
-                and (
+                (
                     item.name,
                     [circuit.find_bit(qubit).index for qubit in item.qubits],
                     [angles.from_qiskit(value, symbols) for value in item.params],
@@ -107,7 +109,9 @@ class Gates:
                 for item in circuit.data
             ]
 
-        if known is None or made.operation.global_phase != 0 or outline(made.operation) != outline(known):
+        if known is None or not all(item.is_standard_gate() for item in (*known.data, *made.operation.data)):
+            return False
+        if made.operation.global_phase != 0 or outline(made.operation) != outline(known):
             return False
         if made.phase_disputed or known.global_phase != 0:
             self.disputed.add(definition.name)
@@ -135,8 +139,13 @@ class Gates:
             if len(values) != isinstance(primitive, primitives.Evolution):
                 raise InputError(f"The data of {definition.name} does not fit its parameters.")
             if isinstance(primitive, primitives.Evolution):
-                self._budget.spend(sum(300 + len(group) * (16 + qubits // 32) for group in primitive.groups))
-            operation = primitive.build(qubits, *parameters)
+                self._budget.spend(sum(20 + len(group) // 4 for group in primitive.groups))
+                if definition.name not in self._evolutions:
+                    self._budget.spend(sum(len(group) * qubits // 32 for group in primitive.groups))
+                    self._evolutions[definition.name] = primitive.build(qubits)
+                operation = self._evolutions[definition.name](*parameters)
+            else:
+                operation = primitive.build(qubits)
             if operation.num_qubits != qubits:
                 raise InputError(f"The data of {definition.name} does not fit {qubits} qubits.")
             return Made(operation, entry.least_size)

@@ -55,6 +55,7 @@ _BODIES = {
 }
 _ALIASES = {"U": "u", "CX": "cx", "phase": "p", "cphase": "cp", "gphase": "global_phase"}
 _ALIASES |= {written: name for name, written in RENAMED.items()}
+_ALIASES |= {"c3sqrtx": "c3sx", "rc3x": "rcccx"}  # as OpenQASM 2 has them
 _QISKIT = get_standard_gate_name_mapping()
 
 # A specimen of each standard gate, by every name that a text may call it.

@@ -31,7 +31,9 @@ def check(found: float, limit: int, what: str) -> None:
 def check_text(text: str) -> None:
     check(len(text), TEXT, "characters")
     check(text.count(";") + text.count("{"), STATEMENTS, "statements and blocks")
-    check(text.count("\n") + text.count("/*"), 2 * STATEMENTS, "lines and comments")
+    if len(text) > STATEMENTS:
+        check(text.count("\n") + text.count("//") + text.count("/*"), 2 * STATEMENTS, "lines and comments")
+        check(sum(map(text.count, '+-*/%^&|<>=!~,:@"')), 4 * STATEMENTS, "operators and separators")
 
 
 def check_expanded(size: float) -> None:
@@ -42,7 +44,7 @@ class Budget:
     """Keeps the work of loading in proportion to the text. A step takes about a microsecond."""
 
     def __init__(self, characters: int) -> None:
-        self._limit = 500_000 + 16 * characters
+        self._limit = 1_000_000 + 16 * characters
         self._spent = 0
 
     def spend(self, steps: int) -> None:

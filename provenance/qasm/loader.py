@@ -143,7 +143,7 @@ class _Loader(Builder):
             case s.Alias() if outermost:
                 self._alias(statement)
             case s.Assign(_, ("name", name), value) if name in self._switch_targets:
-                self._switch_targets[name] = value
+                self._switch_targets[name] = value, self.size, self.scope.names
             case s.Assign(_, target, value):
                 self.size += self.repeats
                 self.circuit.store(classical.read(self.scope, target), classical.read(self.scope, value))
@@ -199,7 +199,7 @@ class _Loader(Builder):
         _, role, kind, width, name, _ = declaration
         self.scope.budget.spend(50)
         if kind == "int" and name.startswith("switch_dummy"):  # Qiskit's exporter passes a switch's target in it
-            self._switch_targets[name] = None
+            self._switch_targets[name] = None, None, None
         elif kind == "stretch":
             self.scope.declare(name, self.circuit.add_stretch(unescape(name)))
         elif kind == "bit":
@@ -267,7 +267,9 @@ class _Loader(Builder):
             case ("cast", "int", None, inner):
                 node = inner
             case ("name", name) if name in self._switch_targets:
-                node, self._switch_targets[name] = self._switch_targets[name], None
+                node, size, names = self._switch_targets[name]
+                if size != self.size or names is not self.scope.names:
+                    raise InputError(f"{name} must be set just before its switch.")
         self.scope.budget.spend(len(switch.cases) * self.circuit.width())  # each case spans the wires of all
         with self.circuit.switch(classical.read(self.scope, node)) as case:
             for labels, body in switch.cases:

@@ -2,6 +2,7 @@
 
 import re
 
+from provenance.qasm import limits
 from provenance.qasm.library import STANDARD
 
 KEYWORDS = frozenset(
@@ -22,6 +23,7 @@ ALL_CLBITS = "_c"  # holds the classical bits when the registers do not simply d
 
 def escape(name: str) -> str:
     """The name itself, or its bytes in hex if it is no identifier or is taken."""
+    limits.check(len(name.encode()), 500, "bytes in a name")
     if _PLAIN.fullmatch(name) and not (name in KEYWORDS or name in _BUILT_IN or name in STANDARD):
         return name
     return f"_u{name.encode().hex()}"

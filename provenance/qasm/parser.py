@@ -5,7 +5,6 @@ import re
 from provenance.errors import InputError
 from provenance.qasm import limits
 from provenance.qasm import syntax as s
-from provenance.qasm.library import STDGATES
 from provenance.qasm.names import KEYWORDS
 from provenance.qasm.tokens import TYPES, Expression, Tokens
 
@@ -118,6 +117,8 @@ class Parser(Tokens):
     def _statement(self) -> s.Block:
         at, annotations = self.start, []
         while note := _ANNOTATION.match(self.text, self.start):
+            if not note[2].replace("\t", " ").isprintable():
+                raise InputError("An annotation holds a control character.")
             annotations.append((note[1], note[2].strip()))
             limits.check(len(annotations), limits.NESTING, "annotations on a statement")
             self.seek(note.end())
@@ -185,8 +186,6 @@ class Parser(Tokens):
             self.expect(";")
         elif not (self.accept("{") and self.accept("}")):
             raise InputError("Pulse-level calibrations are not supported.")
-        if self.included and name in STDGATES:
-            raise InputError(f"The gate {name} is already defined by the included library.")
         if name in self._called:
             raise InputError(f"The gate {name} is used before its definition ends.")
         if not qubits or len({*arguments, *qubits}) != len(arguments) + len(qubits):

@@ -6,6 +6,7 @@ gate that the target provides (`defcal`), with its data as JSON in an annotation
 
 import enum
 import json
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -77,7 +78,8 @@ class Evolution(_Data, tag="evolution"):
         reordering = 0 if self.formula.preserve_order else len(terms) ** 2 / 8
         return float(stored + reordering + max(gates, 1) * sweeps * self.formula.reps)
 
-    def build(self, qubits: int, time: Any) -> Any:
+    def build(self, qubits: int) -> Callable[[Any], Gate]:
+        """The gate, as a function of its time."""
         if not self.groups or (len(self.groups) > 1 and not self.grouped):
             raise InputError("An evolution needs one operator, or several that are grouped.")
         for letters, wires, _ in (term for group in self.groups for term in group):
@@ -86,7 +88,8 @@ class Evolution(_Data, tag="evolution"):
         paulis = all(group and not any(term[0].strip("XYZ") for term in group) for group in self.groups)
         operators = [(SparsePauliOp if paulis else SparseObservable).from_sparse_list(g, qubits) for g in self.groups]
         synthesis = SuzukiTrotter(**msgspec.structs.asdict(self.formula)) if self.formula else MatrixExponential()
-        return PauliEvolutionGate(operators if self.grouped else operators[0], time, synthesis=synthesis)
+        operator = operators if self.grouped else operators[0]
+        return lambda time: PauliEvolutionGate(operator, time, label="evolution", synthesis=synthesis)
 
 
 Primitive = Unitary | State | Evolution

@@ -122,9 +122,9 @@ class Scope:
     def _number(self, name: str, meaning: Any) -> Value:
         if isinstance(meaning, Angle):
             self.budget.spend(len(meaning.text))
-        elif not isinstance(meaning, int | float):
-            raise InputError(f"{name} is not a number, constant or input of type float or angle.")
-        return meaning
+        if isinstance(meaning, Angle | int | float):
+            return meaning
+        raise InputError(f"{name} is not a number, constant or input of type float or angle.")
 
     def _chain(self, value: Value, steps: list[tuple[str, Value]]) -> Value:
         self.budget.spend(2 * len(steps))
