@@ -19,8 +19,8 @@ def rotated(strength, base=ZZ):
 
 
 def caught(verdict):
-    """The checks that did not allow, each with its decision."""
-    return {finding.check: finding.decision for finding in verdict.findings}
+    """The checks that did not allow, each with its gravest decision."""
+    return {finding.check: finding.decision for finding in reversed(verdict.findings)}
 
 
 def interrupt_sampler(monkeypatch, at):

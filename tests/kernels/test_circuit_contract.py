@@ -125,6 +125,26 @@ def test_a_parameter_that_the_compiler_drops_keeps_its_place(make_run, approve):
     assert verify(run, **approve(circuit)).findings == []
 
 
+def test_a_sampled_check_is_not_passed_off_as_a_proof(make_run, approve):
+    """Angles this large carry more rounding than a proof may."""
+    verdict = verify(make_run(blocks=[(1e5 * TRAIN, None)], optimization_level=1), **approve())
+    assert verdict.decision == "allow"
+    assert any("no proof was found" in region for region in verdict.blind_regions)
+
+
+def test_a_circuit_that_the_compiler_broke_is_not_sent_to_a_device(keys, tmp_path, monkeypatch):
+    def miscompile(circuit, **options):
+        broken = transpile(circuit, **options)
+        del broken.data[next(i for i, item in enumerate(broken.data) if item.name == "sx")]
+        return broken
+
+    monkeypatch.setattr("attest.kernels.circuit.transpile", miscompile)
+    run = attest.Run(tmp_path / "run", keys / "operator.key")
+    with pytest.raises(InputError, match=r"is not the one written.*Nothing was submitted"):
+        attest_kernel(run, ZZ, BLOCKS, shots=64, backend="fake_manila")
+    assert run.stages == ["start"]
+
+
 def test_a_map_that_the_policy_blocks_is_not_run(keys, approve, tmp_path):
     run = attest.Run(tmp_path / "run", keys / "operator.key", **approve())
     with pytest.raises(InputError, match=r"not one that the policy approves.*Nothing was submitted"):

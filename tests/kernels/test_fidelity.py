@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.circuit.library import UnitaryGate, efficient_su2, get_standard_gate_name_mapping, zz_feature_map
+from qiskit.circuit.library import RYGate, UnitaryGate, efficient_su2, get_standard_gate_name_mapping, zz_feature_map
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import Statevector, random_unitary
+from qiskit.quantum_info import Statevector, random_clifford, random_unitary
 from qiskit_aer import AerSimulator
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
@@ -127,6 +127,8 @@ def test_custom_gates_count_by_their_body_and_matrices_exactly():
     circuit.barrier()
     circuit.cp(x[0], 3, 1, ctrl_state=0)
     circuit.append(body.to_gate().control(1, annotated=False), [3, 1, 2])
+    circuit.append(random_clifford(2, seed=3), [0, 3])
+    circuit.append(RYGate(x[1]).inverse(annotated=True).control(2, ctrl_state=1, annotated=True), [1, 3, 0])
     data = rows(4, 2)
     assert np.abs(fidelity_kernel(circuit, data) - by_qiskit(circuit, data, data)).max() < 1e-12
 
