@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from qiskit_ibm_runtime.api.client import RuntimeClient
+from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 from qiskit_ibm_runtime.api.rest.runtime import Runtime
+from qiskit_ibm_runtime.exceptions import IBMNotAuthorizedError
 
 from provenance.errors import QattestError
-from verifier.provider.api import PATIENCE, Api
+from verifier.provider.api import Api, ProviderError, bounded_waits
 
 _lock = threading.Lock()
 
@@ -35,7 +37,7 @@ def capture(submission: Callable[[], Any], tag: str, apis: list[Api]) -> tuple[A
     """The body of the request that `submission` would send, with one more tag, and the connection it would use."""
     for api in apis:
         api.greet()  # the client gives up on an expired token or a rate limit, and this does not
-    with _lock:
+    with _lock, bounded_waits():
         original, thread = RuntimeClient.program_run, threading.get_ident()
 
         def program_run(client: Any, *args: Any, **arguments: Any) -> Any:
@@ -45,17 +47,13 @@ def capture(submission: Callable[[], Any], tag: str, apis: list[Api]) -> tuple[A
             offline._api = Runtime(_Mailbox(client))
             return original(offline, *args, **arguments | {"job_tags": [*(arguments.get("job_tags") or ()), tag]})
 
-        # On its way the client asks for the usage and the device's status, with no time-out of its own.
-        timeouts = [(api.client._session, api.client._session._timeout) for api in apis]
         try:
             RuntimeClient.program_run = program_run
-            for session, _ in timeouts:
-                session._timeout = (PATIENCE.connect, PATIENCE.read)
             job = submission()
         except _Captured as captured:
             return Api(captured.client), captured.body.encode()
+        except (RequestsApiError, IBMNotAuthorizedError) as error:  # it asks for the device's status on its way
+            raise ProviderError(f"{apis[0].redacted(error)} Nothing was sent.") from None
         finally:
             RuntimeClient.program_run = original
-            for session, timeout in timeouts:
-                session._timeout = timeout
     raise QattestError(f"This version of the IBM client sent job {job.job_id()} unannounced. Import it by its id.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from provenance.errors import InputError
-from verifier.provider.api import ProviderError, connect
+from verifier.provider.api import ProviderError, bounded_waits, connect, instances
 
 
 @dataclass
@@ -49,9 +49,14 @@ def backend(name: str) -> Any:
     from qiskit_ibm_runtime.exceptions import IBMError
 
     account = service()
+    for api in instances(account):
+        api.greet()
     try:
-        return account.backend(name)
+        with bounded_waits():
+            device = account.backend(name)
+            device.properties()
     except QiskitBackendNotFoundError:
         raise InputError(f"This IBM Quantum account has no backend {name}, or cannot reach it.") from None
     except IBMError as error:
         raise ProviderError(f"IBM Quantum did not describe {name} ({type(error).__name__}).") from None
+    return device

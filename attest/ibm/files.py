@@ -64,11 +64,9 @@ def start_job(run: "Run", sources: Sequence[Source], backend: Any, shots: int, l
     pubs = []
     for source, columns in sources:
         circuit = source if level is None else run.transpile(source, backend, optimization_level=level)
-        names = tuple(parameter.name for parameter in circuit.parameters)
-        # The compiler may drop an input that changes no outcome, but each row is still run.
-        rows = len(next(iter(columns.values()))) if source.num_parameters else None
-        values = np.array([columns[name] for name in names]).T.reshape(rows, len(names)) if rows else None
-        pubs.append((circuit, values))
+        # The compiler may drop an input that changes no outcome.
+        names = [parameter.name for parameter in circuit.parameters]
+        pubs.append((circuit, np.column_stack([columns[name] for name in names]) if names else None))
     run.wrap(sampler_for(backend, None)).run(pubs, shots=shots)
 
 

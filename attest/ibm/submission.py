@@ -77,7 +77,7 @@ def _as_recorded(described: Described, pubs: list[Any], job_nonce: str) -> list[
         # A device knows its own instructions by name, and canonical QASM keeps standard names only.
         return loaded if loaded.count_ops() == own.count_ops() else own
 
-    sent = []
+    sent: list[Any] = []
     for record, values, pub in zip(packed.pubs, split_values(packed.pubs, packed.values, VALUES), pubs, strict=True):
         circuit = stored(record.circuit)
         metadata = pub.circuit.metadata | ({} if sent else {NONCE_KEY: job_nonce})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from qiskit import QuantumCircuit
 from qiskit.circuit import Measure
+from qiskit.circuit.library import PauliEvolutionGate, UnitaryGate
 
 from provenance.arrays import Floats
 from provenance.errors import InputError
@@ -80,6 +81,18 @@ def simulable(circuit: QuantumCircuit) -> Simulable | None:
         return None
     qubits = list(dict.fromkeys([*(circuit.find_bit(q).index for q in measured), *(q for on in wires for q in on)]))
     sound = len(set(measured.values())) == len(measured) and unitary.num_parameters == circuit.num_parameters
-    if len(qubits) > MAX_QUBITS or not sound:
+    if len(qubits) > MAX_QUBITS or not sound or _approximated(unitary):
         return None
     return Simulable(unitary, qubits or [0], list(measured.values()), len(wires))
+
+
+def _approximated(circuit: QuantumCircuit) -> bool:
+    """Some simulators apply an evolution exactly, and others its product formula: these agree if its terms commute."""
+    for gate in (item.operation for item in circuit.data if not item.is_standard_gate()):
+        if isinstance(gate, PauliEvolutionGate):
+            paulis = getattr(gate.operator, "paulis", None)
+            if paulis is None or len(paulis.commutes_with_all(paulis)) < len(paulis):
+                return True
+        elif not isinstance(gate, UnitaryGate) and gate.definition is not None and _approximated(gate.definition):
+            return True
+    return False

@@ -91,7 +91,7 @@ def test_submit_exit_resume_and_verify(qattest, bench, ibm):
 
 
 def test_a_killed_process_is_resumed_by_another(qattest, bench, ibm):
-    ibm.fail("POST /jobs", lambda serve: (serve(), child.kill()) and None)
+    ibm.fail("POST /jobs", lambda serve: serve() and child.kill())
     arguments = f"submit bell.qasm --backend ibm_fez --shots 10 --out run --key {bench.key}".split()
     child = subprocess.Popen([sys.executable, "-m", "attest", *arguments])
     assert child.wait() == -signal.SIGKILL

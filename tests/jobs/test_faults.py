@@ -4,6 +4,7 @@ import copy
 import errno
 import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -105,6 +106,18 @@ def test_passing_faults_need_no_resume(bench, ibm, send, ran_once, monkeypatch, 
             patch.setattr(PATIENCE, "attempts", 6)
         job.result()
     assert not ibm.faults and len(ibm.jobs) == 1
+    ran_once()
+
+
+def test_the_clients_own_requests_do_not_hang_either(bench, ibm, send, ran_once, monkeypatch):
+    answered = threading.Event()
+    ibm.fail("GET /backends/.*/status", lambda serve: answered.wait(60) and None)
+    with monkeypatch.context() as patch, bench.run() as run:
+        patch.setattr(PATIENCE, "read", 1)
+        send(run)
+        patch.undo()
+        assert ibm.requests.count("GET /backends/ibm_fez/status") >= 2
+        answered.set()
     ran_once()
 
 

@@ -66,13 +66,15 @@ def _observables(run: Evidence, digest: str) -> tuple[int, tuple[int, ...]]:
 
 def _check_bits(job: StoredJob, index: int, pub: Pub, registers: dict[str, int]) -> None:
     result, where = job.record.results[index], f"pub {index} of {job.name}"
-    if result.shape != pub.shape or {field.name for field in result.fields} != registers.keys():
+    # IBM's client runs a circuit with no parameters once, whatever the shape of its empty values.
+    shape = () if not (pub.parameters or result.shape) else pub.shape
+    if result.shape != shape or {field.name for field in result.fields} != registers.keys():
         raise EvidenceError(f"The result of {where} has other registers or another shape than the pub.")
     for field in result.fields:
         if field.bits is None:  # readout signals, not bits
             if not np.isfinite(job.results[index][field.name]).all():
                 raise EvidenceError(f"The result of {where} holds a number that is not finite.")
-        elif field.bits != registers[field.name] or field.shape[:-2] != pub.shape:
+        elif field.bits != registers[field.name] or field.shape[:-2] != shape:
             raise EvidenceError(f"The register {field.name} of {where} has another size than in its circuit.")
         elif not field.shape[-2] or (pub.shots not in (None, field.shape[-2]) and not job.record.request.rewritten):
             raise EvidenceError(f"The result of {where} has {field.shape[-2]} shots; the pub asked for {pub.shots}.")

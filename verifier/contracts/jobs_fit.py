@@ -69,7 +69,8 @@ def simulation(case: Case) -> Iterator[Outcome]:
     for item in random.Random(run.stage("seal").digest).sample(items, len(items)):
         pub = item.job.record.request.pubs[item.pub]
         key, circuit = (pub.circuit, pub.observables), model(pub.circuit)
-        if circuit is None or (pub.observables and circuit.bits):
+        # An estimator's circuit must measure nothing, and a sampler's something.
+        if circuit is None or bool(pub.observables) == bool(circuit.bits) or not len(item.rows):
             continue
         steps = 1 + circuit.size
         steps += sum(len(term[0]) + 1 for each in observables(pub.observables).terms for term in each) if key[1] else 0

@@ -6,8 +6,10 @@ run a job twice; it waits for ever on a silent connection; and its JSON decoder 
 
 import json
 import re
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -39,6 +41,7 @@ class Patience:
 
 
 PATIENCE = Patience()
+_patching = threading.RLock()
 
 
 class ProviderError(QattestError):
@@ -54,13 +57,33 @@ class ProviderError(QattestError):
         return self.status is not None and 400 <= self.status < 500 and self.status != 408
 
 
+@contextmanager
+def bounded_waits() -> Iterator[None]:
+    """Give a time-out to the requests that the client makes within the block. Most have none of their own."""
+    from qiskit_ibm_runtime.api.session import RetrySession
+
+    def send(session: Any, request: Any, **settings: Any) -> Any:
+        if threading.get_ident() == thread:
+            settings["timeout"] = (PATIENCE.connect, PATIENCE.read)
+        return original(session, request, **settings)
+
+    with _patching:
+        original, thread = RetrySession.send, threading.get_ident()
+        RetrySession.send = send
+        try:
+            yield
+        finally:
+            RetrySession.send = original
+
+
 def connect(account: str | None = None) -> Any:
     """The client's saved account of that name, or its default: the environment, then the saved default."""
     from qiskit_ibm_runtime import QiskitRuntimeService
     from qiskit_ibm_runtime.accounts import AccountNotFoundError
 
     try:
-        return QiskitRuntimeService(name=account)
+        with bounded_waits():
+            return QiskitRuntimeService(name=account)
     except AccountNotFoundError:
         raise QattestError(
             "No IBM Quantum account was found. Set QISKIT_IBM_TOKEN, or use QiskitRuntimeService.save_account."

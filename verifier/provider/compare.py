@@ -63,7 +63,7 @@ def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterat
     values = split_values(packed.pubs, packed.values, VALUES)
     for index, (theirs, ours) in enumerate(zip(packed.pubs, request.pubs, strict=True)):
         where = f"Pub {index} of {what}"
-        if not np.array_equal(values[index], job.values[index]):
+        if (theirs.parameters or ours.parameters) and not np.array_equal(values[index], job.values[index]):
             raise EvidenceError(f"{where} has other parameter values at IBM.")
         if (theirs.observables, theirs.precision) != (ours.observables, ours.precision):
             raise EvidenceError(f"{where} has other observables or another precision at IBM.")
