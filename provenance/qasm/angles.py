@@ -214,14 +214,17 @@ def to_qiskit(value: Value, parameter: Callable[[str], Parameter]) -> Any:
     for spread, (above, below), weight in terms:
         if len(terms) > 1 or below:
             limits.check(spread, limits.SPREAD, "terms from multiplying out one part of a sum or quotient")
-        factors = [_factor_to_qiskit(factor, parameter) for factor in above]
-        piece = functools.reduce(operator.mul, factors) if factors else weight
-        piece = functools.reduce(operator.truediv, (_factor_to_qiskit(factor, parameter) for factor in below), piece)
-        pieces.append(piece if weight == 1 or not factors else weight * piece)
+        piece = _product_to_qiskit(above, parameter) if above else weight
+        piece = piece / _product_to_qiskit(below, parameter) if below else piece
+        pieces.append(piece if weight == 1 or not above else weight * piece)
     # Qiskit multiplies out the first two terms of a sum to compare them, unless a number comes first.
     start = value.constant or (1.0 if len(terms) > 1 and terms[1][0] > 4 else 0.0)
     result = functools.reduce(operator.add, [start, *pieces] if start else pieces)
     return result if start == value.constant else result - start
+
+
+def _product_to_qiskit(factors: tuple[Factor, ...], parameter: Callable[[str], Parameter]) -> Any:
+    return functools.reduce(operator.mul, (_factor_to_qiskit(factor, parameter) for factor in factors))
 
 
 def _factor_to_qiskit(factor: Factor, parameter: Callable[[str], Parameter]) -> Any:
@@ -243,6 +246,13 @@ def _spread(term: Product) -> float:
                 size = sum(map(_spread, part.terms)) + bool(part.constant)
                 spread *= size if size <= limits.INNER_TERMS else math.inf
     return spread
+
+
+def steps(angle: Angle) -> int:
+    """Roughly the microseconds that `to_qiskit` takes. To divide, Qiskit multiplies out both sides."""
+    quotients = sum(8 * int(min(_spread(term), limits.SPREAD)) ** 3 for term in angle.terms if term[1])
+    inner = (part for factor in _factors(angle) for part in factor.parts if isinstance(part, Angle))
+    return len(angle.text) + len(angle.terms) ** 2 // 128 + quotients + sum(map(steps, inner))
 
 
 @functools.lru_cache(maxsize=2**14)

@@ -59,8 +59,7 @@ class Gates:
         if not isinstance(value, Angle):
             return value
         if value not in self._expressions:
-            terms = len(value.terms)
-            self._budget.spend(len(value.text) + terms * terms // 128)
+            self._budget.spend(angles.steps(value))
             self._expressions[value] = angles.to_qiskit(value, self._parameter)
         return self._expressions[value]
 

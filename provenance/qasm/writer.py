@@ -58,7 +58,7 @@ def canonical_qasm(circuit: qc.QuantumCircuit) -> str:
     text = "\n".join(lines)
     limits.check_text(text)
     # Evidence that no verifier can load must fail now, before a job is paid for.
-    if not program.flat:
+    if not program.flat or "/" in body:
         _require_loadable(text)
     return text
 

@@ -36,6 +36,9 @@ _BOMBS = {
     "branching angle": lambda: _tower("rz(t) a;", "g(sin(t)*cos(t)*tan(t)) a;", 30, "x"),
     "long sum": lambda: f"{_inputs(1)} rz({'+'.join(['v[0]'] * 10**6)}) q;",
     "products of sums": lambda: f"{_inputs(24)} rz({_product(0)} + {_product(12)}) q;",
+    "quotients": lambda: (
+        _inputs(9) + "".join(f"rz((v[0]+v[1]+v[2]+{i})*(v[3]+v[4]+v[5]+1)/v[6]/v[7]/v[8]) q;" for i in range(1, 2000))
+    ),
     "long parity": lambda: f"bit c; if ({'^'.join('c' * 5000)}) {{ }}",
     "power": lambda: "qubit q; pow(1e18) @ h q;",
     "root": lambda: f"qubit[20] q; pow(0.5) @ ctrl(19) @ x {', '.join(f'q[{i}]' for i in range(20))};",

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
-from qiskit.circuit import Gate, ParameterVector
+from qiskit.circuit import Gate, Parameter, ParameterVector
 from qiskit.circuit.library import get_standard_gate_name_mapping
 
 from provenance.errors import LimitError
@@ -21,19 +21,30 @@ SCALES = st.sampled_from([-1, 2, 3, 0.1, -0.7, math.pi])
 
 
 def grown(inner):
+    """Formulas, as tuples of a function and its operands."""
     binary = st.sampled_from([operator.add, operator.sub, operator.mul])
+    unary = [*map(operator.methodcaller, ["sin", "cos", "arctan", "abs"]), lambda a: a**2, lambda a: 2 ** a.sin()]
     return st.one_of(
-        st.builds(lambda op, a, b: op(a, b), binary, inner, inner | SCALES),
-        st.builds(lambda op, a, b: op(a, b), binary, SCALES, inner),
-        st.builds(lambda name, a: getattr(a, name)(), st.sampled_from(["sin", "cos", "arctan", "abs"]), inner),
-        st.builds(lambda a, b: a / (b.cos() + 2), inner | SCALES, inner),
-        st.builds(lambda a, b: a / b, inner, SCALES),
-        st.builds(lambda a: a**2, inner),
-        st.builds(lambda a: 2 ** a.sin(), inner),
+        st.tuples(binary, inner, inner | SCALES),
+        st.tuples(binary, SCALES, inner),
+        st.tuples(st.sampled_from(unary), inner),
+        st.tuples(st.just(lambda a, b: a / (b.cos() + 2)), inner | SCALES, inner),
+        st.tuples(st.just(operator.truediv), inner, SCALES),
     )
 
 
-EXPRESSIONS = st.recursive(st.sampled_from([X[1], X[2], X[10], X[11]]), grown, max_leaves=5)
+FORMULAS = st.recursive(st.sampled_from(["1", "2", "10", "11"]), grown, max_leaves=5)
+
+
+def rotation(formula, parameters):
+    def value(node):
+        if isinstance(node, tuple):
+            return node[0](*map(value, node[1:]))
+        return parameters[int(node)] if isinstance(node, str) else node
+
+    circuit = QuantumCircuit(1)
+    circuit.rz(value(formula), 0)
+    return circuit
 
 
 @st.composite
@@ -61,16 +72,16 @@ def test_a_circuit_loads_back_with_its_matrix(program, phase):
 
 
 @settings(max_examples=300)
-@given(EXPRESSIONS)
-def test_an_expression_keeps_its_value_whatever_the_names(expression):
-    circuit = QuantumCircuit(1)
-    circuit.rz(expression, 0)
+@given(FORMULAS)
+def test_an_expression_keeps_its_value_whatever_the_names(formula):
+    circuit = rotation(formula, X)
     try:
         text = canonical_qasm(circuit)
     except LimitError:
         assume(False)
     loaded, values = load_qasm(text), np.linspace(0.2, 0.9, circuit.num_parameters)
     assert canonical_qasm(loaded) == text
+    assert canonical_qasm(rotation(formula, [Parameter(name) for name in "abcdefghijkl"])) == text
     found, expected = (float(c.assign_parameters(values).data[0].params[0]) for c in (loaded, circuit))
     assert found == pytest.approx(expected, rel=1e-12, abs=1e-12)
 
