@@ -17,14 +17,24 @@ BLOCK = 2**16
 """Leaves hashed at a time. A power of two, so that each block is a subtree."""
 SHOWN = 5
 
+NO_VALUE = ("", "NaN", "<NA>", "\\N", "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+"""What programs write where they have no value."""
+GAPS = ("nan", "na", "n/a", "null", "none")
+
 
 def read_items(
     store: Source, id: str | None = "id", label: str = "label", *, table: str | None = None, query: str | None = None
 ) -> "Items":
-    """With `id=None`, an item's id is its row position, from 0."""
-    if isinstance(store, Items):
-        return store
-    return Items(read_table(store, table=table, query=query, expect=[label] if id is None else [id, label]), id, label)
+    """With `id=None`, an item's id is its row position, from 0, and a bare array of labels will do."""
+    return Items(keyed_table(store, id, label, table, query), id, label)
+
+
+def keyed_table(
+    source: Source, id: str | None, column: str, table: str | None = None, query: str | None = None
+) -> Table:
+    if isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1:
+        source = {column: source}
+    return read_table(source, table=table, query=query, expect=[column] if id is None else [id, column])
 
 
 def id_expression(source: Table, column: str | None) -> str:
@@ -36,7 +46,7 @@ def id_expression(source: Table, column: str | None) -> str:
         try:
             source.find(column)
         except InputError as error:
-            raise InputError(f"{error} Name the ids with --id, or bind by row with --by-position.") from None
+            raise InputError(f"{error} Name the ids with --id, or bind by row with --by-position (id=None).") from None
     return source.cell(column)
 
 
@@ -100,10 +110,13 @@ class Items:
             raise LimitError(f"{self.name} has more than the limit of {MAX_CLASSES:,} different labels.")
         spelling = {label: canonical_label(label) for (label,) in sorted(found)}
         by_case: dict[str, str] = {}
+        words = {label for label in spelling.values() if not label.lstrip("-").isdigit()}
+        # Among names, NA or None may be a class. Among numbers it is a gap.
+        numbered = len(words) < len(set(spelling.values())) and all(word.lower() in GAPS for word in words)
         for saved, label in spelling.items():
-            if not label or "\0" in label:
-                rows = self._rows("label = ?", saved)
-                raise InputError(f"{self.name} has labels that {'hold a NUL' if label else 'are empty'}, in {rows}.")
+            if label in NO_VALUE or (numbered and label in words) or "\0" in label:
+                fault = "hold a NUL" if "\0" in label else f"are empty ({label})" if label else "are empty"
+                raise InputError(f"{self.name} has labels that {fault}, in {self._rows('label = ?', saved)}.")
             other = by_case.setdefault(label.casefold(), saved)
             if spelling[other] != label:
                 both = " and ".join(f"{text[:60]!r} in {self._rows('label = ?', text)}" for text in (other, saved))
@@ -117,7 +130,7 @@ class Items:
 
     def _rows(self, condition: str, *parameters: object) -> str:
         rows = self.sql(f"SELECT row FROM {self.as_saved} WHERE {condition} LIMIT {SHOWN + 1}", *parameters)
-        listed = ", ".join(str(row) for (row,) in rows[:SHOWN]) + (", ..." if rows[SHOWN:] else "")
+        listed = ", ".join(str(row) for (row,) in rows[:SHOWN]) + (" and more" if rows[SHOWN:] else "")
         return f"data row{'s' if rows[1:] else ''} {listed}"
 
     def look_up(self, ids: Collection[str], column: str = "label") -> dict[str, Any]:

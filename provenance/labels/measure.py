@@ -9,13 +9,13 @@ from functools import cached_property
 
 from provenance import metrics
 from provenance.errors import InputError
-from provenance.labels.items import Items, id_expression, some
+from provenance.labels.items import Items, id_expression, keyed_table, some
 from provenance.labels.records import View
 from provenance.labels.salts import derive, leaf, salt, salt_key
 from provenance.merkle import merkle_root
 from provenance.predictions import Predictions
 from provenance.records import encode
-from provenance.tables import Source, read_table
+from provenance.tables import Source
 from provenance.tables.engine import session
 
 
@@ -25,7 +25,7 @@ def read_predictions(
     """A table of predictions. Scores are read only where `score` names their column."""
     if isinstance(source, Predictions):
         return source
-    table = read_table(source, expect=[prediction] if id is None else [id, prediction])
+    table = keyed_table(source, id, prediction)
     with session(table.name) as cursor:
         ids = [row[0] for row in cursor.execute(f"SELECT {id_expression(table, id)} FROM {table.rows}").fetchall()]
     labels = table.labels(prediction)

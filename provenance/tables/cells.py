@@ -7,7 +7,7 @@ from decimal import Decimal
 SPACE = " \t\r\n\u00a0\ufeff"
 """What is dropped from both ends of a cell."""
 
-_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]{0,30}([eE][+-]?[0-9]{1,2})?)?")
+_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]{0,30})?([eE][+-][0-9]{1,2})?")
 
 
 def cell_text(value: object) -> str:

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import glob
 import os
+import re
 import tempfile
 import weakref
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from provenance.errors import InputError, LimitError
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-MEMORY = "1200MB"
+MEMORY = "1000MB"
 MAX_THREADS = 4
 """Each thread needs its own share of the memory."""
 
@@ -60,8 +61,9 @@ def session(what: str) -> Iterator["DuckDBPyConnection"]:
 
 def _cause(message: str) -> str:
     """DuckDB's account of a fault, without its advice on options that a user of qattest cannot set."""
-    lines = message.partition("Possible ")[0].partition("\nLINE ")[0].partition("Try ")[0].splitlines()
-    text = " ".join(line[:300] for line in lines[:4] if line.strip()).partition("Error: ")[2].strip()
+    account = re.split(r"\n\s*(?:Possible |LINE |Try |file = )", message.partition("Error: ")[2])[0]
+    first, *rest = account.strip().splitlines() or [""]
+    text = ". ".join(line.strip()[:300] for line in (first, *rest[-1:]))  # between them is the row, with its label
     return f"{text} Save it as UTF-8." if "unicode" in text.lower() else text
 
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import csv
+import io
 import itertools
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from provenance.errors import InputError, LimitError
@@ -20,6 +21,8 @@ MAX_LINE_BYTES = 2**21
 MAX_SHEET_BYTES = 2**29
 MAX_SHEET_CELLS = 20_000_000
 
+_BLANK_LINE = re.compile(rb"\n[ \t]++(\r?\n|\Z)")
+
 Rows = Sequence[Sequence[str]]
 
 
@@ -31,7 +34,7 @@ def from_rows(name: str, header: Sequence[str], rows: Iterable[Iterable[object]]
     path = scratch_file(table)
     with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as stream:
         csv.writer(stream, quoting=csv.QUOTE_ALL).writerows(map(cell_text, row) for row in rows)
-    table.scan = _scan(path, ",", 0, len(header))
+    table.scan = _scan(path, ",", "\\r\\n", 0, len(header))
     return table
 
 
@@ -39,14 +42,46 @@ def from_text(path: Path, expect: Sequence[str]) -> Table:
     # DuckDB's own sniffer may take data for a title or a comment and drop it. With a stated dialect it
     # reads every row below the header, or fails.
     with open(path, encoding="utf-8-sig", errors="replace", newline="") as stream:
-        lines = list(itertools.islice(iter(lambda: stream.readline(MAX_LINE_BYTES), ""), HEAD_ROWS))
+        lines = io.StringIO(stream.read(MAX_LINE_BYTES), newline="").readlines()[:HEAD_ROWS]
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8, or give it its format's suffix.")
     grids = {separator: _split(lines, separator) for separator in SEPARATORS}
     separator = max(grids, key=lambda separator: _fit(grids[separator], expect))
     rows = grids[separator]
     top = _header_row(rows, expect, str(path))
-    return Table(str(path), rows[top], _scan(path, separator, top + 1, len(rows[top])))
+    header = rows[top]
+    if line_end := _line_end(path):
+        return Table(str(path), header, _scan(path, separator, line_end, top + 1, len(header)))
+    return from_rows(str(path), header, _ragged_rows(path, separator, top + 1, len(header)))
+
+
+def _line_end(path: Path) -> str | None:
+    """The file's one line end, as DuckDB spells it. None for mixed ends or a line of spaces, which it refuses."""
+    feeds = returns = pairs = 0
+    with open(path, "rb") as stream:
+        while chunk := stream.read(2**22) + stream.readline(MAX_LINE_BYTES):
+            if chunk.startswith((b" ", b"\t")) or _BLANK_LINE.search(chunk):
+                return None
+            feeds += chunk.count(b"\n")
+            if b"\r" in chunk:
+                returns, pairs = returns + chunk.count(b"\r"), pairs + chunk.count(b"\r\n")
+    return "\\n" if not returns else "\\r\\n" if feeds == returns == pairs else None
+
+
+def _ragged_rows(path: Path, separator: str, skip: int, width: int) -> Iterator[list[str]]:
+    with open(path, encoding="utf-8-sig", newline="") as stream:
+        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            for row in itertools.islice(reader, skip, None):
+                if not any(cell.strip(SPACE) for cell in row):
+                    row = [""] * width
+                if len(row) != width:
+                    raise csv.Error(f"expected {width} columns, found {len(row)}")
+                yield row
+        except csv.Error as error:
+            raise InputError(f"Cannot read {path}, line {reader.line_num}: {error}.") from None
+        except UnicodeDecodeError:
+            raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def _split(lines: list[str], separator: str) -> Rows:
@@ -81,12 +116,12 @@ def _header_row(rows: Rows, expect: Sequence[str], name: str) -> int:
     return next(i for i, n in enumerate(filled) if 2 * n > usual or (n and usual == len(rows[i]) and not rows[i][0]))
 
 
-def _scan(path: Path, separator: str, skip: int, width: int) -> str:
+def _scan(path: Path, separator: str, line_end: str, skip: int, width: int) -> str:
     columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
     return (
         f"SELECT * FROM read_csv({file_literal(path)}, auto_detect = false, header = false, skip = {skip}, "
         f"delim = {literal(separator)}, quote = '\"', escape = '\"', columns = {{{columns}}}, "
-        f"compression = 'none', hive_partitioning = false, max_line_size = {MAX_LINE_BYTES})"
+        f"new_line = '{line_end}', compression = 'none', hive_partitioning = false, max_line_size = {MAX_LINE_BYTES})"
     )
 
 
@@ -95,7 +130,7 @@ def from_spreadsheet(path: Path, sheet: str | None, expect: Sequence[str]) -> Ta
 
     try:
         _check_size(path)
-        with CalamineWorkbook.from_path(path) as book:
+        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
             titles = [title for title in book.sheet_names if sheet is None or header_key(title) == header_key(sheet)]
             sheets = {title: rows for title in titles if (rows := book.get_sheet_by_name(title).to_python())}
             known = book.sheet_names

@@ -92,10 +92,13 @@ def _as_text(column: str, kind: str) -> str:
 def _from_json(path: Path) -> Table:
     options = f"{file_literal(path)}, format = 'auto', compression = 'uncompressed', hive_partitioning = false"
     with session(str(path)) as cursor:
-        keys = f"SELECT json_keys(json) FROM read_json_objects({options}) LIMIT {KEY_ROWS}"
-        names = list(dict.fromkeys(key for (row,) in cursor.execute(keys).fetchall() for key in row or () if key))
-    if not names:
-        raise InputError(f"{path} has no JSON objects. Expected one for each row.")
+        head = cursor.execute(
+            f"SELECT json_keys(json), json_type(json, '$.*') FROM read_json_objects({options}) LIMIT {KEY_ROWS}"
+        ).fetchall()
+    names = list(dict.fromkeys(key for keys, _ in head for key in keys or () if key))
+    # One object of whole columns would pass for one row.
+    if not names or {kind for _, kinds in head for kind in kinds or ()} <= {"ARRAY", "OBJECT"}:
+        raise InputError(f"Cannot read {path}: expected one JSON object for each row.")
     types = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
     cells = ", ".join(f"{identifier(name)} AS c{position}" for position, name in enumerate(names))
     return Table(str(path), names, f"SELECT {cells} FROM read_json({options}, records = true, columns = {{{types}}})")

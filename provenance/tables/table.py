@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 MAX_COLUMNS = 20_000
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?")
 
-_COMMA_DECIMAL = r"[+-]?[0-9]*,[0-9]+([eE][+-]?[0-9]+)?"
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
 
 
@@ -50,8 +49,9 @@ class Table:
         if len(self.names) == 1:  # here an empty row is an empty cell, unless nothing follows it
             numbered = f"(SELECT c0, row_number() OVER () AS n FROM ({self.scan}))"
             return f"(SELECT c0 FROM {numbered} WHERE n <= (SELECT max(n) FROM {numbered} WHERE c0 <> '') ORDER BY n)"
-        cells = ", ".join(f"nullif({_trimmed(f'c{position}')}, '')" for position in range(len(self.names)))
-        return f"(SELECT * FROM ({self.scan}) WHERE c0 >= '!' AND c0 < '~' OR coalesce({cells}) IS NOT NULL)"
+        cells = ", ".join(f"c{position}" for position in range(len(self.names)))
+        filled = f"CASE WHEN c0 >= '!' AND c0 < '~' THEN true ELSE trim(concat({cells}), {literal(SPACE)}) <> '' END"
+        return f"(SELECT * FROM ({self.scan}) WHERE {filled})"
 
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
@@ -89,35 +89,36 @@ class Table:
         """A matrix with one column for each of `columns`. A missing cell is NaN; infinities are kept."""
         import numpy as np
 
-        missing = ", ".join(map(literal, MISSING))
-        casts = [
-            f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN lower({cell}) IN ({missing}) THEN 'nan'::DOUBLE END) n{i}"
-            for i, cell in enumerate(map(self.cell, columns))
-        ]
-        if not casts:
+        if not columns:
             return np.empty((len(self), 0))
+        cells = ", ".join(f"c{self._positions[self.find(column)]}" for column in columns)
+        gap = f"lower(trim(coalesce(x, ''), {literal(SPACE)})) IN ({', '.join(map(literal, MISSING))})"
+        number = f"coalesce(try_cast(x AS DOUBLE), CASE WHEN {gap} THEN 'nan'::DOUBLE END)"
         with session(self.name) as cursor:
-            parsed = cursor.execute(f"SELECT {', '.join(casts)} FROM {self.rows}").fetchnumpy().values()
-        return np.column_stack(
-            [
-                self._with_commas(column, np.ma.getmaskarray(values).tolist()) if np.ma.is_masked(values) else values
-                for column, values in zip(columns, parsed, strict=True)
-            ]
-        ).view(np.ndarray)
+            query = f"SELECT {number} AS number FROM (SELECT unnest([{cells}]) AS x FROM {self.rows})"
+            parsed = cursor.execute(query).fetchnumpy()["number"].reshape(-1, len(columns))
+        values, unread = np.array(parsed, dtype=np.float64), np.ma.getmaskarray(parsed)
+        for position in np.flatnonzero(unread.any(axis=0)):
+            values[:, position] = self._with_commas(columns[position])
+        return values
 
-    def _with_commas(self, column: str, unread: list[bool]) -> list[float]:
+    def _with_commas(self, column: str) -> list[float]:
         """A column with decimal commas, provided that they cannot be separators of thousands."""
-        cells = self.text(column)
-        odd = [(row, cell) for row, cell in enumerate(cells, 1) if unread[row - 1]]
-        for row, cell in odd:
-            if not re.fullmatch(_COMMA_DECIMAL, cell):
-                raise InputError(f"{self.name}, row {row}: {cell[:40]!r} in column {column!r} is not a number.")
-        if any("." in cell for cell in cells) or all(re.fullmatch(_THOUSANDS, cell) for _, cell in odd):
+        cells, values = self.text(column), []
+        for row, cell in enumerate(cells, 1):
+            try:
+                values.append(float("nan" if cell.lower() in MISSING else cell.replace(",", ".")))
+            except ValueError:
+                raise InputError(
+                    f"{self.name}, row {row}: {cell[:40]!r} in column {column!r} is not a number."
+                ) from None
+        commas = [(row, cell) for row, cell in enumerate(cells, 1) if "," in cell]
+        if commas and (any("." in cell for cell in cells) or all(re.fullmatch(_THOUSANDS, c) for _, c in commas)):
             raise InputError(
-                f"{self.name}, row {odd[0][0]}: the comma of {odd[0][1]!r} in column {column!r} could mark decimals "
-                "or thousands. Save numbers with a decimal point and no other separator."
+                f"{self.name}, row {commas[0][0]}: the comma of {commas[0][1]!r} in column {column!r} could mark "
+                "decimals or thousands. Save numbers with a decimal point and no other separator."
             )
-        return [float("nan" if cell.lower() in MISSING else cell.replace(",", ".")) for cell in cells]
+        return values
 
 
 def _trimmed(cell: str) -> str:

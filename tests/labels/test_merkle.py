@@ -1,0 +1,63 @@
+import json
+from base64 import b64decode
+from hashlib import sha256
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from provenance import merkle_root
+from provenance.labels import items as items_module
+from provenance.labels.items import read_items
+from provenance.labels.salts import leaf, salt, salt_key
+from provenance.merkle import fold, includes, leaf_hash
+
+
+def by_definition(leaves):
+    if len(leaves) < 2:
+        return sha256(b"\0" + leaves[0] if leaves else b"").digest()
+    split = 1 << (len(leaves) - 1).bit_length() - 1
+    return sha256(b"\1" + by_definition(leaves[:split]) + by_definition(leaves[split:])).digest()
+
+
+def test_published_roots(shared_data):
+    vectors = json.loads((shared_data / "rfc6962/roots.json").read_text())
+    leaves = [bytes.fromhex(text) for text in vectors["leaves_hex"]]
+    assert [merkle_root(leaves[:size]).hex() for size in range(9)] == vectors["root_hex_by_tree_size"]
+
+
+def test_published_inclusion_proofs(shared_data):
+    vectors = json.loads((shared_data / "rfc6962/inclusion.json").read_text())
+    assert len(vectors) == 98
+    for case in vectors:
+        root, hashed, *path = (
+            b64decode(text or "") for text in (case["root"], case["leafHash"], *(case["proof"] or ()))
+        )
+        assert includes(root, case["treeSize"], case["leafIdx"], hashed, path) != case["wantErr"], case["desc"]
+
+
+@given(st.lists(st.binary(max_size=8), min_size=1, max_size=40, unique=True))
+def test_each_path_proves_its_own_leaf_and_no_other(leaves):
+    hashes = [leaf_hash(data) for data in leaves]
+    root, paths = fold(hashes, range(len(leaves)))
+    assert root == by_definition(leaves)
+    for index, path in paths.items():
+        assert [includes(root, len(leaves), index, hashed, path) for hashed in hashes] == [
+            hashed == hashes[index] for hashed in hashes
+        ]
+
+
+def test_an_inner_node_is_not_a_leaf():
+    assert merkle_root([leaf_hash(b"a") + leaf_hash(b"b")]) != merkle_root([b"a", b"b"])
+
+
+@pytest.mark.parametrize("size", [1, 4, 5, 23])
+def test_a_store_hashed_in_blocks_has_the_plain_tree(monkeypatch, size):
+    monkeypatch.setattr(items_module, "BLOCK", 4)
+    pairs = [("aZé😀\uffff"[n % 5] + str(n), f"class {'ü' * (n % 3)}{n % 3}") for n in range(size)]
+    secret = bytes(range(32))
+    leaves = [leaf(salt(salt_key(secret), place), *pair) for place, pair in enumerate(sorted(pairs))]
+    root, paths = read_items(dict(zip(("id", "label"), zip(*pairs, strict=True), strict=True))).tree(
+        secret, range(size)
+    )
+    assert (bytes.fromhex(root), paths) == fold([leaf_hash(data) for data in leaves], range(size))
