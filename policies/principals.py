@@ -4,7 +4,7 @@ import os
 import re
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import msgspec
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -164,7 +164,7 @@ def _pem(key: PublicKey) -> bytes:
 
 
 @cache
-def _load(keytype: str, public: str) -> Any:
+def _load(keytype: str, public: str) -> PublicKey:
     if keytype == "ed25519":
         return Ed25519PublicKey.from_public_bytes(bytes.fromhex(public))
-    return pem.load_pem_public_key(public.encode())
+    return cast(PublicKey, pem.load_pem_public_key(public.encode()))  # a Key refuses any other type

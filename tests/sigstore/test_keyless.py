@@ -72,6 +72,18 @@ def test_one_address_at_two_issuers_is_one_party(instance, tmp_path):
     assert_verdict(verify(run, layout, instance.identity("Operator", elsewhere)), "hold", "also signed")
 
 
+def test_the_operator_does_not_commit_the_labels_from_another_issuer(instance, keys, tmp_path):
+    elsewhere = "https://other.example.org"
+    instance.token_file("twin").write_text(instance.token("operator@example.org", elsewhere))
+    custodians = [keys / "custodian.pub", instance.identity("operator", elsewhere)]
+    layout = signed_policy(tmp_path, keys / "owner.key", instance.identity("operator"), custodians)
+    trust = {"policy": layout, "trust": keys / "owner.pub"}
+    committed = labels.commit(TRUE, instance.key("twin"), tmp_path / "labels")
+    run = evaluated_run(tmp_path / "run", instance.key("operator"), committed.commitment)
+    labels.reference(run, committed.commitment, committed.opening, keys / "custodian.key", **trust)
+    assert_verdict(verify(run, **trust), "hold", "The labels were committed by")
+
+
 def test_a_wrong_identity_issuer_or_root_blocks(services, other_instance, keys, tmp_path):
     run = small_run(tmp_path / "run", services.key("alice"))
     assert_verdict(verify(run, signer=services.identity("alice")), "allow")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from policies.policy import ClaimName, Evaluation
+from policies.principals import party
 from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
 from provenance.metrics import FROM_MATRIX, check_metric, from_matrix
 from provenance.predictions import Predictions
@@ -86,8 +87,8 @@ def _unreferenced(case: Case) -> Iterator[Outcome]:
 
 def _version(case: Case, commitment: SignedCommitment, required: Evaluation) -> Iterator[Outcome]:
     yield Finding("evaluation", "commitment", "allow", f"the labels are those of {commitment}")
-    operators = {stage.signer for stage in case.run.of_kind(Evaluated) + case.run.of_kind(Predictions)}
-    if commitment.signer in operators and not (case.policy and case.policy.self_attested):
+    operators = {party(stage.signer) for stage in case.run.of_kind(Evaluated) + case.run.of_kind(Predictions)}
+    if party(commitment.signer) in operators and not (case.policy and case.policy.self_attested):
         message = f"The labels were committed by {commitment.signer}, which also signed the result that they check."
         yield Finding("policy", "independence", "hold", message)
     if required.commitment not in (None, commitment.digest):

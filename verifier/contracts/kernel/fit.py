@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from policies.principals import party
 from provenance.arrays import Floats, load_array
 from provenance.errors import InputError
 from provenance.kernel import TooWideError, fidelity_kernel
@@ -95,8 +96,8 @@ def _usable(case: Case, calibration: Signed[ShotNull] | InputError, estimate: Es
     """The repeats of `estimate` in a calibration, or why it has none that count."""
     if isinstance(calibration, InputError):
         return str(calibration).rstrip(".")
-    operators = {stage.signer for stage in case.run.stages.values() if stage.kind not in ("reference", "anchor")}
-    if case.policy and not case.policy.self_attested and calibration.signer in operators:
+    operators = {party(stage.signer) for stage in case.run.stages.values() if stage.kind not in ("reference", "anchor")}
+    if case.policy and not case.policy.self_attested and party(calibration.signer) in operators:
         return f"the calibration is signed by {calibration.signer}, which also signed the run"
     misses = []
     for repeats in calibration.content.repeats:
