@@ -20,7 +20,7 @@ def cell_text(value: object) -> str:
         return ""
     if isinstance(value, bool):
         return str(value).lower()
-    if isinstance(value, float | Decimal) and abs(value) < 2**53 and value == int(value):
+    if isinstance(value, float | Decimal) and -(2**53) < value < 2**53 and value == int(value):
         return str(int(value))
     return str(value)
 

@@ -130,9 +130,10 @@ def from_spreadsheet(path: Path, sheet: str | None, expect: Sequence[str]) -> Ta
 
     try:
         _check_size(path)
-        with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
+        with CalamineWorkbook.from_path(path) as book:
             titles = [title for title in book.sheet_names if sheet is None or header_key(title) == header_key(sheet)]
-            sheets = {title: rows for title in titles if (rows := book.get_sheet_by_name(title).to_python())}
+            read = ((title, book.get_sheet_by_name(title, load_merged_cells=False).to_python()) for title in titles)
+            sheets = {title: rows for title, rows in read if rows}
             known = book.sheet_names
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(f"Cannot read {path} as a spreadsheet: {error}.") from None

@@ -98,7 +98,7 @@ class Table:
             query = f"SELECT {number} AS number FROM (SELECT unnest([{cells}]) AS x FROM {self.rows})"
             parsed = cursor.execute(query).fetchnumpy()["number"].reshape(-1, len(columns))
         values, unread = np.array(parsed, dtype=np.float64), np.ma.getmaskarray(parsed)
-        for position in np.flatnonzero(unread.any(axis=0)):
+        for position in np.flatnonzero(unread.any(axis=0)).tolist():
             values[:, position] = self._with_commas(columns[position])
         return values
 
