@@ -26,7 +26,7 @@ def frame(batch):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, keys):
     folder = tmp_path_factory.mktemp("tables")
-    frame(rows(400)).to_csv(folder / "pool.csv", index=False)
+    frame(rows(400)).to_csv(folder / "pool.csv")  # with its index, which is no feature
     (folder / "model").write_text("weights")
     options = "--size", 32, "--model", folder / "model", "--key", keys / "custodian.key", "--out", folder / "cal.json"
     assert "label_surprise" in qattest("calibrate", "batches", folder / "pool.csv", *options).stdout

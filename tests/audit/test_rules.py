@@ -137,7 +137,8 @@ def test_responses(request, design):
 
 def test_an_unseen_class_is_held(disjoint):
     batch = rows(32, 1)
-    assert disjoint.audit(replace(batch, labels=["cat"] * 6 + batch.labels[6:].tolist())).decision == "hold"
+    verdict = disjoint.audit(replace(batch, labels=["cat"] * 6 + batch.labels[6:].tolist()))
+    assert verdict.decision == "hold" and any("'cat'" in text for text in verdict.blind_regions)
 
 
 def test_trusted_references_block_under_every_response(disjoint):

@@ -14,7 +14,7 @@ from verifier.audit.exact import compare
 from verifier.audit.records import Binding, Calibration
 from verifier.audit.rules import Readings
 from verifier.audit.sensors import Sensor, read, resolve
-from verifier.audit.views import in_order, numbered, repeats
+from verifier.audit.views import class_names, in_order, numbered, repeats
 from verifier.verdict import BlindRegion, Outcome, Verdict, decide
 
 
@@ -88,6 +88,9 @@ class Auditor:
         }
         for reason in filter(reasons.get, reasons):
             yield findings.not_exchangeable(reason)
+        if unseen := [name for name in class_names(batch) if name not in self.calibration.classes]:
+            names = ", ".join(repr(name[:40]) for name in unseen[:5])
+            yield BlindRegion(f"The calibration has not seen these classes, and counts them as one: {names}.")
         if self.calibration.binding.model is None:
             yield BlindRegion("The calibration is bound to no model: nothing shows that it is for this one.")
 

@@ -67,7 +67,7 @@ def with_stand_in_labels(batch: Batch, matrix: Confusion, calibration: Calibrati
     They serve views that show M alone. Only a pooled design, which splits the batch, depends on the placing.
     """
     classes = calibration.classes
-    names = np.array([*classes, f"not {classes}"], object)
+    names = np.array([*classes, "(some in M)"], object)
     rows = in_order(numbered(batch, classes), I_XF)
     place = {name: number for number, name in enumerate(classes)}
     cells = [(place.get(true, len(place)), place.get(said, len(place)), count) for true, said, count in matrix.cells]

@@ -1,5 +1,6 @@
 """A batch from a plain table of features, predictions and labels."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from provenance.errors import InputError
 from provenance.tables import Source, Table, read_table
 from verifier.audit.batch import Batch
+
+UNNAMED = re.compile(r"\(\d+\)|Unnamed: \d+")
+"""What a trailing separator, or a data frame's saved index, leaves."""
 
 
 def read_batch(
@@ -19,14 +23,14 @@ def read_batch(
     prediction: str | None = None,
     score: str | None = None,
 ) -> tuple[Batch, tuple[str, ...]]:
-    """The batch, and the names of its feature columns: by default all that have no other role.
+    """The batch, and the names of its feature columns: by default all that have a name and no other role.
 
     A role that is not given goes to the column of its own name, if there is one.
     """
     roles = {"id": id, "label": label, "prediction": prediction, "score": score}
     table = read_table(source, expect=[*features, *filter(None, roles.values())])
     found = {role: table.find(name or role) for role, name in roles.items() if name or table.has(role)}
-    taken = {*found.values(), *map(table.find, drop)}
+    taken = {*found.values(), *map(table.find, drop), *filter(UNNAMED.fullmatch, table.names)}
     if len(set(found.values())) < len(found):
         raise InputError(f"One column of {table.name} has two roles: {found}.")
     columns = tuple(map(table.find, features)) or tuple(name for name in table.names if name not in taken)
