@@ -46,7 +46,7 @@ def exact(name, circuit, count, target):
     peer = best_time(lambda: found.update(peer=FidelityStatevectorKernel(feature_map=circuit).evaluate(x)), 1)
     ours = best_time(lambda: found.update(ours=fidelity_kernel(circuit, x)))
     row = speedup(f"Exact kernel, {name}, {circuit.num_qubits} qubits x {count} rows", ours, "QML", peer, target)
-    gap = np.abs(found["ours"] - found["peer"]).max()
+    gap = float(np.abs(found["ours"] - found["peer"]).max())
     return Row(row.job, f"{row.measured}; equal to {gap:.0e}", f"{row.target}, 1e-10", row.met and gap <= 1e-10)
 
 
