@@ -18,7 +18,7 @@ def section(page, name):
 
 def words(markup):
     return " ".join(
-        html.unescape(re.sub(r"</?(sub|b|a)\b[^>]*>|(<[^>]*>)", lambda m: " " * bool(m[2]), markup)).split()
+        html.unescape(re.sub(r"</?(sub|b|a|code)\b[^>]*>|(<[^>]*>)", lambda m: " " * bool(m[2]), markup)).split()
     )
 
 

@@ -16,8 +16,8 @@ import provenance
 from attest.kernels import attest_kernel
 from attest.pipeline import run_pipeline
 from provenance.errors import InputError
-from tests.report.conftest import ghz
-from verifier import diff_runs
+from tests.report.conftest import ghz, section, words
+from verifier import diff_runs, make_report
 
 ROWS = np.random.default_rng(0).uniform(0, 3, (8, 2))
 
@@ -132,6 +132,35 @@ def test_kernels_with_shots(make_run, forge, signer):
     assert (different(more), more.aspects["counts"]) == (["settings"], "noise")
     other = diff_runs(first, kernel(2, rows=ROWS[::-1]), **signer)
     assert (different(other), other.p_value) == (["kernel"], None)
+
+
+def test_repeats_on_a_model_of_a_device_are_the_same(make_run, signer):
+    def work(run, seed):
+        attest_kernel(
+            run, provenance.feature_map("z", 2), [(ROWS[:3], None)], backend="fake_manila", shots=64, seed=seed
+        )
+
+    diff = diff_runs(make_run(lambda run: work(run, 1)), make_run(lambda run: work(run, 2)), **signer)
+    assert (diff.status, diff.aspects["calibration"], diff.aspects["counts"]) == ("same", "same", "noise")
+
+
+def test_repeats_through_the_ibm_service(make_run, signer):
+    from qiskit_ibm_runtime import SamplerV2
+
+    from attest.jobs import resolve_backend
+    from examples.ibm_stand_in import StandIn
+
+    def work(run):
+        backend = resolve_backend("ibm_fez")
+        run.wrap(SamplerV2(backend)).run([run.transpile(ghz(3), backend, seed_transpiler=1)], shots=200).result()
+
+    with StandIn():
+        first, second = make_run(work), make_run(work)
+    diff = diff_runs(first, second, level=1e-9, **signer)
+    assert (diff.status, diff.aspects["calibration"]) == ("same", "same")
+    page = make_report(first, **signer).html
+    assert "ibm_fez 156 qubits" in words(section(page, "devices"))
+    assert "3 of 156 qubits" in words(section(page, "circuits"))
 
 
 def test_counts_within_and_beyond_noise(sampled, forge, signer):

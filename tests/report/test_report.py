@@ -49,8 +49,8 @@ def test_the_honest_demo(demo):
         *("decision", "chain", "claims", "blind", "circuits", "kernels", "result", "passed")
     ]
     assert words(section(page, "decision")).startswith("ALLOW")
-    assert re.search(r"Owner key \w{8} policy .* Operator .* seal Custodian key \w{8} reference", words(page))
-    assert all(region in words(section(page, "blind")) for region in report.verdict.blind_regions)
+    assert re.search(r"Owner key \w{8} policy .* Operator.* seal Custodian key \w{8} reference", words(page))
+    assert all(region.replace("`", "") in words(section(page, "blind")) for region in report.verdict.blind_regions)
     assert words(section(page, "claims")).count("certified") == 3
     assert words(section(page, "kernels")).count("No entry differs") == 2
     cells = [count for *_, count in record["matrix"]["cells"]]
@@ -66,7 +66,7 @@ def test_the_command_exits_as_the_verdict(cli, demo, swapped, unreferenced, tmp_
         assert (result.exit_code, result.stdout.split()[0]) == (status, word)
         top, verdict = words(section((tmp_path / word).read_text(), "decision")), verifier.verify(run, **demo.trust)
         assert top.startswith(word)
-        assert all(finding.message in top for finding in verdict.findings)
+        assert all(finding.message.replace("`", "") in top for finding in verdict.findings)
 
 
 def test_nothing_is_overwritten_or_put_in_the_run(cli, device_run, signer, tmp_path):

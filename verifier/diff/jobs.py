@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.jobs import StoredJob
 from provenance.labels.items import some
-from provenance.records import decode
+from provenance.records import decode, encode, sha256
 from verifier.contracts.jobs_index import jobs_of
 from verifier.diff.changes import Change, Comparison, gap, setting
 from verifier.diff.kernels import executions, same_rows
@@ -78,21 +79,32 @@ def calibration(runs: Comparison) -> Iterator[Change]:
             message = f"only the {'first' if first else 'second'} run records a device's calibration"
             yield Change("calibration", (first or second)[0].name, "different", message)
         return
-    ours, theirs = ({snapshot_of(job.record): job for job in reversed(jobs)} for jobs in (first, second))
+    ours, theirs = _snapshots(runs.first, first), _snapshots(runs.second, second)
     if ours.keys() == theirs.keys():
-        yield Change("calibration", first[0].name, "same", "the same snapshots of the device")
+        yield Change("calibration", first[0].name, "same", "the same figures for the device")
         return
-    one = next((job for job in first if snapshot_of(job.record) not in theirs), None)
-    other = next((job for job in second if snapshot_of(job.record) not in ours), None)
+    one = next((job for figures, job in ours.items() if figures not in theirs), None)
+    other = next((job for figures, job in theirs.items() if figures not in ours), None)
     before, after = read_snapshot(runs.first, one or first[-1]), read_snapshot(runs.second, other or second[-1])
     then, now = before.medians(), after.medians()
-    parts = [f"of {before.last_update_date!s:.40}, then of {after.last_update_date!s:.40}"]
+    dates = [(snapshot.last_update_date or "no date")[:40] for snapshot in (before, after)]
+    parts = [f"of {dates[0]}, then of {dates[1]}"]
     parts += [
         f"median {name} {then[name]:.3g}, then {now[name]:.3g}"
         for name in then
         if now.get(name, then[name]) != then[name]
     ]
     yield Change("calibration", (one or other or first[0]).name, "different", f"another snapshot: {'; '.join(parts)}")
+
+
+def _snapshots(run: Evidence, jobs: list[StoredJob]) -> dict[str, StoredJob]:
+    """The first job with each set of figures. Dates are left out, as Aer stamps a model with the present time."""
+    found: dict[str, StoredJob] = {}
+    stored = {snapshot_of(job.record): job for job in reversed(jobs)}
+    for job in sorted(stored.values(), key=lambda job: run.stage(job.name).index):
+        snapshot = read_snapshot(run, job)
+        found.setdefault(sha256(encode([snapshot.qubits, sorted(map(encode, snapshot.gates))])), job)
+    return found
 
 
 def results(runs: Comparison) -> Iterator[Change]:

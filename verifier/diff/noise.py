@@ -29,6 +29,7 @@ FAMILIES = {
 }
 CHUNK = 2**21
 ROUNDING = 1e-9
+WORTH_REFINING = 1.0
 
 
 class NoiseTest:
@@ -62,36 +63,39 @@ class NoiseTest:
             return
         self.stages.append(stages[0])
         self.identical &= np.array_equal(first, second)
-        events = _events(first.shape[1])
-        self._add("binding", stages, _tail_of_events(first, second, events).min(axis=1), events.shape[1])
+        whole = _Events.of(first, second)
+        self._add("binding", stages, whole.least_tails(), whole.ours.shape[1])
 
         # Many small differences add up only once their signs are known, so half of the shots choose the signs
         # and the other half test them. Coins split the shots, as their order may not be random.
-        guides = self._random.binomial(first, 0.5), self._random.binomial(second, 0.5)
+        guides = self._half(first), self._half(second)
         ours, theirs = first - guides[0], second - guides[1]
-        likelier = _excess(*guides, np.eye(first.shape[1]))[0] > 0
-        halves = [
-            np.stack([(side * likelier).sum(axis=1), (side * ~likelier).sum(axis=1)], 1) for side in (ours, theirs)
-        ]
-        self._add("binding", stages, _tail_of_events(halves[0], halves[1], _events(2))[:, 0], 1)
+        likelier = guides[0] / _totals(guides[0]).clip(1) > guides[1] / _totals(guides[1]).clip(1)
+        chosen = _Events(_totals(ours * likelier), _totals(theirs * likelier), _totals(ours), _totals(theirs))
+        self._add("binding", stages, chosen.least_tails(), 1)
         if independent and len(first) > 1:
-            self._pool("drift", stages[0], *_excess(first, second, events), np.ones((1, 1)))
-            hint, variance = _excess(*guides, events)
-            scale = np.sqrt(variance + 1)
-            self._pool("spread", stages[0], *_excess(ours, theirs, events), (hint / scale).clip(-3, 3) / scale)
+            guide = _Events.of(*guides)
+            scale = np.sqrt(guide.variance + 1)
+            self._pool("drift", stages[0], whole, np.ones((1, 1)))
+            self._pool("spread", stages[0], _Events.of(ours, theirs), (guide.excess / scale).clip(-3, 3) / scale)
 
     def shots(
-        self, stages: Sequence[str], first: NDArray[Any], second: NDArray[Any], widths: Sequence[int], **how: bool
+        self,
+        stages: Sequence[str],
+        first: NDArray[Any],
+        second: NDArray[Any],
+        widths: Sequence[int],
+        independent: bool = False,
     ) -> None:
         """Packed shots of shape (rows, shots, bytes), from registers of `widths` bits."""
         bits = [8 if place else (width - 1) % 8 + 1 for width in widths for place in range(-(-width // 8))]
-        step = max(
-            1, CHUNK // max(first.shape[1], second.shape[1], 2 ** max(bits, default=0) if len(bits) < 2 else 256)
-        )
+        # Pooling gains from many rows at once. Without it, arrays that fit the processor's cache are quicker.
+        cells = CHUNK if independent else CHUNK >> 5
+        step = max(1, cells // max(first.shape[1], second.shape[1], 2 ** min(sum(bits), 8)))
         for start in range(0, len(first), step):
             rows = slice(start, start + step)
             for (size, ours), (_, theirs) in zip(_views(first[rows], bits), _views(second[rows], bits), strict=True):
-                self.counts(stages[rows], _histogram(ours, size), _histogram(theirs, size), **how)
+                self.counts(stages[rows], _histogram(ours, size), _histogram(theirs, size), independent=independent)
 
     def estimates(self, stages: Sequence[str], differences: Floats, errors: Floats) -> None:
         """Differences of expectation values, taken to be normal with the standard deviations `errors`."""
@@ -108,42 +112,58 @@ class NoiseTest:
         self._tests[family] += len(tails) * tests_a_row
         self._tails[family].append((stages, tails))
 
-    def _pool(self, family: str, stage: str, excess: Floats, variance: Floats, weights: Floats) -> None:
-        total, spread = (weights * excess).sum(axis=0), (weights**2 * variance).sum(axis=0)
-        tails = 2 * np.exp(-_bernstein(total, spread, np.abs(weights).max(axis=0)))
+    def _half(self, counts: Counts) -> Counts:
+        half, seen = np.zeros(counts.shape, np.int64), np.flatnonzero(counts)
+        half.put(seen, self._random.binomial(counts.take(seen), 0.5))
+        return half
+
+    def _pool(self, family: str, stage: str, events: "_Events", weights: Floats) -> None:
+        total, variance = (weights * events.excess).sum(axis=0), (weights**2 * events.variance).sum(axis=0)
+        tails = 2 * np.exp(-_bernstein(total, variance, np.abs(weights).max(axis=0)))
         self._add(family, [stage], tails.min(keepdims=True), len(tails))
 
 
-def _excess(first: Counts, second: Counts, events: Floats) -> tuple[Floats, Floats]:
-    """How often each event happened in the first run beyond its share, and the variance of that."""
-    ours, theirs = first.sum(axis=1, keepdims=True), second.sum(axis=1, keepdims=True)
-    shots, hits = np.maximum(ours + theirs, 1).astype(float), (first + second) @ events
-    variance = ours / shots * theirs / shots * hits * (shots - hits) / np.maximum(shots - 1, 1)
-    return first @ events - hits * ours / shots, np.maximum(variance, 0)
+class _Events:
+    """For each row and event, how often it happened in each run, out of that row's shots."""
+
+    def __init__(self, ours: Floats, theirs: Floats, our_shots: Floats, their_shots: Floats) -> None:
+        self.ours, self.theirs = ours, theirs
+        shots, hits = (our_shots + their_shots).clip(1), ours + theirs
+        share = our_shots / shots
+        self.excess = ours - hits * share
+        self.variance = hits * (shots - hits) * (share * (1 - share) / (shots - 1).clip(1))
+
+    @classmethod
+    def of(cls, first: Counts, second: Counts) -> "_Events":
+        """Each outcome is an event, and so are a bit being 1 and two bits disagreeing."""
+        ours, theirs = (np.hstack([side, side.astype(float) @ _bit_events(side.shape[1])]) for side in (first, second))
+        return cls(ours, theirs, _totals(first), _totals(second))
+
+    def least_tails(self) -> Floats:
+        """For each row, the least two-sided bound. Hoeffding's, as for a binomial, is the better for rare events."""
+        exponents = _bernstein(self.excess, self.variance)
+        near = exponents > WORTH_REFINING
+        sides = (self.ours[near], self.excess[near]), (self.theirs[near], -self.excess[near])
+        entropy = sum(seen * np.log(seen.clip(1) / (seen - excess)) for seen, excess in sides)
+        exponents[near] = np.maximum(exponents[near], entropy)
+        tails: Floats = 2 * np.exp(-exponents.max(axis=1))
+        return tails
+
+
+def _totals(counts: Counts) -> Floats:
+    totals: Floats = counts.sum(axis=1, keepdims=True).astype(float)
+    return totals
 
 
 def _bernstein(excess: Floats, variance: Floats, step: Any = 1.0) -> Floats:
-    exponent: Floats = excess**2 / (2 * (variance + step * np.abs(excess) / 3) + ROUNDING)
+    exponent: Floats = excess**2 / (2 * variance + (2 * step / 3) * np.abs(excess) + ROUNDING)
     return exponent
 
 
-def _tail_of_events(first: Counts, second: Counts, events: Floats) -> Floats:
-    """The better of two bounds on one tail, doubled. Hoeffding's, as for a binomial, suits rare events."""
-    excess, variance = _excess(first, second, events)
-    entropy = np.zeros_like(excess)
-    for seen, sign in ((first @ events, 1), (second @ events, -1)):
-        entropy += seen * np.log(np.maximum(seen, 1) / np.maximum(seen - sign * excess, ROUNDING))
-    tails: Floats = 2 * np.exp(-np.maximum(_bernstein(excess, variance), entropy))
-    return tails
-
-
 @cache
-def _events(size: int) -> Floats:
-    """A column for each event: one outcome, one bit being 1, or two bits disagreeing."""
-    if size <= 2:
-        return np.eye(size)
-    bits = [np.arange(size) >> place & 1 for place in range(size.bit_length() - 1)]
-    return np.column_stack([np.eye(size), *bits, *(one ^ other for one, other in combinations(bits, 2))])
+def _bit_events(size: int) -> Floats:
+    bits = [np.arange(size) >> place & 1 for place in range(size.bit_length() - 1 if size > 2 else 0)]
+    return np.column_stack([np.zeros((size, 0)), *bits, *(one ^ other for one, other in combinations(bits, 2))])
 
 
 def _views(shots: NDArray[Any], bits: Sequence[int]) -> Iterator[tuple[int, NDArray[Any]]]:

@@ -9,7 +9,7 @@ import numpy as np
 from provenance.arrays import load_array
 from provenance.errors import InputError
 from provenance.jobs import StoredJob
-from provenance.kernel_records import IDEAL, Execution, Repeats
+from provenance.kernel_records import IDEAL, Execution, Repeats, device_name
 from verifier.case import Case
 from verifier.contracts.jobs_index import jobs_of
 from verifier.evidence import Evidence
@@ -26,7 +26,7 @@ MAX_DOTS = 200
 def devices(case: Case, verdict: Verdict) -> dict[str, Any] | None:
     by_device = defaultdict(list)
     for job in calibrated(jobs_of(case.run)):
-        by_device[job.record.request.backend.name].append(job)
+        by_device[device_name(job.record.request.backend)].append(job)
     shown = [_device(case.run, name, jobs) for name, jobs in list(by_device.items())[:MAX_SHOWN]]
     return {"devices": shown, "more": len(by_device) - len(shown)} if shown else None
 

@@ -56,9 +56,11 @@ class Grid:
     corner: str = ""
 
 
-def picture(matrix: Floats, low: float = 0.0, high: float = 1.0) -> Picture:
-    """Values from `low` to `high`. In a large matrix, a pixel is the mean of its entries."""
+def picture(matrix: Floats, low: float = 0.0, high: float | None = 1.0) -> Picture:
+    """Values from `low` to `high`, or with None to the highest pixel. A pixel is the mean of its entries."""
     pixels = _pool(np.add, matrix) / _pool(np.add, np.broadcast_to(1.0, matrix.shape))
+    if high is None:
+        high = highest if low < (highest := float(pixels.max())) < np.inf else low + 1
     return _draw(pixels, low, high, _palette(RISING, np.linspace(0, 1, len(RISING))), pixels.shape != matrix.shape)
 
 

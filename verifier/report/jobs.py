@@ -64,6 +64,7 @@ def _outcomes(job: StoredJob) -> dict[str, Any] | None:
     top = [
         (f"{int.from_bytes(outcomes[at].tobytes()):0{field.bits}b}", int(counts[at]))
         for at in np.argsort(-counts, kind="stable")[:MAX_OUTCOMES]
+        if counts[at] > 1 or len(shots) <= MAX_OUTCOMES
     ]
     return {"job": job.name, "register": field.name, "shots": len(shots), "distinct": len(counts), "top": top}
 

@@ -30,11 +30,12 @@ def _execution(case: Case, executed: Executed) -> dict[str, Any]:
     tolerance = max(case.tolerances.kernel, 1e-12)
     blocks = []
     for index, block in enumerate(executed.blocks[:MAX_BLOCKS]):
-        shown: dict[str, Any] = {"shape": block.shape, "square": block.y is None, "kobs": picture(block.kobs)}
+        shown: dict[str, Any] = {"shape": block.shape, "square": block.y is None}
         try:
             shown |= _against(block.kobs, _ksem(case, executed, index, block), tolerance)
         except InputError as error:
             shown["missing"] = str(error)
+        shown["kobs"] = picture(block.kobs, high=shown["ksem"].high if "ksem" in shown else None)
         blocks.append(shown)
     more = len(executed.blocks) - len(blocks)
     return {"name": executed.name, "record": executed.record, "blocks": blocks, "more": more, "tolerance": tolerance}
@@ -58,7 +59,7 @@ def _against(kobs: Floats, ksem: Floats, tolerance: float) -> dict[str, Any]:
     at = np.unravel_index(max(gap.argmax(), gap.argmin(), key=lambda place: abs(gap.flat[place])), gap.shape)
     largest = abs(float(gap[at]))
     return {
-        "ksem": picture(ksem),
+        "ksem": picture(ksem, high=None),
         # Scaled to its own size, mere rounding would look like a finding.
         "difference": signed_picture(gap, largest) if largest > tolerance else None,
         "largest": largest,

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -48,6 +49,11 @@ def sentence(text: str) -> str:
     return text if text.endswith(".") else f"{text}."
 
 
+def around_code(message: str) -> list[str]:
+    """A message in pieces, of which every second is a command or an option."""
+    return re.split(r"(`qattest [^`]{1,60}`|(?<= )--[a-z-]{1,30})", short(message))
+
+
 def _text(value: object) -> object:
     return value if isinstance(value, Markup) else plain(short(value))
 
@@ -63,5 +69,5 @@ def _environment(package: str | None) -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(short=short, number=number, counted=counted, sentence=sentence)
+    environment.filters.update(short=short, number=number, counted=counted, sentence=sentence, around_code=around_code)
     return environment
