@@ -120,8 +120,11 @@ def _gaps(posed: Posed, tolerance: float, budget: Budget, reasons: list[str]) ->
 
     if question.view == "unitary" and (witness := _misread(question)):
         yield Gap("measurements", math.inf, True, 1.0, witness)
-    yield from attempt(lambda share: rewrite(question, tolerance, share), 0.5)
-    points = probes(question, posed.values, posed.radius, budget)
+    suspects = []
+    for gap in attempt(lambda share: rewrite(question, tolerance, share), 0.5):
+        suspects += [gap.suspects] if gap.suspects else []
+        yield gap
+    points = probes(question, posed.values, posed.radius, min(suspects, key=len, default=frozenset()), budget)
     width = max(len(side.wires) for side in sides(question))
     if width > QUICK_WIRES:
         yield from attempt(lambda share: follow(question, points, share), 0.5 if width > MAX_WIRES else 0.05)

@@ -123,7 +123,7 @@ def _expectations(question: Question, ours: Chain, theirs: Chain) -> Found:
 
 
 def _kernels(question: Question, probes: Probes, budget: Budget) -> Iterator[Gap]:
-    for first in range(0, min(4, probes.points), 2):
+    for first in range(0, min(8, probes.points), 2):
         rows = probes.rows[first : first + 2]
         chains = [_chains(question, row, np.zeros((0, 2)), budget) for row in rows]
         ours, theirs = (abs(one.overlap(other)) ** 2 for one, other in zip(*chains, strict=True))

@@ -28,7 +28,7 @@ class Probes(NamedTuple):
     """For each point, and each qubit of the reference, the two angles of a state."""
 
 
-def probes(question: Question, values: Floats, radius: float, budget: Budget) -> Probes:
+def probes(question: Question, values: Floats, radius: float, suspects: frozenset[int], budget: Budget) -> Probes:
     if not question.variables.count and question.view != "unitary":
         return Probes(np.zeros((1, 0)), 1, np.zeros((1, 0, 2)))
     budget.spend(values.size / 5 + 20 * sum(len(circuit.data) for circuit in question.circuits))
@@ -40,7 +40,9 @@ def probes(question: Question, values: Floats, radius: float, budget: Budget) ->
     points[3::4], points[5::8] = np.abs(points[3::4]), np.abs(points[5::8])
     points = points[variables.defined(points)][: POINTS if count else 2]
     if question.view == "kernel":  # far apart, the kernel of a wide map is zero whatever the map
-        near = points + random.normal(0, 0.1 / math.sqrt(count), points.shape)
+        moving = np.ones(points.shape)
+        moving[::2] = [index in suspects or not suspects for index in range(count)]
+        near = points + random.normal(0, 0.2, points.shape) * moving / np.sqrt(moving.sum(axis=1, keepdims=True))
         points = np.stack([points, near], axis=1)[variables.defined(near)].reshape(-1, count)
     if not len(points):
         raise UndecidedError("the angles are not defined on any probe")

@@ -62,6 +62,8 @@ class Gap:
     witness: Witness | None = None
     rounded: bool = False
     """Whether `upper` is made only of changes as small as those that a compiler rounds away."""
+    suspects: frozenset[int] = frozenset()
+    """The parameters of what did not cancel."""
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,9 @@ def rewrite(question: Question, tolerance: float, budget: Budget) -> Iterator[Ga
                 frame = Frame(program.active.union(program.moved, zero, compared), question.variables, snap, budget)
                 left = _left(frame.apply(program.ops), program, pairs, zero, question.variables, budget)
                 bound = question.gain * (error + program.error + frame.error + left)
-                yield Gap("rewriting", bound, proof=True, rounded=left < TIGHT)
+                terms = {product: 1.0 for rotation in frame.rotations for product in rotation.terms}
+                suspects = frozenset(question.variables.parameters_in(terms))
+                yield Gap("rewriting", bound, proof=True, rounded=left < TIGHT, suspects=suspects)
                 if frame.nearest > LOOSE:
                     break
 
