@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 from attest.jobs.ledger import ledger
@@ -23,6 +24,20 @@ DEFAULT_SHOTS = 4096
 
 MAX_VALUES = 20_000_000
 """As many parameter values as fit into a request in base 64, with room for the circuit."""
+
+MAX_INSTRUCTIONS = 26_800_000
+"""On one qubit of the control system, by IBM's own weights. A gate with no weight is counted as a two-qubit gate."""
+WEIGHTS = {"barrier": 0, "rz": 1, "delay": 1, "sx": 2, "x": 2, "measure": 10, "reset": 17}
+TWO_QUBIT_WEIGHT, INIT_WEIGHT = 5, 50
+
+
+def rows_per_job(circuit: Any, shots: int) -> int:
+    """How many rows of values one job takes. IBM does not say if each counts as a circuit, so here it does."""
+    load: Counter[Any] = Counter()
+    for item in circuit.data:
+        load.update(dict.fromkeys(item.qubits, WEIGHTS.get(item.name, TWO_QUBIT_WEIGHT)))
+    busiest = INIT_WEIGHT + max(load.values(), default=0)
+    return min(MAX_EXECUTIONS // shots, MAX_VALUES // max(1, int(circuit.num_parameters)), MAX_INSTRUCTIONS // busiest)
 
 
 def check_circuits(run: "Run", described: Described) -> None:

@@ -44,8 +44,7 @@ def sample(
     base = where if isinstance(where, BaseSamplerV2) else sampler_for(where, seed)
     rows = np.asarray(values, dtype=float)
     remote = is_ibm(backend_of(base))
-    executions = preflight.MAX_EXECUTIONS if remote else LOCAL_EXECUTIONS
-    size = max(1, min(executions // shots, preflight.MAX_VALUES // max(1, rows.shape[1])))
+    size = max(1, preflight.rows_per_job(circuit, shots) if remote else LOCAL_EXECUTIONS // shots)
     parts = [rows[first : first + size] for first in range(0, len(rows), size)]
     earlier = _earlier(run) if run.resumed else {}
 

@@ -342,3 +342,9 @@ def test_a_split_computation_runs_only_its_failed_part_again(bench, ibm, backend
     assert np.array_equal(np.concatenate([job.values[0] for job in jobs]), rows)
     assert (len(ibm.jobs), len(ibm.executed)) == (4, 3)
     assert bench.verify(service=service).decision == "allow"
+
+
+def test_a_job_is_as_large_as_its_tightest_limit_allows():
+    circuit = ansatz()  # its second qubit has two gates and a measurement
+    assert preflight.rows_per_job(circuit, 1000) == 10_000
+    assert preflight.rows_per_job(circuit, 1) == 26_800_000 // (50 + 5 + 5 + 10)

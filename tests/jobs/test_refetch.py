@@ -70,6 +70,7 @@ def test_an_honest_job_is_allowed_with_and_without_fetching(made, held, service,
     policy = make_policy(refetch=True, circuits=[canonical_qasm(ansatz("sampler" in made.kind))])
     found(made.verify(**policy), "hold", "--refetch")
     assert made.verify(**policy, service=service).decision == "allow"
+    assert made.verify(made.forge(lambda forgery: None), service=service).decision == "allow"
     (job,) = made.jobs()
     for name, value in made.result[0].data.items():
         assert np.all(job.result()[0].data[name] == value)
