@@ -47,14 +47,18 @@ def record_evaluation(
     view = make_view(metric or default.metric, default.negative if negative is None else negative)
     predictions = run.evidence().stage("predictions").record(Predictions)
     joined = Joined.of(predictions, read_items(store, id, label, table=table, query=query), view)
-    used = None
-    if commitment is not None:
-        recipient, ephemeral = _commitment(run, commitment, trust).store, os.urandom(SECRET_BYTES)
-        secret = agree(ephemeral, recipient, run.id)
-        used = Used(recipient, public_key(ephemeral), joined.root(secret), joined.ranking_tag(secret))
-    record = Evaluated(view, joined.matrix, joined.result, used)
+    record = evaluate(joined, None if commitment is None else _commitment(run, commitment, trust), run.id)
     run.add(record, name="evaluation", uses=["predictions"])
     return record
+
+
+def evaluate(joined: Joined, commitment: Commitment | None, run: str) -> Evaluated:
+    used = None
+    if commitment is not None:
+        ephemeral = os.urandom(SECRET_BYTES)
+        secret = agree(ephemeral, commitment.store, run)
+        used = Used(commitment.store, public_key(ephemeral), joined.root(secret), joined.ranking_tag(secret))
+    return Evaluated(joined.view, joined.matrix, joined.result, used)
 
 
 def _commitment(run: Run, path: StrPath, trust: Trusted) -> Commitment:

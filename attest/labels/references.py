@@ -75,13 +75,22 @@ def reference(
     opened = Opening(opening, signed.content)
     predictions = evidence.stage("predictions").record(Predictions)
     joined = _join(predictions, signed, opened, view, subset or bool(required and required.subset))
-    record = _measure(joined, signed, claim or (required.claim if required else "item"), resumed.id)
+    claim = claim or (required.claim if required else "item")
+    record = vouch(joined, reported, signed, opened.secrets[0], claim, resumed.id)
+    resumed.add(record, name="reference", files={COMMITMENT_FILE: bundle}, uses=["predictions"], durable=True)
+    return record
+
+
+def vouch(
+    joined: Joined, reported: Evaluated, signed: SignedCommitment, first_secret: bytes, claim: ClaimName, run: str
+) -> Reference:
+    """What a custodian whose labels are in `joined` finds of a run's evaluation."""
+    record = _measure(joined, signed, claim, run)
     if (used := reported.used) and record.level != "conclusion":
-        secret = agree(opened.secrets[0], used.ephemeral, resumed.id)
+        secret = agree(first_secret, used.ephemeral, run)
         ranking = joined.ranking_tag(secret)
         same_items = joined.root(secret) == used.root if record.level == "item" else None
         record = replace(record, same_ranking=ranking == used.ranking if ranking else None, same_items=same_items)
-    resumed.add(record, name="reference", files={COMMITMENT_FILE: bundle}, uses=["predictions"], durable=True)
     return record
 
 

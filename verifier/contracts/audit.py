@@ -2,28 +2,15 @@
 
 from collections.abc import Iterator
 
+from policies.coverage import run_coverage
 from policies.policy import Policy
 from policies.principals import party
-from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Boundary, Coverage, Regime
+from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Regime
 from policies.responses import RESPONSES, Response
 from provenance.labels.records import Evaluated
 from provenance.metrics import FROM_MATRIX
 from verifier.case import Case, Check
 from verifier.verdict import Contract, Finding, Outcome
-
-
-def run_coverage(policy: Policy, watched: Regime, *, raw_data: bool = False) -> dict[Boundary, Coverage]:
-    """What sensors that see `watched` cover, or else what the policy's contracts check exactly."""
-    coverage = watched.coverage
-    if policy.pipeline:
-        coverage["prediction"] = "exact"  # recomputed from the model and the kernel
-        if policy.pipeline.batch or raw_data:
-            coverage["feature"] = "exact"
-    if policy.evaluation and not policy.waives_reference:
-        coverage["label"] = "exact"
-    elif policy.evaluation and policy.evaluation.metric not in FROM_MATRIX:
-        coverage["label"] = "none"  # the sensors see M, and this result does not follow from M
-    return coverage
 
 
 def statistics(case: Case) -> Iterator[Outcome]:
