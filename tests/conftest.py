@@ -1,9 +1,9 @@
 """Rules for every test: loopback only, seeded properties, and no silent skips in CI."""
 
 import datetime
-import ipaddress
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -25,24 +25,9 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-
-def require_loopback(event, args):
-    if event in ("socket.connect", "socket.sendto") and isinstance(args[1], tuple):
-        host = args[1][0]
-    elif event in ("socket.getaddrinfo", "socket.gethostbyname"):
-        host = args[0]
-    else:
-        return
-    host = host.decode() if isinstance(host, bytes) else host
-    try:
-        local = host in (None, "localhost") or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        local = False
-    if not local:
-        raise OSError(f"Tests use loopback only, not {host}")
-
-
-sys.addaudithook(require_loopback)
+LOOPBACK = Path(__file__).with_name("loopback")
+import_module("tests.loopback.sitecustomize")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (str(LOOPBACK), os.environ.get("PYTHONPATH"))))
 
 
 @pytest.hookimpl(wrapper=True)
