@@ -61,3 +61,14 @@ def test_a_store_hashed_in_blocks_has_the_plain_tree(monkeypatch, size):
         secret, range(size)
     )
     assert (bytes.fromhex(root), paths) == fold([leaf_hash(data) for data in leaves], range(size))
+
+
+def test_a_store_of_several_full_blocks(tmp_path):
+    """Large enough for DuckDB to split it between threads."""
+    pairs = [(str(n), str(n % 7)) for n in range(140_000)]
+    (tmp_path / "s.csv").write_text("id,label\n" + "\n".join(map(",".join, pairs)))
+    key = salt_key(secret := bytes(32))
+    leaves = [leaf(salt(key, place), *pair) for place, pair in enumerate(sorted(pairs))]
+    root, paths = read_items(tmp_path / "s.csv").tree(secret, [139_999])
+    assert root == merkle_root(leaves).hex()
+    assert includes(bytes.fromhex(root), 140_000, 139_999, leaf_hash(leaves[-1]), paths[139_999])
