@@ -1,0 +1,271 @@
+"""What a policy certifies and what it would catch, from the policy alone.
+
+A class of intervention has the coverage that holds for every member, against an operator who signs again.
+Classes overlap, and a change that lies in several has the best coverage among them.
+"""
+
+import datetime
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Literal, TypeAlias, get_args
+
+from msgspec import to_builtins
+
+from policies.coverage import run_coverage
+from policies.policy import CLAIMS, ClaimName, Policy
+from policies.principals import Principal, party
+from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
+from policies.responses import RESPONSES
+from provenance.kernel_records import IDEAL
+from provenance.metrics import FROM_MATRIX
+
+Threat: TypeAlias = Literal[
+    "record",
+    "training",
+    "features",
+    "circuit",
+    "estimate",
+    "kernel",
+    "predictions",
+    "label-result",
+    "label-counts",
+    "label-aggregate",
+    "label-items",
+]
+
+TITLES: dict[Threat, str] = {
+    "record": "Edits to a run after it was signed",
+    "training": "Other training data or preprocessing",
+    "features": "Changes to the evaluation features",
+    "circuit": "A circuit that is not equivalent to an approved one",
+    "estimate": "Forged counts or K-hat",
+    "kernel": "Edits to Kobs after estimation",
+    "predictions": "Edits to the model or its predictions",
+    "label-result": "Label changes that move the result",
+    "label-counts": "Label changes that move the class counts",
+    "label-aggregate": "Label changes that move the confusion matrix",
+    "label-items": "Label changes that keep the confusion matrix",
+}
+LEAST_CLAIM: dict[Threat, ClaimName] = {
+    "label-result": "conclusion",
+    "label-counts": "aggregate",
+    "label-aggregate": "aggregate",
+    "label-items": "item",
+}
+"""Corollary 3: the weakest reference that catches each exactly."""
+
+APPROVE = 'Approve the pipeline: pipeline = "run.toml".'
+REFETCH = "Run on IBM with refetch = true, so that the auditor fetches the counts."
+
+
+@dataclass(frozen=True)
+class Statement:
+    threat: Threat
+    title: str
+    coverage: Coverage
+    reason: str
+    remedy: str | None
+    """The cheapest evidence that would make it exact."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    self_attested: bool
+    certifies: list[ClaimName]
+    """The claims that every allowed run has certified."""
+    threats: list[Statement]
+    holds: list[str]
+    """Why no run can be allowed at all."""
+    needs: list[str]
+    """What a run is held without, beside the run itself."""
+    assumes: list[str]
+
+    def coverage(self, *threats: Threat) -> Coverage:
+        """Of a change that lies in all of these classes."""
+        order: tuple[Coverage, ...] = get_args(Coverage)
+        found = (each.coverage for each in self.threats if each.threat in threats)
+        return max(found, key=order.index, default=order[0])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        fields: dict[str, Any] = to_builtins(self)
+        return fields
+
+
+def explain(
+    policy: Policy, owner: Principal | None = None, *, sensors: Sequence[Regime] | None = None, raw_data: bool = False
+) -> Explanation:
+    """`sensors` has the regime of each sensor in the audit's calibration; by default none is missing.
+
+    `raw_data` says that the auditor brings the raw tables.
+    """
+    watched = _watched(policy, sensors)
+    # Where only the raw tables can release a run, every allowed run was checked against them.
+    needs_data = bool(policy.pipeline) and run_coverage(policy, watched)["feature"] == "none"
+    needs_data &= policy.audit is None or RESPONSES[policy.audit.response].needs_coverage
+    raw_data |= needs_data
+    claim = policy.evaluation.claim if policy.evaluation and not policy.waives_reference else None
+    certifies = list(CLAIMS[: CLAIMS.index(claim) + 1]) if claim else []
+    threats = [
+        _said("record", "exact", "Every file is under a signature."),
+        *_pipeline(policy),
+        _features(policy, watched, raw_data),
+        _circuit(policy),
+        _estimate(policy),
+        _said("kernel", "exact", "Kobs is recomputed from K-hat, in every attested kernel."),
+        *(_labels(threat, policy, certifies, watched) for threat in LEAST_CLAIM),
+    ]
+    return Explanation(
+        policy.self_attested,
+        certifies,
+        sorted(threats, key=lambda each: list(TITLES).index(each.threat)),
+        list(_holds(policy, owner, watched, raw_data)),
+        list(_needs(policy, needs_data)),
+        list(_assumes(policy, owner)),
+    )
+
+
+def own_custodians(policy: Policy) -> list[Principal]:
+    """Proposition 6: the custodians whose references count although the operator holds their key."""
+    return [each for each in policy.custodian if policy.self_attested and party(each) in _operators(policy)]
+
+
+def _operators(policy: Policy) -> set[str]:
+    return {party(each) for role in (policy.operator, *policy.stages.values()) for each in role}
+
+
+def _said(threat: Threat, coverage: Coverage, reason: str, remedy: str | None = None) -> Statement:
+    return Statement(threat, TITLES[threat], coverage, reason, remedy)
+
+
+def _watched(policy: Policy, sensors: Iterable[Regime] | None) -> Regime:
+    """What the sensors whose firing holds a run can see of it."""
+    if policy.audit is None or RESPONSES[policy.audit.response].rule is None:
+        return NOTHING
+    with_matrix = policy.evaluation is not None and policy.evaluation.metric in FROM_MATRIX
+    seen = REGIMES[policy.audit.regime] & (I_XFM if with_matrix else I_XF)
+    return seen if sensors is None else reduce(Regime.__or__, (each for each in sensors if each <= seen), NOTHING)
+
+
+def _pipeline(policy: Policy) -> Iterator[Statement]:
+    if policy.pipeline:
+        yield _said("training", "exact", "The policy holds the owner's own encoding.")
+        yield _said("predictions", "exact", "The model must be the optimum for Kobs, and its predictions recompute.")
+    else:
+        yield _said("training", "none", "No data is approved.", APPROVE)
+        yield _said("predictions", "none", "A run need have no model, and its predictions are only signed.", APPROVE)
+
+
+def _features(policy: Policy, watched: Regime, raw_data: bool) -> Statement:
+    if policy.pipeline is None:
+        return _said("features", "none", "No data is approved.", APPROVE)
+    coverage = run_coverage(policy, watched, raw_data=raw_data)["feature"]
+    if coverage == "exact":
+        source = "the batch that the policy pins" if policy.pipeline.batch else "the auditor's raw tables"
+        return _said("features", coverage, f"They must equal {source}, within {policy.tolerances.encoding:g}.")
+    reason = "sensors compare it with clean ones" if coverage == "statistical" else "no sensor that counts sees them"
+    remedy = "Set pin_batch = true, or give the auditor the raw tables for --data."
+    return _said("features", coverage, f"The batch is not pinned, and {reason}.", remedy)
+
+
+def _circuit(policy: Policy) -> Statement:
+    if not policy.circuits:
+        return _said("circuit", "none", "No circuit is approved.", 'Approve one: circuits = ["FILE.qasm"].')
+    choice = f" The operator may pick any of the {len(policy.circuits)}." if len(policy.circuits) > 1 else ""
+    return _said("circuit", "exact", f"Its hash must be approved, or it must be shown equivalent.{choice}")
+
+
+def _untested(policy: Policy, device: str) -> bool:
+    return device != IDEAL and device.lower() in (name.strip().lower() for name in policy.uncalibrated)
+
+
+def _estimate(policy: Policy) -> Statement:
+    if policy.refetch:
+        return _said("estimate", "exact", "The counts must be those that the auditor fetches from IBM.")
+    if policy.pipeline is None:
+        return _said("estimate", "none", "The operator picks the device, and a noisy one's jobs go untested.", REFETCH)
+    declared = policy.pipeline.declaration
+    if declared.shots is None:
+        return _said("estimate", "exact", f"K-hat must equal the recomputed Ksem, within {policy.tolerances.kernel:g}.")
+    if _untested(policy, declared.backend):
+        remedy = f"{REFETCH} For a statistical test, drop it from `uncalibrated` and run `qattest calibrate shots`."
+        return _said("estimate", "none", f"Counts from {declared.backend} are accepted untested.", remedy)
+    null, remedy = ("signed honest repeats", REFETCH)
+    if declared.backend == IDEAL:
+        null, remedy = "Ksem", "Drop the shots: an exact kernel is recomputed."
+    reason = f"Counts are tested against {null}, which misses a change within the noise of {declared.shots} shots."
+    return _said("estimate", "statistical", reason, remedy)
+
+
+def _labels(threat: Threat, policy: Policy, certifies: list[ClaimName], watched: Regime) -> Statement:
+    claim, own = LEAST_CLAIM[threat], own_custodians(policy)
+    if policy.evaluation and claim in certifies and not own:
+        reason = f"The custodian's reference decides the {claim} claim."
+        if certifies == ["conclusion"] and policy.evaluation.materiality:
+            reason += f" A move of up to {policy.evaluation.materiality:g} is accepted, and is not in this class."
+        return _said(threat, "exact", reason)
+    remedy = f'Require claim = "{claim}" under [evaluation]'
+    remedy += "." if policy.custodian and not own else ", from a roles.custodian who is not the operator."
+    if own:
+        cause = "The operator can sign the reference too"
+    elif certifies:
+        cause = f"The reference need only decide the {certifies[-1]} claim"
+    else:
+        cause = "No reference is required"
+    if threat != "label-items" and ("counts" if threat == "label-counts" else "confusion") in watched:
+        return _said(threat, "statistical", f"{cause}; sensors compare the aggregate with clean ones.", remedy)
+    return _said(threat, "none", f"{cause}, and no sensor sees every such change.", remedy)
+
+
+def _holds(policy: Policy, owner: Principal | None, watched: Regime, raw_data: bool) -> Iterator[str]:
+    if policy.expires < datetime.datetime.now(datetime.UTC).date():
+        yield f"It expired on {policy.expires}. Sign it again with a later date."
+    # A run can keep clear of a shared key unless some stage has no other signer.
+    sole = [{party(each) for each in role} for role in (policy.operator, *policy.stages.values())]
+    needed = {name for parties in sole if len(parties) == 1 for name in parties}
+    vouchers = {"owner": [owner] if owner else [], "custodian": policy.custodian if policy.evaluation else []}
+    for role, principals in vouchers.items():
+        if principals and not policy.self_attested and needed.issuperset(map(party, principals)):
+            yield f"The operator is the {role} too. Give the roles separate keys, or set self_attested = true."
+    if policy.audit is None:
+        return
+    response, trusted = RESPONSES[policy.audit.response], policy.audit.regime == "I_XFY*"
+    exact = run_coverage(policy, NOTHING, raw_data=raw_data)
+    if trusted and exact["label"] != "exact":
+        yield "The trusted regime needs an [evaluation]."
+    if response.rule and not (trusted and set(exact.values()) == {"exact"}):
+        if not policy.audit.calibration or watched == NOTHING:
+            yield f"{response} needs a calibration with sensors for its regime: `qattest calibrate batches`."
+        elif len(policy.circuits) != 1:
+            yield "A calibration is for one model, so the pipeline's feature map must be the only circuit."
+    for gap in response.gaps(run_coverage(policy, watched, raw_data=raw_data)):
+        yield f"Nothing covers the {gap}s, which {response} requires. Audit in a finer regime, or accept that with P2."
+
+
+def _needs(policy: Policy, needs_data: bool) -> Iterator[str]:
+    device = policy.pipeline.declaration.backend if policy.pipeline else IDEAL
+    wanted = {
+        "--data: the raw tables, as nothing else covers the features.": needs_data,
+        f"--calibration: signed repeats on {device}.": device != IDEAL and not _untested(policy, device),
+        "--refetch: the jobs, fetched again from IBM.": policy.refetch,
+        "--latest: the newest commitment to the labels.": policy.evaluation and policy.evaluation.latest,
+        "An outside time for the sealed run: `qattest anchor`.": policy.time.anchored,
+        "A run that starts from the anchored commitment: --after.": policy.time.labels_first,
+    }
+    return filter(wanted.get, wanted)
+
+
+def _assumes(policy: Policy, owner: Principal | None) -> Iterator[str]:
+    if policy.self_attested and (owner is None or party(owner) in _operators(policy)):
+        yield "The auditor keeps this very policy: an operator with the owner's key can sign another."
+    if policy.evaluation and not policy.waives_reference:
+        yield "The labels that the custodian committed are true."
+        if not (policy.evaluation.commitment or policy.evaluation.latest):
+            yield "Every store that the custodian signed is acceptable. evaluation.commitment pins one."
+        if policy.evaluation.subset:
+            yield "The items evaluated were not picked to flatter the result. subset = false requires them all."
+    if policy.pipeline:
+        yield "The approved training data is representative, and free of poison."
+    if not (policy.pipeline and policy.pipeline.batch) or policy.pipeline.declaration.shots:
+        yield "The run is not the best of many. Anchoring every run narrows this."
