@@ -124,15 +124,19 @@ def _multiply_in(kernel: Floats, layers: Sequence[Layer], width: int, columns: r
     for held in _blocks(range(len(kernel)), max(1, HELD_AMPLITUDES >> width)):
         states = _states(layers, width, held)
         others = range(held.stop, columns.stop) if square else columns
-        for near in _blocks(range(len(held)), 256) if square else ():
-            within = kernel[held.start : held.stop, held.start : held.stop]
-            block = states[:, near.start : near.stop]
-            within[near.start : near.stop, near.start : near.stop] *= _fidelities(block, block)
-            within[near.start : near.stop, near.stop :] *= _fidelities(block, states[:, near.stop :])
+        if square:
+            _multiply_square(kernel[held.start : held.stop, held.start : held.stop], states)
         for far in _blocks(others, max(1, min(1024, HELD_AMPLITUDES >> width + 2))):
             target = kernel[held.start : held.stop, far.start - columns.start : far.stop - columns.start]
             target *= _fidelities(states, _states(layers, width, far))
-        del states
+        del states  # before the next block is made
+
+
+def _multiply_square(kernel: Floats, states: Floats) -> None:
+    for rows in _blocks(range(len(kernel)), 256):
+        near, block = slice(rows.start, rows.stop), states[:, rows.start : rows.stop]
+        kernel[near, near] *= _fidelities(block, block)
+        kernel[near, rows.stop :] *= _fidelities(block, states[:, rows.stop :])
 
 
 def _blocks(rows: range, size: int) -> Iterator[range]:

@@ -1,13 +1,15 @@
 """What the two stages of a quantum kernel record, and what a reference signs of a noisy device."""
 
 import re
-from typing import Annotated, Literal, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
-from provenance.jobs.records import Backend
 from provenance.layout import Layout
 from provenance.records import Digest, Record, StageRecord
+
+if TYPE_CHECKING:
+    from provenance.jobs.records import Backend
 
 Repair: TypeAlias = Literal["identity", "psd"]
 Shots = Annotated[int, Meta(ge=1, lt=2**31)]
@@ -18,7 +20,7 @@ IDEAL = "aer"
 SHOT_NULL = "urn:qattest:shot-null:v1"
 
 
-def device_name(backend: Backend) -> str:
+def device_name(backend: "Backend") -> str:
     """As a settings file names it: Aer calls its model of a device aer_simulator_from(NAME)."""
     return IDEAL if backend.kind == "ideal" else re.sub(r"^aer_simulator_from\((.+)\)$", r"\1", backend.name)
 

@@ -1,5 +1,7 @@
 """The batched simulator, held against Qiskit, Aer and qiskit-machine-learning."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -140,6 +142,16 @@ def test_the_kernel_does_not_depend_on_how_it_is_cut_into_blocks(monkeypatch, he
     monkeypatch.setattr(kernel, "HELD_AMPLITUDES", held)
     monkeypatch.setattr(kernel, "CACHED_AMPLITUDES", held // 2)
     assert np.abs(np.hstack([fidelity_kernel(circuit, x), fidelity_kernel(circuit, x, y)]) - expected).max() < 1e-12
+
+
+def test_only_one_block_of_states_is_held_at_a_time(monkeypatch):
+    monkeypatch.setattr(kernel, "HELD_AMPLITUDES", 2**20)
+    circuit, x = feature_map("zz", 14), rows(192, 14)
+    tracemalloc.start()
+    fidelity_kernel(circuit, x)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 1.7 * 16 * 2**20
 
 
 @pytest.mark.parametrize(
