@@ -5,11 +5,13 @@ merkletools is installed with `pip install --no-deps merkletools`, as one of its
 
 import datetime
 import importlib.util
+import multiprocessing
 import random
 import shutil
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 
@@ -51,9 +53,15 @@ def run():
             times = seconds / ours[job][0]
             measured = f"{seconds:.1f} s, {times:.1f} times that of 2 million; {memory:.2f} GB"
             yield Row(f"labels {job}, 20 million items", measured, "about 10 times; 2 GB", times < 13 and memory <= 2)
-        caught, errors = intervention_errors(folder, INTERVENTIONS)
-        measured = "; ".join(f"{claim} {caught[claim]:,}" for claim in CLAIMS) + f" caught; {errors} wrong"
-        yield Row(f"{INTERVENTIONS:,} label interventions", measured, "0 wrong", errors == 0)
+    yield sweep()
+
+
+def sweep():
+    parts = [range(start, start + 300) for start in range(0, INTERVENTIONS, 300)]
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        tally = sum(pool.map(tally_interventions, parts), Counter())
+    measured = "; ".join(f"{claim} {tally[claim]:,}" for claim in CLAIMS) + f" caught; {tally['wrong']} wrong"
+    return Row(f"{INTERVENTIONS:,} label interventions", measured, "0 wrong", not tally["wrong"])
 
 
 def write_store(folder, size, kind):
@@ -98,8 +106,13 @@ def views(true, said):
     return sum(Fraction(matrix[label, label], true.count(label)) for label in (0, 1)), matrix, true
 
 
-def intervention_errors(folder, count):
-    """Each intervention is a signed run with a full reference. Returns what each claim caught, and the mistakes."""
+def tally_interventions(seeds):
+    """Each intervention is a signed run with a full reference. Counts what each claim caught, and wrong verdicts."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return _tally(Path(scratch), seeds)
+
+
+def _tally(folder, seeds):
     keys = {role: new_key(folder / role) for role in ("owner", "custodian", "operator")}
     custodian, operator = (load_signer(keys[role][0]) for role in ("custodian", "operator"))
     roles = {"operator": [operator.principal], "custodian": [custodian.principal]}
@@ -111,8 +124,8 @@ def intervention_errors(folder, count):
     true = [row % 2 for row in ids]
     said = [label ^ (rng.random() < 0.3) for label in true]
     done = labels.commit({"id": ids, "label": true}, custodian, folder / "true")
-    caught, errors = Counter(), 0
-    for seed in range(count):
+    tally = Counter()
+    for seed in seeds:
         used = intervene(true, seed)
         with Run(folder / "run", operator) as signed:
             labels.record_predictions(signed, {"id": ids, "prediction": said})
@@ -122,6 +135,6 @@ def intervention_errors(folder, count):
         shutil.rmtree(signed.path)
         changed = [before != after for before, after in zip(views(true, said), views(used, said), strict=True)]
         expected = {claim: "violated" if moved else "certified" for claim, moved in zip(CLAIMS, changed, strict=True)}
-        errors += (verdict.claims, verdict.decision) != (expected, "block" if any(changed) else "allow")
-        caught.update(claim for claim in CLAIMS if verdict.claims[claim] == "violated")
-    return caught, errors
+        tally["wrong"] += (verdict.claims, verdict.decision) != (expected, "block" if any(changed) else "allow")
+        tally.update(claim for claim in CLAIMS if verdict.claims[claim] == "violated")
+    return tally

@@ -46,7 +46,8 @@ def record_evaluation(
     default = run.policy.view if run.policy else make_view()
     view = make_view(metric or default.metric, default.negative if negative is None else negative)
     predictions = run.evidence().stage("predictions").record(Predictions)
-    joined = Joined.of(predictions, read_items(store, id, label, table=table, query=query), view)
+    items = read_items(store, id, label, table=table, query=query)
+    joined = Joined.of(predictions, items, view, in_view="model" in run.stages)
     record = evaluate(joined, None if commitment is None else _commitment(run, commitment, trust), run.id)
     run.add(record, name="evaluation", uses=["predictions"])
     return record

@@ -17,7 +17,6 @@ from provenance.labels.records import (
     REFERENCE_PREDICATE,
     Evaluated,
     Reference,
-    View,
     make_view,
     predictions_digest,
 )
@@ -61,9 +60,10 @@ def reference(
     default = rules.view if rules else make_view()
     view = make_view(metric or default.metric, default.negative if negative is None else negative)
     # A run takes one reference, so a slip here could not be mended.
-    if view != (default if required else reported.view):
-        other = f"The policy requires {default}" if required else f"The run reports {reported.view}"
-        raise InputError(f"{other}, not {view}. If you agree, say so with --metric and --negative.")
+    if required and view != default:
+        raise InputError(f"The policy requires {default}, not {view}.")
+    if not required and view != reported.view:
+        raise InputError(f"The run reports {reported.view}, not {view}. If you agree, give --metric and --negative.")
 
     bundle = read_given(commitment)
     custodians = [resumed.signer("reference").principal, *(rules.custodian if rules else ())]
@@ -74,7 +74,8 @@ def reference(
         raise InputError(f"The run was evaluated against another store than that of {commitment}.")
     opened = Opening(opening, signed.content)
     predictions = evidence.stage("predictions").record(Predictions)
-    joined = _join(predictions, signed, opened, view, subset or bool(required and required.subset))
+    joined = Joined.of(predictions, opened.items, view, in_view="model" in evidence.stages)
+    _check_coverage(predictions, signed, subset or bool(required and required.subset))
     claim = claim or (required.claim if required else "item")
     record = vouch(joined, reported, signed, opened.secrets[0], claim, resumed.id)
     resumed.add(record, name="reference", files={COMMITMENT_FILE: bundle}, uses=["predictions"], durable=True)
@@ -118,20 +119,19 @@ def reference_predictions(
     said = read_predictions(
         predictions, signed.content.id_column(id), prediction, score if view.metric == "roc_auc" else None
     )
-    joined = _join(said, signed, Opening(opening, signed.content), view, subset)
+    joined = Joined.of(said, Opening(opening, signed.content).items, view)
+    _check_coverage(said, signed, subset)
     record = _measure(joined, signed, claim or "aggregate", None)
     write_file(out, signer.bundle(statement({"predictions": record.predictions}, REFERENCE_PREDICATE, record)))
     return record
 
 
-def _join(predictions: Predictions, signed: SignedCommitment, opened: Opening, view: View, subset: bool) -> Joined:
-    joined = Joined.of(predictions, opened.items, view)
+def _check_coverage(predictions: Predictions, signed: SignedCommitment, subset: bool) -> None:
     if len(predictions.ids) < signed.content.items and not subset:
         raise InputError(
             f"The predictions cover {len(predictions.ids):,} of the {signed.content.items:,} committed items. "
             "A subset can flatter a result, and a small one gives labels away. To sign it anyway, pass --subset."
         )
-    return joined
 
 
 def _measure(joined: Joined, signed: SignedCommitment, claim: ClaimName, run: str | None) -> Reference:

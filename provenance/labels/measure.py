@@ -50,15 +50,17 @@ class Joined:
     stored: list[str]
 
     @classmethod
-    def of(cls, predictions: Predictions, items: Items, view: View) -> "Joined":
+    def of(cls, predictions: Predictions, items: Items, view: View, *, in_view: bool = False) -> "Joined":
+        """`in_view` says that the predictions are known to be in the view, as those of a run's own model are."""
         labels: Mapping[str, str] = items.look_up(predictions.ids)
         if unknown := [item for item in predictions.ids if item not in labels]:
             raise InputError(f"{items.name} has no label for the predicted ids {some(unknown)}.")
         if view.negative is not None and not items.sql(f"FROM {items.table} WHERE label = ? LIMIT 1", view.negative):
             raise InputError(f"No item of {items.name} has the negative label {view.negative!r}.")
         joined = cls(predictions, view, [labels[item] for item in predictions.ids])
-        classes = {label for (label,) in items.sql(f"SELECT DISTINCT label FROM {items.table}")}
-        _check_spelling(classes, set(predictions.labels), view)
+        if not in_view:
+            classes = {label for (label,) in items.sql(f"SELECT DISTINCT label FROM {items.table}")}
+            _check_spelling(classes, set(predictions.labels), view)
         return joined
 
     def relabelled(self, items: Items) -> "Joined":

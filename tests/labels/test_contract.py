@@ -9,11 +9,12 @@ import verifier
 from attest import Run, labels
 from attest.forge import Forgery
 from attest.policy import read_policy
-from benchmarks.bench_labels import intervention_errors
+from benchmarks.bench_labels import tally_interventions
 from policies.policy import CLAIMS, Evaluation
 from policies.principals import load_principal
 from provenance.errors import InputError
 from provenance.labels.records import COMMITMENT_FILE, Reference
+from provenance.pipeline.records import Model
 from provenance.records import decode
 from tests.labels.conftest import checks, reasons, table
 
@@ -59,9 +60,9 @@ def test_corollary_3(desk, policy, true, used, caught_by, claim):
     assert sum("unverified" in region for region in verdict.blind_regions) == 3 - len(seen)
 
 
-def test_seeded_interventions(tmp_path):
-    caught, errors = intervention_errors(tmp_path, 40)
-    assert errors == 0 and 0 < caught["conclusion"] <= caught["aggregate"] < caught["item"] < 40
+def test_seeded_interventions():
+    tally = tally_interventions(range(40))
+    assert tally["wrong"] == 0 and 0 < tally["conclusion"] <= tally["aggregate"] < tally["item"] < 40
 
 
 def test_a_missing_or_weak_reference_holds(desk, policy, done, run, keys):
@@ -209,6 +210,16 @@ def test_a_negative_class_over_raw_labels(desk, policy):
     assert not any(b"-attack" in path.read_bytes() for path in run.rglob("*") if path.is_file())
     recoded = desk.run(SAID, table(["sql-attack", *raw[1:]]), done, negative="BENIGN")
     assert checks(verifier.verify(desk.refer(recoded, done, **rules), **rules)) == {"item"}
+
+
+def test_a_models_predictions_are_in_the_view(desk, keys, done):
+    """With labels 0 and 1 and the negative class 1, anyone else's would be ambiguous."""
+    with Run(desk.path(), keys / "operator.key") as run:
+        run.add(Model(1.0, "0" * 64, []), name="model")
+        labels.record_predictions(run, table("0111", "prediction"))
+        assert labels.record_evaluation(run, table("1000"), done.commitment, negative=1).result == 1
+    true = labels.reference(run.path, done.commitment, done.opening, desk.key, signer=keys / "operator.pub", negative=1)
+    assert (true.result, true.same_items) == (1, True)
 
 
 def test_the_aggregate_of_roc_auc_is_scores_with_labels(desk, policy):

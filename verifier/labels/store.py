@@ -74,7 +74,7 @@ def verify_store(
         for name, message in diagnosis.patterns(found, signed.content, opened) if found else ():
             details["patterns"].append(name)
             yield Finding("evaluation", name, "block", message)
-        if found and "aggregate" in compared and compared["aggregate"].holds:
+        if found and found.changed and "aggregate" in compared and compared["aggregate"].holds:
             details["patterns"].append("confusion_matrix")
             message = "The changes preserve the confusion matrix and the result, so only a check of items sees them."
             yield Finding("evaluation", "confusion_matrix", "block", message)
