@@ -188,7 +188,7 @@ def fidelity(case, row=(), prepare=()):
     own, layout = range(case.reference.num_qubits), case.layout or layout_of(case.candidate)
     ours, _ = final_state(case.reference, row, own, own, prepare)
     theirs, _ = final_state(case.candidate, row, *((layout.initial, layout.final) if layout else (own, own)), prepare)
-    return float(np.linalg.norm(theirs.data.reshape(-1, ours.dim) @ ours.data.conj()) ** 2)
+    return abs(np.vdot(ours.data, theirs.data[: ours.dim])) ** 2
 
 
 def distribution(circuit, row=()):

@@ -86,7 +86,7 @@ def test_borrowed_qubits_keep_the_outcomes():
     borrowing.measure(range(6), range(6))
     assert check_equivalence(circuit, compiled(borrowing), "outcomes").proof
     assert check_equivalence(circuit, borrowing, "unitary").status == "equivalent"
-    borrowing.data.insert(0, borrowing.data[0].replace(qubits=borrowing.qubits[-1:]))
+    borrowing.data.insert(0, borrowing.data[0].replace(qubits=[borrowing.qubits[6]]))
     assert check_equivalence(circuit, borrowing, "outcomes").status == "different"
 
 

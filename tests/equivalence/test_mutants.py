@@ -155,3 +155,15 @@ def test_a_wide_state_that_only_simulation_can_match():
         circuit.ry(0.3, range(60))
     assert check_equivalence(chain, fan, "outcomes").status == "equivalent"
     assert check_equivalence(chain, fan, "unitary").status == "different"
+
+
+@pytest.mark.parametrize("width", [2, 40])
+@pytest.mark.parametrize("relation", ["unitary", "outcomes"])
+def test_a_borrowed_qubit_must_be_returned_to_zero(relation, width):
+    circuit = zz_feature_map(width, entanglement="linear")
+    wider = QuantumCircuit(width + 1).compose(circuit)
+    wider.t(width)
+    wider.cx(width, 0)
+    assert check_equivalence(circuit, wider, relation).status == "equivalent"
+    wider.x(width)
+    assert check_equivalence(circuit, wider, relation).status == "different"

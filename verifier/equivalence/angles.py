@@ -70,12 +70,15 @@ class Variables:
 
     def angle(self, expression: Any, indices: Mapping[Any, int]) -> Angle:
         if not isinstance(expression, ParameterExpression) or not expression.parameters:
-            value = complex(expression)
+            value = complex(
+                expression.numeric(strict=False) if isinstance(expression, ParameterExpression) else expression
+            )
             if value.imag or not math.isfinite(value.real):
                 raise UndecidedError(f"an angle holds {expression}, which is not a finite real number")
             return Angle(value.real, {(): value.real} if value else {}, abs(value), 0.0)
         if isinstance(expression, Parameter):  # not is_symbol(), which also holds of a + 0 * b
-            index = indices[expression]
+            if (index := indices.get(expression)) is None:
+                raise UndecidedError(f"a gate depends on {expression.name}, which is no parameter of its circuit")
             return Angle(str(index), {(index,): 1.0}, self._sizes[index], 0.0)
         stack: list[Angle] = []
         for step in expression._qpy_replay:  # Qiskit's postfix form, which QPY stores
@@ -111,6 +114,7 @@ class Variables:
         used = {variable for product in terms for variable in product}
         trees: list[Tree] = [str(variable) for variable in used if variable < self.count]
         if len(trees) < len(used):
+            self._budget.spend(self._nodes / 5)
             trees += [tree for tree, variable in self.functions.items() if variable in used]
         for tree in trees:
             trees += tree[1:] if isinstance(tree, tuple) else ()

@@ -11,10 +11,7 @@ from qiskit import QuantumCircuit
 from provenance.errors import InputError
 from provenance.layout import Layout
 from verifier.equivalence.budget import Budget, UndecidedError
-from verifier.equivalence.chains import follow
-from verifier.equivalence.dense import MAX_WIRES, sides, simulate
 from verifier.equivalence.posing import Posed, pose
-from verifier.equivalence.probes import probes
 from verifier.equivalence.question import Question
 from verifier.equivalence.result import Equivalence, Gap, Witness
 from verifier.equivalence.rewriting import rewrite
@@ -90,7 +87,7 @@ def _answer(posed: Posed, tolerance: float, budget: Budget) -> Equivalence:
     best = rounded = math.inf
     for gap in _gaps(posed, tolerance, budget, reasons):
         if gap.upper <= tolerance:
-            how = f"proved by {gap.method}" if gap.proof else "checked on probes, not proved"
+            how = f"proof: {gap.method}" if gap.proof else "checked on probes, not proved"
             message = f"The circuits have the same {subject} to within {gap.upper:.1e} ({how})."
             radius = posed.radius if gap.proof and not question.variables.partial else None
             return Equivalence("equivalent", message, gap.method, gap.proof, gap.upper, None, parameters, radius)
@@ -124,6 +121,12 @@ def _gaps(posed: Posed, tolerance: float, budget: Budget, reasons: list[str]) ->
     for gap in attempt(lambda share: rewrite(question, tolerance, share), 0.5):
         suspects += [gap.suspects] if gap.suspects else []
         yield gap
+
+    # Most checks have ended by now, without loading the simulators.
+    from verifier.equivalence.chains import follow
+    from verifier.equivalence.dense import MAX_WIRES, sides, simulate
+    from verifier.equivalence.probes import probes
+
     points = probes(question, posed.values, posed.radius, min(suspects, key=len, default=frozenset()), budget)
     width = max(len(side.wires) for side in sides(question))
     if width > QUICK_WIRES:

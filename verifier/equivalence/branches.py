@@ -16,6 +16,7 @@ from verifier.equivalence.program import Control, Measure, Op, Pair, Program, Sp
 
 MAX_AMPLITUDES = 2**23
 """Of all branches together: 128 MB."""
+MAX_TURNS = 2000
 UNLIKELY = 1e-20
 
 
@@ -98,7 +99,7 @@ class Simulation:
 
     def _control(self, op: Control, waiting: list[Branch]) -> list[Branch]:
         done: list[Branch] = []
-        while waiting:
+        for _ in range(MAX_TURNS):
             ran = []
             for test, body in op.cases:
                 self._budget.spend(len(waiting) * 2 * (1 + len(leaves(test))))
@@ -109,8 +110,8 @@ class Simulation:
                 waiting = passed
                 ran += self._run(body, taken)
             done += waiting
-            if not op.loop:
+            if not (op.loop and ran):
                 return done + ran
             self.error += self._program.error
             waiting = ran
-        return done
+        raise UndecidedError(f"a loop may still be running after {MAX_TURNS:,} turns")

@@ -78,9 +78,7 @@ def _states(question: Question, ours: Chain, theirs: Chain) -> Found:
     if question.view == "bits":
         bits = {wire: bit for bit, wire in reads.items()}
         return min(upper, _off_peak(bits, ours, theirs) + rounding), *_windows(bits, ours, theirs)
-    # A borrowed wire may end in any state. Where it is not back in zero, the overlap shows no difference.
-    stray = sum(math.sqrt(theirs.marginal(site, 1)[1]) for site in range(len(order), len(theirs.order)))
-    return upper, math.sqrt(max(0, 2 - 2 * overlap - rounding)) - 2 * stray, Witness("fidelity", 1.0, overlap**2)
+    return upper, math.sqrt(max(0, 2 - 2 * overlap - rounding)), Witness("fidelity", 1.0, overlap**2)
 
 
 def _off_peak(bits: dict[int, int], ours: Chain, theirs: Chain) -> float:

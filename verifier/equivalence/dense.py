@@ -73,7 +73,7 @@ def simulate(question: Question, probes: Probes, budget: Budget) -> Iterator[Gap
         elif question.view == "observables":
             gaps, witness = _expectations(question, pair, ours, theirs, budget)
         else:
-            gaps, witness = _states(len(pair[0].wires), ours, theirs, budget)
+            gaps, witness = _states(ours, theirs, budget)
         if not np.isfinite(gaps).all():
             raise UndecidedError("an angle is not a finite number on some row")
         row = int(gaps.argmax())
@@ -172,14 +172,16 @@ def _expectations(
     return Found(gaps.max(axis=1), witness)
 
 
-def _states(kept: int, ours: list[Branch], theirs: list[Branch], budget: Budget) -> Found:
-    """The Bures distance on the classical bits and the lowest `kept` wires: for pure states, |a - b| up to phase."""
+def _states(ours: list[Branch], theirs: list[Branch], budget: Budget) -> Found:
+    """The Bures distance, which for pure states is |a - b| up to phase. Wires that the reference lacks are zero."""
+    count, size = theirs[0].states.shape
+    if len(ours) * count * size > MAX_AMPLITUDES:
+        raise UndecidedError("the final states are too mixed to compare")
     groups: dict[int, tuple[list[Complexes], list[Complexes]]] = defaultdict(lambda: ([], []))
     for place, branches in enumerate((ours, theirs)):
         for record, states in branches:
-            groups[record][place].append(states.reshape(len(states), -1, 1 << kept))
-    count = len(ours[0].states)
-    squares, nothing = np.zeros(count), np.zeros((count, 1, 1 << kept), complex)
+            groups[record][place].append(np.pad(states, [(0, 0), (0, size - states.shape[1])])[:, None])
+    squares, nothing = np.zeros(count), np.zeros((count, 1, size), complex)
     for group in groups.values():
         few, many = sorted((np.concatenate(parts or [nothing], axis=1) for parts in group), key=np.size)
         budget.spend(100 + many.size * few.shape[1] / 50)
@@ -204,7 +206,7 @@ def _choi(question: Question, pair: Sequence[Side], rows: Floats, budget: Budget
         starts.append(start)
     (ours, theirs), error = _run(question, pair, rows, starts, budget)
     # The start is not normalised, which makes this a Frobenius norm: at least the operator norm.
-    return Gap("simulation", float(_states(2 * count, ours, theirs, budget).gaps[0]) + error, proof=True)
+    return Gap("simulation", float(_states(ours, theirs, budget).gaps[0]) + error, proof=True)
 
 
 def _kernels(question: Question, pair: Sequence[Side], probes: Probes, size: int, budget: Budget) -> Iterator[Gap]:

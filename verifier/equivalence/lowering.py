@@ -110,8 +110,10 @@ class Lowering:
             self.add(operation.body, qubits, clbits)
         elif isinstance(operation, circuit.ForLoopOp):
             values, variable, body = operation.params
+            if not isinstance(values, range | tuple) or not isinstance(variable, circuit.Parameter | None):
+                raise UndecidedError("a loop counts with a classical variable, which is not supported")
+            self._budget.spend(100 * len(values[: 2**40]))
             for value in values:
-                self._budget.spend(100)
                 bound = body.assign_parameters({variable: value}) if variable in set(body.parameters) else body
                 self.add(bound, qubits, clbits)
         elif isinstance(operation, circuit.IfElseOp | circuit.WhileLoopOp | circuit.SwitchCaseOp):
@@ -144,7 +146,7 @@ class Lowering:
         """Synthesis is paid for in advance: a wide matrix or state has an exponentially long definition."""
         self._budget.spend(300 + 20 * operation.num_qubits**2)
         if len(getattr(operation, "params", ())) > 64 or isinstance(operation, UnitaryGate):
-            self._budget.spend(20 * sum(np.size(value) for value in operation.params))
+            self._budget.spend(1000 * sum(np.size(value) for value in operation.params))
         try:
             if (definition := getattr(operation, "definition", None)) is not None:
                 return definition

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from verifier.equivalence.angles import EPSILON, Terms, Variables, added
-from verifier.equivalence.budget import Budget
+from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.program import Op, Pair, Spin, Turn
 
 Pauli: TypeAlias = tuple[int, int, int]
@@ -21,6 +21,7 @@ Word: TypeAlias = tuple[tuple[int, str], ...]
 """A product of Pauli operators, as a wire and a letter for each."""
 
 QUARTER = math.pi / 2
+MAX_ROTATIONS = 500_000
 
 
 class Rotation(NamedTuple):
@@ -106,6 +107,8 @@ class Frame:
             self.error += reach / 2
             terms = {}
         if terms or not self._is_clifford(angle):
+            if len(self._list) * self._cost > MAX_ROTATIONS:
+                raise UndecidedError("too many rotations are left to hold")
             self._count += 1
             self._list[self._count] = Rotation(x, z, sign * angle, terms and added({}, terms, sign), size)
             self._about.setdefault((x, z), []).append(self._count)
@@ -139,7 +142,11 @@ class Frame:
             steps += 1
         if steps > 8:
             self._budget.spend(steps / 5 * self._cost)
-        return None if blocked else self._list.pop(places.pop())
+        if blocked:
+            return None
+        if len(places) == 1:
+            del self._about[x, z]
+        return self._list.pop(places.pop())
 
 
 def _spell(word: Word, xs: dict[int, Pauli], zs: dict[int, Pauli]) -> Pauli:

@@ -30,7 +30,7 @@ class Witness:
     def __str__(self) -> str:
         if self.quantity == "fidelity":
             start = "a product state" if self.prepare else "the all-zero state"
-            return f"from {start}, the fidelity of the two final states is 1 - {1 - self.candidate:.3g}"
+            return f"from {start}, the two final states have an infidelity of {1 - self.candidate:.3g}"
         if self.quantity == "measurement":
             ours, theirs = (f"qubit {side:.0f}" if side >= 0 else "no qubit" for side in self._sides)
             return f"classical bit {self.index} reads {ours} of the reference, but {theirs} in the candidate"

@@ -94,6 +94,8 @@ def _at_inputs(question: Question, wiring: Wiring) -> Miter:
             (tuple((ends[w], letter) for w, letter in word), tuple((wiring[w], letter) for w, letter in word))
             for word in dict.fromkeys(words)
         ]
+        if question.view != "observables":
+            pairs += _in_zero(candidate.active - set(ends.values()))
     others = candidate.active.union(wire for after, _ in pairs or () for wire, _ in after)
     return Miter(ops, pairs, others - set(wiring.values()), question.error)
 
@@ -111,12 +113,17 @@ def _at_outputs(question: Question, wiring: Wiring) -> Miter | None:
     ops = list(candidate.ops) + inverse(reference.ops, wiring.__getitem__)
     wires = candidate.active.union(wiring.values())
     if question.view != "unitary":
-        return Miter(ops, [(((wire, "Z"),), ()) for wire in sorted(wires)], wires, question.error)
+        return Miter(ops, _in_zero(wires), wires, question.error)
     starts = question.starts
     if not (zero := wires - {starts[wire] for wire in wiring}):
         return None
     pairs: list[tuple[Word, Word]] = [(((end, p),), ((starts[w], p),)) for w, end in wiring.items() for p in "XZ"]
-    return Miter(ops, pairs, zero, question.error)
+    return Miter(ops, pairs + _in_zero(wires - set(wiring.values())), zero, question.error)
+
+
+def _in_zero(wires: set[int]) -> list[tuple[Word, Word]]:
+    """The pairs which say that wires end in zero."""
+    return [(((wire, "Z"),), ()) for wire in sorted(wires)]
 
 
 def _merged(ops: Sequence[Op], snap: float, budget: Budget) -> Program:
