@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from attest.drill.tampering import Tampering
 from attest.forge import Forgery
+from attest.interventions import psd_preserving_substitution
 from attest.labels import commit, record_evaluation, reference
 from attest.pipeline import run_pipeline
 from attest.pipeline.settings import Project
@@ -115,15 +117,12 @@ class Demo:
         return "Two labels swapped, keeping the class counts, and the metric computed from them"
 
     def _replace_kernel(self, forgery: Forgery, out: Path) -> str:
-        stage = forgery["execution"]
-        square = stage.array("kobs0")
-        stage.set_array("kobs0", 0.95 * square + 0.05 * np.eye(len(square)))
-        stage.set_array("kobs1", 0.95 * stage.array("kobs1"))
-        self.finish(forgery, "execution", out)
+        run = Tampering(forgery, np.random.default_rng(0))
+        run.set_kernel(psd_preserving_substitution(run.blocks("kobs")))
+        self.finish(forgery, "predictions", out)
         return "The kernel replaced by another valid one, and the model trained on that"
 
     def _edit_prediction(self, forgery: Forgery, out: Path) -> str:
-        said = forgery["predictions"].record["labels"]
-        said[0] = next(name for name in forgery["input"].record["fitted"]["labels"] if name != said[0])
+        Tampering(forgery, np.random.default_rng(0)).edit_prediction()
         self.finish(forgery, "predictions", out)
         return "One prediction edited, and the metric computed from it"

@@ -13,7 +13,7 @@ FIXED = frozenset(
     {"clean", "scaling-drift", "cluster-preserving-scaling", "near-null-scaling", "diagonal-erosion"}
     | {"psd-preserving-substitution", *(name for name, each in INTERVENTIONS.items() if each.target == "circuit")}
 )
-"""These draw nothing at random, so one trial says it all unless counts are drawn too."""
+"""These draw nothing at random, so one trial says it all unless the fraud is in newly drawn counts."""
 
 
 @dataclass(frozen=True)
@@ -81,8 +81,7 @@ def _fitted(exercise: Exercise, run: Forgery, calibrated: bool) -> Exercise:
 
 def trials(exercise: Exercise, run: Forgery, count: int, seed: str) -> Iterator[Trial]:
     """A trial's seed depends on nothing else that is drilled, nor on where it runs."""
-    shots = "execution" in run.stages and run["execution"].record.get("shots")
-    redrawn = shots and (exercise.target == "features" or exercise.concealed)
+    redrawn = exercise.concealed and not exercise.skipped and run["execution"].record["shots"]
     for strength in () if exercise.skipped else exercise.strengths:
         for number in range(1 if exercise.source in FIXED and not redrawn else count):
             yield Trial(exercise, strength, int(sha256(f"{seed} {exercise.name} {strength} {number}".encode()), 16))
