@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from provenance.files import StrPath
 from provenance.jobs import Job, StoredJob
 from verifier.chain import authenticate
-from verifier.contracts.jobs_index import jobs_of
+from verifier.contracts.jobs.index import jobs_of
 from verifier.evidence import Evidence
 from verifier.runfiles import read_run
 from verifier.trust import Trusted, load_trust

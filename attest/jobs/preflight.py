@@ -10,7 +10,7 @@ from attest.jobs.request import Described
 from provenance.errors import InputError, LimitError
 from provenance.jobs.records import VALUES, Pub
 from provenance.jobs.stored import split_values
-from verifier.contracts.jobs_circuits import approved_texts, uses_of
+from verifier.contracts.jobs.prover import approved_texts, uses_of
 from verifier.verdict import Finding
 
 if TYPE_CHECKING:

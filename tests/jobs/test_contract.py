@@ -12,7 +12,7 @@ import verifier.equivalence
 from provenance import canonical_qasm
 from provenance.errors import InputError
 from tests.jobs.conftest import VALUES, Bench, ansatz, blind, found
-from verifier.contracts import jobs_fit
+from verifier.contracts.jobs import fit
 
 SAMPLED, EXACT, ESTIMATED = "job-000001", "job-000002", "job-000003"
 DEVICE = GenericBackendV2(4, coupling_map=[[0, 1], [1, 2], [2, 3]], noise_info=False, seed=1)
@@ -115,7 +115,7 @@ def test_calling_a_simulator_noisy_shows_as_a_blind_region(honest):
 
 
 def test_what_the_budget_leaves_out_is_a_blind_region(honest, monkeypatch):
-    monkeypatch.setattr(jobs_fit, "BUDGET", 0)
+    monkeypatch.setattr(fit, "BUDGET", 0)
     assert blind(honest.verify(), "3 of 3 simulated pubs")
 
 

@@ -9,7 +9,7 @@ from provenance.jobs import StoredJob
 from provenance.jobs.records import WIRE
 from provenance.records import decode
 from verifier.case import Case, Check, guarded
-from verifier.contracts.jobs_index import jobs_of, kernel_jobs
+from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.provider.fetching import Fetched, nonce_of
 from verifier.signatures import EvidenceError
 from verifier.verdict import BlindRegion, Contract, Finding, Outcome

@@ -10,7 +10,7 @@ from provenance.arrays import Floats
 from provenance.jobs import Transpile
 from provenance.kernel_records import KernelCircuit
 from provenance.layout import Layout
-from verifier.contracts.jobs_index import jobs_of
+from verifier.contracts.jobs.index import jobs_of
 from verifier.diff.changes import Change, Comparison, Status
 from verifier.diff.pubs import pairing
 from verifier.evidence import Evidence

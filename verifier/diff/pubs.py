@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from provenance.arrays import Floats
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Pub
-from verifier.contracts.jobs_index import jobs_of, kernel_jobs
+from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.diff.changes import Comparison
 from verifier.evidence import Evidence
 

@@ -11,7 +11,7 @@ from provenance.errors import InputError
 from provenance.jobs import StoredJob
 from provenance.kernel_records import IDEAL, Execution, Repeats, device_name
 from verifier.case import Case
-from verifier.contracts.jobs_index import jobs_of
+from verifier.contracts.jobs.index import jobs_of
 from verifier.evidence import Evidence
 from verifier.kernels import Executed, read_execution
 from verifier.report.circuits import active_qubits

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from provenance.jobs import Transpile
 from provenance.kernel_records import KernelCircuit
 from verifier.case import Case
-from verifier.contracts.jobs_index import jobs_of
+from verifier.contracts.jobs.index import jobs_of
 from verifier.evidence import Evidence
 from verifier.report.summary import accused_first
 from verifier.verdict import Verdict

@@ -10,7 +10,7 @@ import numpy as np
 from provenance.jobs import StoredJob
 from provenance.stages import Step
 from verifier.case import Case
-from verifier.contracts.jobs_index import jobs_of, kernel_jobs
+from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.report.page import number
 from verifier.verdict import Verdict
 

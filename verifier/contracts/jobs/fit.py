@@ -19,7 +19,7 @@ from provenance.jobs import StoredJob
 from provenance.jobs.records import Observables
 from provenance.records import decode
 from verifier.case import Case
-from verifier.contracts.jobs_index import jobs_of, kernel_jobs
+from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.verdict import BlindRegion, Finding, Outcome
 
 if TYPE_CHECKING:

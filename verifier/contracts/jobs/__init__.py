@@ -1,0 +1,13 @@
+"""The jobs of samplers and estimators, as far as a run shows them without the provider."""
+
+from verifier.case import Check
+from verifier.contracts.jobs import circuits, fit, intents, results
+from verifier.verdict import Contract
+
+KINDS = ("job", "intent", "receipt", "transpile")
+CHECKS: tuple[tuple[Contract, Check], ...] = (
+    ("circuit", circuits.circuits),
+    ("execution", results.results),
+    ("execution", intents.intents),
+    ("execution", fit.simulation),
+)

@@ -1,0 +1,54 @@
+"""The circuits that jobs ran: each is what it was compiled from, and one that the policy approves."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from provenance.jobs import Transpile
+from verifier.case import Case
+from verifier.contracts.jobs.index import jobs_of, kernel_jobs
+from verifier.contracts.jobs.prover import Prover, Use, approved_texts, uses_of
+from verifier.verdict import BlindRegion, Finding, Outcome
+
+
+def circuits(case: Case) -> Iterator[Outcome]:
+    run, jobs = case.run, jobs_of(case.run)
+    claims = [(stage.name, stage.record(Transpile)) for stage in run.of_kind(Transpile)]
+    approved = approved_texts(case.policy)
+    if approved and not jobs and not any(stage.kind == "execution" for stage in run.stages.values()):
+        yield Finding("circuit", "approval", "hold", "The policy approves circuits, but the run has no job.")
+    if not jobs and not claims:
+        return
+    from provenance.qasm import load_qasm
+
+    prover = Prover(cache(lambda d: load_qasm(approved[d].decode()) if d in approved else run.circuit(d)))
+    for _, claim in claims:
+        prover.declare(claim)
+    # The kernel contract proves an execution's jobs. A part that failed and was run again has their circuit.
+    kernel = kernel_jobs(run)
+    theirs = {pub.circuit for job in jobs if job.name in kernel for pub in job.record.request.pubs}
+    own = [job for job in jobs if job.name not in kernel]
+    judged = {
+        pub.circuit
+        for job in own
+        for pub in job.record.request.pubs
+        if job.record.status == "done" or pub.circuit not in theirs
+    }
+    uses = uses_of((job.name, job.record.request, job.values) for job in jobs)
+    ran = {use.circuit for use in uses}
+    idle = {claim.compiled: name for name, claim in reversed(claims) if claim.compiled not in ran}
+    for use in (*uses, *(Use(name, digest, False, None) for digest, name in idle.items())):
+        yield from prover.sources(use)
+        if use.circuit in judged:
+            yield from prover.approval(use, list(approved))
+    if claims:
+        yield Finding("circuit", "compilation", "allow", f"{len(claims)} compiled circuits are their sources")
+    if own and approved:
+        yield Finding("circuit", "approval", "allow", f"{len(judged)} circuits of jobs are approved or equivalent")
+        yield BlindRegion(
+            "The policy approves circuits; their values, observables and shots are the operator's choice."
+        )
+    elif own:
+        yield BlindRegion("No circuit is approved, so nothing shows that the jobs ran the circuits that they should.")
+    for job in own if approved else ():
+        if not job.record.request.pubs:
+            yield Finding("circuit", "approval", "hold", f"{job.name} records no circuit to compare with the policy's.")
