@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from attest.chain import Chain
+from attest.contents import half_written
 from attest.signing import KeySource, ServiceError, Signer, load_signer
 from policies.principals import MAX_KEY_BYTES, Key
 from provenance.anchors import LISTING, Anchor, Premise, Proof, listing, proof_path
@@ -26,8 +27,6 @@ from verifier.trust import Trust, Trusted, load_trust, principals
 
 if TYPE_CHECKING:
     from attest.signing.instance import Instance
-
-ANCHOR_FILE = re.compile(r"(?:artifacts|attestations|links)/(anchor-[0-9]+)[./]|signers/operator\.([0-9a-f]{8})\.pub")
 
 
 def anchor_file(path: StrPath, config: StrPath | None = None, *, log: bool = True) -> datetime.datetime:
@@ -86,7 +85,7 @@ def anchor_run(
     path, operator = Path(run), load_signer(key)
     trusted = load_trust(policy, trust) if policy or trust else Trust([operator.principal, *principals(signer)])
     files = read_run(path)
-    leftovers = _half_written(files)
+    leftovers = half_written(files)
     files = {name: data for name, data in files.items() if name not in leftovers}
     for grant in _named_grants(files, run_keys):
         files[bundle_path(grant)] = operator.sign_file(files[grant])
@@ -102,13 +101,6 @@ def anchor_run(
         (path / leftover).unlink()
     chain = Chain(path, evidence.run_id, ((stage.link, stage.digest) for stage in evidence.stages.values()))
     return add_anchor(chain, operator, instance_for(operator, config), listed(evidence), log=log)
-
-
-def _half_written(files: Mapping[str, bytes]) -> set[str]:
-    """What an interrupted `anchor_run` left: the files of an anchor, or of a key, that no link names."""
-    links = (path.removeprefix("links/") for path in files if path.startswith("links/") and path.endswith(".link"))
-    linked = {part for link in links for part in link.split(".")}
-    return {path for path in files if (part := ANCHOR_FILE.match(path)) and (part[1] or part[2]) not in linked}
 
 
 def _unlogged(files: Mapping[str, bytes]) -> list[str]:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from attest.contents import DRAFT
 from attest.signing import KeySigner, ServiceError, Signer
 from policies.principals import Key
 from provenance import stages as run_format
@@ -19,7 +20,7 @@ from provenance.stages import Link, Position, Seal
 
 
 class Chain:
-    """The links of one run. A stage exists once its link does, and the link is written last, in one move."""
+    """The links of one run. A stage exists once its link does, and the link lands last, in one move."""
 
     def __init__(self, path: Path, run_id: str, done: Iterable[tuple[Link, str]] = ()) -> None:
         self.path = path
@@ -140,6 +141,11 @@ class Chain:
                 raise InputError(f"{path!r} cannot name a file in a run: use letters, digits, _, - and dots.")
         if len({path.lower() for path in products}) != len(products):
             raise InputError(f"Two files of stage {name} have names that differ only in letter case.")
+        if os.path.lexists(record := f"{self.path}/{run_format.record_path(name)}"):
+            raise InputError(
+                f"{record} is already there: another process is writing this run, or the stage's link was lost. "
+                "Let that process finish, restore the link, or move the stage's files out."
+            )
 
     def _materials(self, name: str, uses: Iterable[str]) -> dict[str, Digests]:
         materials: dict[str, Digests] = {}
@@ -151,9 +157,9 @@ class Chain:
         return materials
 
     def _store(self, contents: Mapping[str, bytes], link_path: str, link: bytes, durable: bool) -> None:
-        draft = f"{link_path}.draft"
+        draft = link_path + DRAFT
         root = os.fspath(self.path)  # as text: pathlib would cost more than the signatures
-        files = {f"{root}/{path}": data for path, data in {**contents, draft: link}.items()}
+        files = {f"{root}/{path}": data for path, data in {draft: link, **contents}.items()}
         folders = {path.rpartition("/")[0] for path in files}
         try:
             for folder in folders - self._folders:
@@ -165,16 +171,15 @@ class Chain:
                     if durable:
                         stream.flush()
                         os.fsync(stream.fileno())
-        except BaseException:
-            for path in files:
-                Path(path).unlink(missing_ok=True)
-            raise
-        os.replace(f"{root}/{draft}", f"{root}/{link_path}")
-        if durable and os.name == "posix":
-            for folder in {*folders, root, f"{root}/artifacts"}:
+            os.replace(f"{root}/{draft}", f"{root}/{link_path}")
+            for folder in {*folders, root, f"{root}/artifacts"} if durable and os.name == "posix" else ():
                 descriptor = os.open(folder, os.O_RDONLY)
                 os.fsync(descriptor)
                 os.close(descriptor)
+        except BaseException:  # the caller will take the stage as not added, and give its place to the next
+            for path in (f"{root}/{link_path}", *reversed(files)):
+                Path(path).unlink(missing_ok=True)
+            raise
 
     def _note(self, link: Link, digest: str) -> None:
         if "seal" not in self:

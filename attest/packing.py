@@ -3,12 +3,11 @@
 import os
 from pathlib import Path
 
+from attest.contents import half_written, named_by_links
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
 from verifier.archive import to_archive
 from verifier.runfiles import read_run
-
-FOLDERS = ("links/", "attestations/", "artifacts/", "signers/")
 
 
 def pack(run: StrPath, out: StrPath | None = None, *, force: bool = False) -> Path:
@@ -19,7 +18,7 @@ def pack(run: StrPath, out: StrPath | None = None, *, force: bool = False) -> Pa
         refuse_existing(target)
     files = read_run(run)
     # An archive is made to be sent, and what lies about in a run's folder may be a key or labels.
-    if stray := [path for path in files if not path.startswith(FOLDERS)]:
+    if stray := sorted(files.keys() - named_by_links(files) - half_written(files)):
         raise InputError(f"{stray[0]} is not part of the run, and would make it block. Move it out first.")
     write_file(target, to_archive(files), force=force)
     return target

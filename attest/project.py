@@ -1,15 +1,14 @@
 """Setting up a project folder: keys, a policy file and, given a table, a pipeline on it."""
 
 import datetime
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 
 from attest.signing import new_key
-from policies.principals import load_principal
-from provenance.files import StrPath, read_file, refuse_existing, write_file
+from policies.principals import Key, load_principal, party
+from provenance.files import StrPath, refuse_existing, write_file
 from provenance.settings import toml_text
 
 if TYPE_CHECKING:
@@ -38,11 +37,11 @@ def create_project(
     principals = {role: load_principal(source) for role, source in given.items()}
     roles = dict.fromkeys(("operator", "custodian"), "keys/owner.pub") | given
     for role, source in given.items():
-        if os.path.isfile(source):
+        if isinstance(key := principals[role], Key):
             roles[role] = f"keys/{role}.pub"
             if Path(source).resolve() != (folder / roles[role]).resolve():
-                files[roles[role]] = read_file(source)
-    alone = operator is None or principals["operator"] == principals.get("custodian")
+                files[roles[role]] = key.pem()  # the file may hold the private half too
+    alone = operator is None or len(set(map(party, principals.values()))) < len(principals)
     expires = datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=365)
     settings = {"expires": expires, "self_attested": alone, "pipeline": bool(split)}
     files["policy.toml"] = _render("policy.toml", **settings, **roles)
@@ -50,14 +49,22 @@ def create_project(
         columns = {"id": split.id, "label": split.label, "negative": split.negative, "drop": split.identifiers}
         dimensions = min(DIMENSIONS, len(split.features))
         files["run.toml"] = _render("run.toml", **columns, dimensions=dimensions, shots=shots, demo=demo)
-    if not (folder / ".gitignore").exists():
-        files[".gitignore"] = IGNORED
 
     refuse_existing(*(folder / name for name in files))
+    _ignore_secrets(folder / ".gitignore")
     new_key(folder / "keys" / "owner")
     for name, data in files.items():
         write_file(folder / name, data, private=name.startswith("private/"))
     return alone
+
+
+def _ignore_secrets(path: Path) -> None:
+    """Added to what is there, since a project often starts inside a repository."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    before = path.read_bytes() if path.exists() else b""
+    if IGNORED not in before:
+        with open(path, "ab") as stream:
+            stream.write(b"\n" * bool(before) + IGNORED)
 
 
 def _render(template: str, **values: Any) -> bytes:

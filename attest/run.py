@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from attest.anchors import Anchoring, listed, read_premise
 from attest.chain import Chain
+from attest.contents import half_written
 from attest.signing import KeySource, Signer, load_signer
 from policies.principals import Identity
 from provenance.anchors import SIGNED
@@ -70,7 +71,6 @@ class Run:
         if self.path.is_file() or (self.path.exists() and any(self.path.iterdir())):
             raise InputError(f"{path} already exists. Give each run a new folder.")
         self._make_keys()
-        (self.path / "links").mkdir(parents=True)
         self.add(_start(), name="start")
         for premise, signed in premises:
             self.add(premise, files={SIGNED: signed})
@@ -96,12 +96,13 @@ class Run:
         run = cls.__new__(cls)
         run._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
         run._others = principals(signer)
-        evidence = run.evidence()
+        files = read_run(run.path)
+        leftovers = half_written(files)
+        evidence = run._authenticate({name: data for name, data in files.items() if name not in leftovers})
         if not evidence.stages:
             raise InputError(f"{path} has no signed stage to resume from. Remove it and start again.")
-        for leftover in evidence.unsigned:
-            if leftover.startswith(("artifacts/", "attestations/", "links/", "signers/")):
-                (run.path / leftover).unlink()
+        for leftover in sorted(leftovers, key=lambda name: name.startswith("links/")):  # the draft names the others
+            (run.path / leftover).unlink()
         run._chain = Chain(run.path, evidence.run_id, ((s.link, s.digest) for s in evidence.stages.values()))
         run.resumed = True
         if not evidence.sealed:
@@ -132,7 +133,7 @@ class Run:
         self._anchor_intents = bool(anchor)
         self._anchoring = None
         if anchor or isinstance(self._signer.principal, Identity):
-            self._anchoring = Anchoring(self._signer, None if isinstance(anchor, bool) else anchor)
+            self._anchoring = Anchoring(self.signer("anchor"), None if isinstance(anchor, bool) else anchor)
 
     def _make_keys(self) -> None:
         """Now, as a login may have expired by the time a stage's turn comes."""
@@ -156,10 +157,18 @@ class Run:
 
     def evidence(self) -> Evidence:
         """The run as it stands on disk, authenticated."""
+        return self._authenticate(read_run(self.path))
+
+    def _authenticate(self, files: Mapping[str, bytes]) -> Evidence:
         known = [signer.principal for signer in (self._signer, *self._stage_signers.values())] + self._others
         signers = self.policy.signers if self.policy else lambda _: known
-        own = self._chain.run_keys  # which the log may not have yet
-        return authenticate(read_run(self.path), lambda stage: [*signers(stage), *own] if signers(stage) else ())
+        return authenticate(files, signers, own=self._chain.run_keys)
+
+    def _permitted(self, stage: str) -> Signer:
+        signer = self.signer(stage)
+        if self.policy and signer.principal not in self.policy.signers(stage):
+            raise InputError(f"The policy does not let {signer.principal} sign stage {stage}.")
+        return signer
 
     def next_name(self, kind: str) -> str:
         return self._chain.next_name(kind)
@@ -180,10 +189,7 @@ class Run:
         and found by SHA-256. `uses` names earlier stages. `durable` waits until the disk has it all.
         """
         name = name or self.next_name(kind_of(type(record)))
-        signer = self.signer(name)
-        if self.policy and signer.principal not in self.policy.signers(name):
-            raise InputError(f"The policy does not let {signer.principal} sign stage {name}.")
-        digests = self._chain.add(name, record, signer, files or {}, shared, uses, durable)
+        digests = self._chain.add(name, record, self._permitted(name), files or {}, shared, uses, durable)
         if self._anchoring and self._anchor_intents and kind_of(type(record)) == "intent":
             self._anchoring.add(self._chain, {name: digests})
         return name
@@ -226,7 +232,7 @@ class Run:
         if "seal" not in self._chain:
             for finish in self.before_seal:
                 finish(False)
-            self._chain.seal(self.signer("seal"))
+            self._chain.seal(self._permitted("seal"))
             if self._anchoring:
                 self._anchoring.add(self._chain, listed(self.evidence()))
 

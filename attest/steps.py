@@ -3,14 +3,19 @@
 import hashlib
 import math
 import os
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
-from provenance.stages import Step
+from provenance.labels.records import SECRETS_KEY
+from provenance.stages import Step, base_name
 from verifier.contracts import KINDS
 from verifier.runfiles import MAX_RUN_BYTES
+
+PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----(?:\s|\\[rn]){1,80}(?:Proc-Type|[A-Za-z0-9+/]{32})")
+"""A PEM, also where a settings file quotes one."""
 
 
 def own_step(
@@ -19,7 +24,7 @@ def own_step(
     inputs: Iterable[StrPath],
     metrics: Mapping[str, float],
 ) -> tuple[Step, dict[str, bytes]]:
-    if name in KINDS:
+    if base_name(name) in KINDS:
         raise InputError(f"{name} is the name of a built-in stage. Choose another.")
     sources = files if isinstance(files, Mapping) else _by_name(files)
     contents = {
@@ -27,7 +32,7 @@ def own_step(
         for file, source in sources.items()
     }
     for file, data in contents.items():
-        if file.endswith(".opening") or b"PRIVATE KEY-----" in data[:100]:
+        if PRIVATE_KEY.search(data) or (data.startswith(b"PAR1") and SECRETS_KEY.encode() in data):
             raise InputError(f"{file} is a private key or an opening, and a run folder is public. Leave it out.")
     for metric, value in metrics.items():
         if not math.isfinite(value):

@@ -17,6 +17,7 @@ from policies.policy import CLAIMS, ClaimName, Policy
 from policies.principals import Principal, party
 from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
 from policies.responses import RESPONSES
+from provenance.jobs.records import backend_kind
 from provenance.kernel_records import IDEAL
 from provenance.metrics import FROM_MATRIX
 
@@ -172,7 +173,7 @@ def _features(policy: Policy, watched: Regime, raw_data: bool) -> Statement:
 def _circuit(policy: Policy) -> Statement:
     if not policy.circuits:
         return _said("circuit", "none", "No circuit is approved.", 'Approve one: circuits = ["FILE.qasm"].')
-    choice = f" The operator may pick any of the {len(policy.circuits)}." if len(policy.circuits) > 1 else ""
+    choice = f" The operator may pick any of the {count}." if (count := len(policy.feature_maps)) > 1 else ""
     return _said("circuit", "exact", f"Its hash must be approved, or it must be shown equivalent.{choice}")
 
 
@@ -221,6 +222,8 @@ def _labels(threat: Threat, policy: Policy, certifies: list[ClaimName], watched:
 def _holds(policy: Policy, owner: Principal | None, watched: Regime, raw_data: bool) -> Iterator[str]:
     if policy.expires < datetime.datetime.now(datetime.UTC).date():
         yield f"It expired on {policy.expires}. Sign it again with a later date."
+    if policy.refetch and policy.pipeline and backend_kind(policy.pipeline.declaration.backend) != "ibm":
+        yield f"refetch = true requires jobs on IBM, and the pipeline runs on {policy.pipeline.declaration.backend}."
     # A run can keep clear of a shared key unless some stage has no other signer.
     sole = [{party(each) for each in role} for role in (policy.operator, *policy.stages.values())]
     needed = {name for parties in sole if len(parties) == 1 for name in parties}

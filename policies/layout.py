@@ -6,7 +6,7 @@ from msgspec import field
 
 from policies.policy import Policy
 from policies.principals import Key
-from provenance.errors import InputError
+from provenance.errors import LimitError
 from provenance.records import FORMAT, Record, decode, encode
 from provenance.stages import file_path, record_path
 
@@ -43,7 +43,7 @@ class Layout(Record, frozen=True):
         data = self.readme.encode()
         version = decode(data, dict[str, Any], "The policy").get("format")
         if version != FORMAT:
-            raise InputError(f"The policy has format {version}. Upgrade qattest to read it.")
+            raise LimitError(f"The policy has format {version}. Upgrade qattest to read it.")
         return decode(data, Policy, "The policy")
 
 
@@ -58,7 +58,7 @@ def to_layout(policy: Policy) -> Layout:
     return Layout("layout", steps, (), keys, f"{policy.expires}T23:59:59Z", encode(policy).decode())
 
 
-NUMBERED = ("anchor", "premise", "job", "intent", "receipt", "transpile")
+NUMBERED = ("anchor", "premise", "job", "intent", "receipt", "transpile", "circuit", "execution", "interrupted")
 """Stages of which a run has any number. A layout cannot list them; the seal does."""
 
 

@@ -95,7 +95,7 @@ class Policy(Record, frozen=True, kw_only=True):
     """Stages that the run must have, each with those who alone may sign it."""
     self_attested: bool = False
     circuits: list[str] = []
-    """The approved circuits, as canonical QASM3. With none, any circuit may run."""
+    """The approved circuits, as canonical QASM3. With none, any circuit may run. A pipeline's map is the last."""
     refetch: bool = False
     """Every job must have run on IBM, and the auditor must fetch it from there again."""
     uncalibrated: list[str] = []
@@ -129,6 +129,11 @@ class Policy(Record, frozen=True, kw_only=True):
     def waives_reference(self) -> bool:
         """With an audit and no custodian, an evaluation is judged statistically and no claim is certified."""
         return self.audit is not None and self.audit.regime != "I_XFY*" and not self.custodian
+
+    @property
+    def feature_maps(self) -> list[str]:
+        """The circuits from which a kernel may come. A pipeline leaves no choice."""
+        return self.circuits[-1:] if self.pipeline else self.circuits
 
     @property
     def view(self) -> View:

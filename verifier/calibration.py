@@ -14,7 +14,10 @@ from verifier.trust import Trust, UsageError
 
 def references(trust: Trust) -> Sequence[Principal]:
     """Whose null counts: a custodian's or the owner's, or with no policy the signer's own."""
-    return [*trust.policy.custodian, trust.owner] if trust.policy and trust.owner else trust.operators
+    if not (trust.policy and trust.owner):
+        return trust.operators
+    retired = [each.signer for each in trust.policy.retired]  # a null has no outside time
+    return [*(signer for signer in trust.policy.custodian if signer not in retired), trust.owner]
 
 
 def open_calibrations(paths: StrPath | Sequence[StrPath], trust: Trust) -> list[Signed[ShotNull] | InputError]:

@@ -26,17 +26,24 @@ from verifier.signatures import EvidenceError, open_envelope, open_statement
 Signers = Callable[[str], Sequence[Principal]]
 """Who may sign the stage of a given name."""
 
-REFERENCE_FILES = ("links/reference.", "attestations/reference.", "artifacts/reference", "signers/custodian.")
+REFERENCE_FILES = (
+    *(f"{folder}/reference." for folder in ("links", "attestations", "artifacts")),
+    "artifacts/reference/",
+    "signers/custodian.",
+)
 
 
-def authenticate(files: Mapping[str, bytes], signers: Signers, revoked: Sequence[Principal] = ()) -> Evidence:
+def authenticate(
+    files: Mapping[str, bytes], signers: Signers, revoked: Sequence[Principal] = (), own: Sequence[Key] = ()
+) -> Evidence:
     """Apply the rules above to `files`, which maps each path in a run to its bytes.
 
-    Where nobody is trusted for the reference, its files are left unread and listed as unsigned.
+    Where nobody is trusted for the reference, its files are left unread and listed as unsigned. `own` are the
+    run keys of a process that reads its own run: the log may not have their grants yet.
     """
     stages: list[Stage] = []
     covered: set[str] = set()
-    grants = Grants(files)
+    grants = Grants(files, own)
     for path in files:
         name = path.removeprefix("links/").partition(".")[0]
         is_link = path.startswith("links/") and path.endswith(".link")

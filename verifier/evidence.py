@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from policies.principals import Principal
+from policies.principals import Principal, party
 from provenance.records import StageRecord, decode, kind_of, sha256
 from provenance.stages import SHARED_PATH, Link, file_path, record_path
 from verifier.signatures import EvidenceError
@@ -83,6 +83,11 @@ class Evidence:
     @property
     def run_id(self) -> str:
         return self.stage("start").link.environment.run
+
+    @property
+    def operators(self) -> set[str]:
+        """The parties that ran it. An anchor only carries an outside party's word, so anyone may add one."""
+        return {party(stage.signer) for stage in self.stages.values() if stage.kind not in ("reference", "anchor")}
 
     def stage(self, name: str) -> Stage:
         if name not in self.stages:

@@ -32,8 +32,8 @@ class Grant:
 
 
 class Grants:
-    def __init__(self, files: Mapping[str, bytes]) -> None:
-        self._files = files
+    def __init__(self, files: Mapping[str, bytes], own: Sequence[Key]) -> None:
+        self._files, self._own = files, own
         self._opened: dict[object, Grant] = {}
 
     def find(self, role: Role, keyid: str, trusted: Sequence[Principal]) -> Grant | None:
@@ -55,9 +55,9 @@ class Grants:
                 raise edited(signature)
             return Grant(Key.from_pem(text, path), identity, role, text, (path, signature))
         key = Key.from_pem(text, path)
-        if key in trusted:  # the process that made the key, reading its own run
+        if key in self._own:
             return Grant(key, key, role, text, (path,))
-        if not any(isinstance(principal, Identity) for principal in trusted):
+        if key in trusted or not any(isinstance(principal, Identity) for principal in trusted):
             raise EvidenceError(f"{path} is the key of a keyless run, and no identity is trusted to sign it.")
         raise UnloggedError(
             f"No identity has signed {path}, so nothing shows who made the run. "

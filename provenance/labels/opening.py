@@ -9,11 +9,9 @@ from pathlib import Path
 from provenance.errors import InputError, QattestError
 from provenance.files import StrPath
 from provenance.labels.items import Items, read_items
-from provenance.labels.records import Commitment
+from provenance.labels.records import SECRETS_KEY, Commitment
 from provenance.labels.salts import SECRET_BYTES
 from provenance.tables.engine import file_literal, literal, scratch_file, session
-
-SECRETS_KEY = "qattest_secrets"
 
 
 def dump_opening(items: Items, secrets: Sequence[bytes]) -> bytes:

@@ -13,6 +13,8 @@ from provenance.tables.cells import canonical_label
 
 COMMITMENT_PREDICATE = "urn:qattest:commitment:v1"
 REFERENCE_PREDICATE = "urn:qattest:reference:v1"
+SECRETS_KEY = "qattest_secrets"
+"""Where an opening, a Parquet file, keeps its secrets."""
 COMMITMENT_FILE = "commitment.json"
 """The signed commitment, among the files of a run's reference."""
 

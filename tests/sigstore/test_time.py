@@ -11,9 +11,12 @@ import attest
 from attest import labels
 from attest.anchors import listed, read_premise
 from attest.forge import Draft, Forgery
-from attest.signing import ServiceError
+from attest.signing import ServiceError, load_signer
+from policies.policy import Retired
 from provenance.anchors import LISTING, SIGNED, Anchor, listing
+from provenance.envelope import statement
 from provenance.errors import InputError
+from provenance.kernel_records import SHOT_NULL, ShotNull
 from provenance.stages import Step
 from tests.sigstore.helpers import (
     TRUE,
@@ -27,6 +30,9 @@ from tests.sigstore.helpers import (
 )
 from verifier import verify
 from verifier.api import examine
+from verifier.calibration import open_calibrations
+from verifier.signatures import Signed
+from verifier.trust import load_trust
 
 FLATTERING = {**TRUE, "label": ["malign", "benign", "benign", "benign"]}
 
@@ -194,7 +200,8 @@ def test_a_run_is_kept_while_the_log_is_down_and_anchored_later(tmp_path, keys, 
     command = ("anchor", run, "--key", keys / "operator.key", "--config", instance.config)
     assert qattest(*command).exit_code == 2
     instance.down.clear()
-    (run / "artifacts/anchor-000001.json").write_text("left by a crash")
+    for name in ("links/anchor-000001.00000000.link.draft", "artifacts/anchor-000001.json"):
+        (run / name).write_text("left by a crash")
     assert "existed by" in qattest(*command).output
     assert_verdict(verify(run, **trust), "allow")
     unheard = verify(run, signer=keys / "operator.pub")
@@ -260,3 +267,17 @@ def test_a_retired_key_counts_for_what_was_anchored_in_its_day(
         attest.anchor_run(run, f"{new}.key", instance.config, **trust)
     assert_verdict(verify(run, **trust), decision, "" if decision == "allow" else "retired after")
     assert_verdict(verify(small_run(tmp_path / "new", f"{new}.key"), **trust), "allow")
+
+
+def test_an_owner_who_anchors_a_run_is_still_independent_of_it(tmp_path, keys, instance, anchored_policy):
+    trust = anchored_policy(sections=f'anchored = true\n[stages]\nanchor = "{keys}/owner.pub"')
+    options = {"stage_keys": {"anchor": keys / "owner.key"}, "anchor": instance.config}
+    assert_verdict(verify(small_run(tmp_path / "run", keys / "operator.key", **options), **trust), "allow")
+
+
+def test_a_retired_key_signs_no_calibration(tmp_path, keys, make_policy):
+    old = load_signer(keys / "custodian.key")
+    (null := tmp_path / "null.json").write_bytes(old.bundle(statement({"x": "0" * 64}, SHOT_NULL, ShotNull(1, []))))
+    for retired, counts in (([], True), ([Retired(old.principal, datetime.date(2020, 1, 1))], False)):
+        [opened] = open_calibrations(null, load_trust(**make_policy(retired=retired)))
+        assert isinstance(opened, Signed) == counts

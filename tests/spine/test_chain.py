@@ -13,9 +13,12 @@ from in_toto.models.metadata import Envelope
 
 from attest import Run, run_pipeline, sign_policy
 from attest.forge import Draft, Forgery
+from attest.kernels import attest_kernel
 from attest.labels import commit, record_evaluation, reference
 from attest.signing import load_signer
-from provenance.records import encode
+from provenance import feature_map
+from provenance.grants import grant_path, grant_text
+from provenance.records import FORMAT, encode
 from provenance.stages import Link, link_statement
 from tests.spine.conftest import edit, failed
 from verifier import verify
@@ -189,6 +192,26 @@ def test_a_step_that_the_policy_requires(keys, make_policy, tmp_path):
     assert verify(forgery.sign(tmp_path / "bare", keys / "operator.key"), **trust).decision == "block"
     del forgery.stages["cleaning"]
     assert ("required_stages", "hold") in failed(verify(forgery.sign(tmp_path / "no", keys / "operator.key"), **trust))
+
+
+def test_required_stages_may_be_numbered(keys, make_policy, tmp_path):
+    operator = [load_signer(keys / "operator.key").principal]
+    trust = make_policy(stages={"circuit": operator, "execution": operator})
+    with Run(tmp_path / "run", keys / "operator.key") as run:
+        attest_kernel(run, feature_map("z", 2), [([[0.1, 0.2], [0.3, 0.5]], None)])
+    assert "execution-000001" in run.stages and verify(run.path, **trust).findings == []
+
+
+def test_a_grant_added_by_someone_with_no_key(copy):
+    key = load_signer(copy.key("operator")).key
+    (copy.run / "signers").mkdir()
+    text = grant_text(Forgery(copy.run).run_id, "operator", key.pem())
+    (copy.run / grant_path("operator", key.keyid)).write_bytes(text)
+    assert decision(copy) == "block"
+
+
+def test_a_policy_of_a_later_format_holds(demo, make_policy):
+    assert failed(verify(demo.run, **make_policy(format=FORMAT + 1))) == {("limits", "hold")}
 
 
 def test_an_expired_policy_holds_until_it_is_signed_again(copy):

@@ -6,6 +6,7 @@ import pytest
 from attest import run_pipeline, sign_policy
 from attest.forge import Forgery
 from attest.pipeline.training import train
+from provenance import canonical_qasm, feature_map
 from provenance.arrays import kernel_digest
 from provenance.errors import InputError
 from provenance.pipeline import svm
@@ -82,6 +83,17 @@ def test_an_exact_kernel_in_place_of_approved_shots(copy):
     edit(copy.folder / "run.toml", "# shots", "shots")
     sign_policy(copy.folder / "policy.toml", copy.key("owner"), copy.trust["policy"], force=True)
     assert failed(verify(copy.run, **copy.trust)) == {("approved_settings", "block")}
+
+
+def test_another_approved_circuit_as_the_pipelines_feature_map(copy, tmp_path):
+    (copy.folder / "z.qasm").write_text(canonical_qasm(feature_map("z", 4)))
+    edit(copy.folder / "policy.toml", '# circuits = ["ansatz.qasm"]', 'circuits = ["z.qasm"]')
+    sign_policy(copy.folder / "policy.toml", copy.key("owner"), copy.trust["policy"], force=True)
+    assert verify(copy.run, **copy.trust).findings == []
+    edit(copy.folder / "run.toml", 'feature_map = "zz"', 'feature_map = "z"')
+    run_pipeline(copy.folder / "run.toml", tmp_path / "run", copy.key("operator"))
+    copy.add_reference(tmp_path / "run")
+    assert failed(verify(tmp_path / "run", **copy.trust)) == {("approval", "block")}
 
 
 def test_a_second_kernel_to_choose_from(demo, tmp_path):

@@ -49,8 +49,7 @@ def _sensors(case: Case, policy: Policy, regime: Regime, response: Response) -> 
 
     run = case.run
     auditor, signer = runs.policy_auditor(policy, [case.owner] if case.owner else [])
-    operators = {party(stage.signer) for stage in run.stages.values() if stage.name != "reference"}
-    if party(signer) in operators and not policy.self_attested:
+    if party(signer) in run.operators and not policy.self_attested:
         message = f"The calibration is signed by {signer}, which also signed the stages that it checks."
         yield Finding("policy", "independence", "hold", message)
     if not {"input", "predictions"} <= run.stages.keys():

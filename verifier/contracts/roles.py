@@ -23,10 +23,9 @@ def independence(case: Case) -> Iterator[Outcome]:
     if case.policy is None or case.policy.self_attested:
         yield BlindRegion("Self-attested: the signer could have replaced the evidence and its references together.")
         return
-    operators = {party(stage.signer) for stage in case.run.stages.values() if stage.name != "reference"}
     reference = case.run.stages.get("reference")
     for what, signer in (("policy", case.owner), ("reference", reference.signer if reference else None)):
-        if signer and party(signer) in operators:
+        if signer and party(signer) in case.run.operators:
             message = (
                 f"The {what} is signed by {signer}, which also signed the stages that it checks. "
                 "Give the roles separate keys, or set self_attested = true in the policy."

@@ -84,10 +84,10 @@ def find_approved(
     """What a policy says of a map, and the approved circuit that the map stands for, or else the map."""
     if policy is None or not policy.circuits:
         return [BlindRegion("No policy approves a feature map, so the operator chose it freely.")], written
-    if record.written in (sha256(text.encode()) for text in policy.circuits):
+    if record.written in (sha256(text.encode()) for text in policy.feature_maps):
         return [Finding("circuit", "approval", "allow", "the feature map's hash is approved")], written
     nearest, meaning = Equivalence("different", f"None takes {written.num_parameters} features."), written
-    for approved in map(load_qasm, policy.circuits):
+    for approved in map(load_qasm, policy.feature_maps):
         if approved.num_parameters == written.num_parameters:
             result = _compare(approved, written, "kernel", None, rows)
             nearest = result if result or nearest.status == "different" else nearest

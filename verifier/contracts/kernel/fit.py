@@ -96,8 +96,7 @@ def _usable(case: Case, calibration: Signed[ShotNull] | InputError, estimate: Es
     """The repeats of `estimate` in a calibration, or why it has none that count."""
     if isinstance(calibration, InputError):
         return str(calibration).rstrip(".")
-    operators = {party(stage.signer) for stage in case.run.stages.values() if stage.kind not in ("reference", "anchor")}
-    if case.policy and not case.policy.self_attested and party(calibration.signer) in operators:
+    if case.policy and not case.policy.self_attested and party(calibration.signer) in case.run.operators:
         return f"the calibration is signed by {calibration.signer}, which also signed the run"
     misses = []
     for repeats in calibration.content.repeats:

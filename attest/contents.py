@@ -1,0 +1,31 @@
+"""Which files of a folder its links name. Nothing is authenticated: this says what to pack or clear, never to trust."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from provenance.envelope import Envelope
+from provenance.errors import InputError
+from provenance.grants import bundle_path, grant_path, role_of
+from provenance.records import decode
+from provenance.stages import Link, attestation_path, record_path
+
+DRAFT = ".draft"
+"""A link is written first under this suffix, and loses it once all its files are there."""
+
+
+def named_by_links(files: Mapping[str, bytes], suffix: str = "") -> set[str]:
+    named = set()
+    for path, data in files.items():
+        match path.removeprefix("links/").removesuffix(suffix).split("."):
+            case [stage, keyid, "link"] if path.startswith("links/") and path.endswith(suffix):
+                grant = grant_path(role_of(stage), keyid)
+                named |= {path, record_path(stage), attestation_path(stage), grant, bundle_path(grant)}
+                with suppress(InputError):
+                    named.update(decode(decode(data, Envelope, path).payload, Link, path).products)
+    return named & files.keys()
+
+
+def half_written(files: Mapping[str, bytes]) -> set[str]:
+    """What a killed process left of a stage. Any other file may be someone's work."""
+    drafted = named_by_links(files, DRAFT)
+    return drafted and drafted - named_by_links(files)
