@@ -118,8 +118,9 @@ def _apply_local(state: Complexes, local: Sequence[Complexes]) -> Complexes:
 def _apply_wide(state: Complexes, gate: Gate, width: int) -> Complexes:
     axes, last = [width - wire for wire in reversed(gate.qubits)], range(-len(gate.qubits), 0)
     moved = np.moveaxis(state.reshape(-1, *[2] * width), axes, last)
-    applied = moved.reshape(-1, gate.value.shape[1]) @ gate.value[0].T
-    return np.moveaxis(applied.reshape(moved.shape), last, axes).reshape(state.shape)
+    applied: Complexes = moved.reshape(-1, gate.value.shape[1]) @ gate.value[0].T
+    applied = np.moveaxis(applied.reshape(moved.shape), last, axes)
+    return applied.reshape(state.shape)
 
 
 def _diagonal(factors: dict[int, Complexes]) -> Complexes:
