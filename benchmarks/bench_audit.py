@@ -1,8 +1,7 @@
-"""The statistical audit: calibration beside a plain SciPy loop, the level of each design, and the whole study."""
+"""The statistical audit: calibration beside a plain SciPy loop, the rule's level, and the whole study."""
 
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,11 +10,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import Row, best_time, process, speedup
 from examples import study
 from policies.regimes import I_X, I_XF, I_XFM, I_XFY, I_YM
-from provenance.metrics import confusion
 from tests.audit.plain import ten_sensors
 from verifier.audit import Auditor, calibrate
 from verifier.audit.calibration import draw
-from verifier.audit.runs import with_stand_in_labels
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data" / "cicids2017" / "cicids_sample.csv"
@@ -36,30 +33,6 @@ def calibration_speed(values, labels, size, dimensions):
     yield Row(f"{job}: largest difference in value", f"{gap:.1e}", "1e-09", gap <= 1e-9)
 
 
-def small_pool_levels(values, labels, pools=40, batches=12, size=32):
-    """Pools of only four batches, and audited rows that the pool never saw."""
-    rows = study.stage(values, labels, 8, 8, 4, "rbf")[1]
-    rng = np.random.default_rng(8)
-    held = {name: np.empty(pools) for name in ("pooled", "pooled, with M alone", "resampled")}
-    for index in range(pools):
-        mixed = rows[rng.permutation(len(rows))]
-        given = {"pool": mixed[: 4 * size], "size": size, "known": mixed[4 * size : 12 * size]}
-        fresh = [mixed[start : start + size] for start in range(12 * size, (12 + batches) * size, size)]
-        pooled, resampled = (Auditor(calibrate(**given, design=design)) for design in ("pooled", "resampled"))
-        unlabelled = [_with_matrix_alone(batch, pooled.calibration) for batch in fresh]
-        readings = pooled.read(fresh), pooled.read(unlabelled, I_XFM), resampled.read(fresh)
-        for rates, each in zip(held.values(), readings, strict=True):
-            rates[index] = each.fired("conformal").mean()
-    for name, rates in held.items():
-        yield _level(f"{pools * batches:,} clean batches, small pool, {name}", rates, promised=name != "resampled")
-
-
-def _with_matrix_alone(batch, calibration):
-    true, said = batch.labels.astype(str), batch.predictions.astype(str)
-    matrix = confusion(true.tolist(), said.tolist())
-    return with_stand_in_labels(replace(batch, predictions=said, labels=None), matrix, calibration)
-
-
 def exchangeable_levels(values, labels, calibrations=100, batches=100, size=32):
     rows = study.stage(values, labels, 9, 9, 4, "rbf")[1]
     known, pool = rows[:256], rows[256:]
@@ -71,15 +44,13 @@ def exchangeable_levels(values, labels, calibrations=100, batches=100, size=32):
         conformal, union = (
             np.array([each.within(regime).fired(rule).mean() for each in readings]) for rule in ("conformal", "union")
         )
-        row = _level(f"{calibrations * batches:,} exchangeable clean batches, {regime}", conformal)
-        yield replace(row, measured=f"{row.measured}; union rule {union.mean():.3f}")
-
-
-def _level(job, rates, promised=True):
-    error = rates.std(ddof=1) / np.sqrt(len(rates))
-    target = f"{LEVEL:.4f} within 3 standard errors" if promised else "none promised"
-    met = not promised or rates.mean() <= LEVEL + 3 * error
-    return Row(f"false actions: {job}", f"{rates.mean():.3f} ± {error:.3f}", target, bool(met))
+        error = conformal.std(ddof=1) / np.sqrt(calibrations)
+        yield Row(
+            f"false actions on {calibrations * batches:,} exchangeable clean batches, {regime}",
+            f"{conformal.mean():.3f} ± {error:.3f}; union rule {union.mean():.3f}",
+            f"{LEVEL:.4f} within 2 standard errors",
+            bool(conformal.mean() <= LEVEL + 2 * error),
+        )
 
 
 def whole_study():
@@ -94,5 +65,4 @@ def run():
         for size, dimensions in ((128, 8), (128, 12), (32, 4), (256, 12)):
             yield from calibration_speed(*data, size, dimensions)
         yield from exchangeable_levels(*data)
-        yield from small_pool_levels(*data)
     yield from whole_study()

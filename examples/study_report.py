@@ -51,15 +51,23 @@ def with_error(rows, column):
     return f"{cells.mean():.3f} ± {cells.sem():.3f}"
 
 
+def responds(rows, changed, *regimes):
+    """Whether any decision on a changed E differs from that on E, which a sensor that learns may hold by chance."""
+    cell = ["split", "seed", "dimensions", "model"]
+    columns = [f"{family} {regime} {rule}" for family in FAMILIES for regime in regimes for rule in ("P1", "P2")]
+    clean = changed[cell].merge(pick(rows, "frozen", "clean"), how="left", on=cell)
+    return (changed[columns].to_numpy() != clean[columns].to_numpy()).any(axis=1)
+
+
 def exact_results(rows):
     labels, swaps = (rows[rows.intervention.isin(names)] for names in (LABELS, LABELS[1:]))
     frozen, material = pick(rows, "frozen", *LABELS), labels[labels.change != 0]
     attacked = pick(rows, "frozen", *SUITE, *DRIFTS.values(), *NEAR_NULL, material=True)
-    responses = [f"{family} {regime} P1" for family in FAMILIES for regime in ("I_X", "I_XF")]
     lines = [
         ("label changes that leave the I_X and I_XF views equal", count(labels["blind I_X"] & labels["blind I_XF"])),
-        ("frozen label changes to which an I_X or I_XF sensor responds", count(frozen[responses].any(axis=1))),
+        ("frozen label changes to which an I_X or I_XF rule responds", count(responds(rows, frozen, "I_X", "I_XF"))),
         ("prior-preserving changes that leave the I_Ym view equal", count(swaps["blind I_Ym"])),
+        ("frozen ones to which an I_Ym rule responds", count(responds(rows, pick(swaps, "frozen", *LABELS), "I_Ym"))),
         ("material label changes that change M", count(~material["blind M"])),
         (
             "aggregate-blind rows that read as their paired clean rows",
@@ -131,8 +139,7 @@ def detection(rows):
     header = ("rows", "regime", "count", *FAMILIES.values(), "default / ten")
     labels, adaptive = [], []
     for geometry in ("exchangeable", "aligned", "frozen"):
-        if geometry != "frozen":
-            labels.append(comparison(f"{geometry}, clean", pick(rows, geometry, "clean"), "I_XFY"))
+        labels.append(comparison(f"{geometry}, clean", pick(rows, geometry, "clean"), "I_XFY"))
         flips = pick(rows, geometry, *LABELS, material=True)
         labels += [comparison(f"{geometry}, material", flips, regime) for regime in ("I_XFY", "I_XFM")]
         drifts = pick(rows, geometry, *DRIFTS.values())
@@ -185,7 +192,7 @@ def figure_1(rows):
                     theirs[0], 1 - theirs[2], marker, color=colour, fillstyle="none", label=label * (name == "union")
                 )
     second.set(title="(b) Trade-off", xlabel="clean batches held", ylabel="material changes served", ylim=(0, 1.05))
-    second.legend(frameon=False, fontsize=8)
+    second.legend(frameon=False, fontsize=8, loc="lower left")
     bars(third, pick(rows, "frozen", *NEAR_NULL), rules, published(1))
     third.set(title="(c) Near-null controls", ylabel="controls held", ylim=(0, 1.05))
     figure.legend(*first.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False)

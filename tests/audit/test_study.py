@@ -19,9 +19,19 @@ def test_a_slice_of_the_study(shared_data, tmp_path, monkeypatch):
     labels, frozen = rows[rows.intervention.isin(report.LABELS)], rows[rows.geometry == "frozen"]
     assert labels["blind I_XF"].all() and not labels[labels.change != 0]["blind M"].any()
     assert set(labels[labels["blind M"]]["equals paired"]) == {True}
-    assert not report.pick(rows, "frozen", *report.LABELS)[["paper I_XF P1", "default I_XF P1"]].any(axis=None)
+    assert not report.responds(rows, report.pick(rows, "frozen", *report.LABELS), "I_X", "I_XF").any()
+    assert report.responds(rows, report.pick(rows, "frozen", *report.LABELS), "I_XFY").any()
     assert not report.pick(rows, "frozen", "prior-preserving-flip")["paper I_Ym P1"].any()
     assert set(frozen[frozen.change != 0].trusted) == {"block"}
     assert set(frozen[frozen.intervention == "clean"].trusted) == {"allow"}
     flips = report.pick(rows, "exchangeable", *report.LABELS, material=True)
     assert flips["default I_XFY P2"].mean() > 2 * flips["paper I_XFY P2"].mean()
+
+
+def test_a_slice_under_the_pooled_design(shared_data, monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "examples")
+    pooled = importlib.import_module("study_pooled")
+    monkeypatch.setattr(pooled, "RATES", [0.1])
+    data = pooled.load(shared_data / "cicids2017" / "cicids_sample.csv")
+    held = pooled.cell(*data, 1, 1, "rbf", clean=0, repeats=1)
+    assert len(held) == 4 and held["pooled, default"].all()
