@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from attest.cli.labels_options import store_options, with_ids
 from attest.cli.output import EXIT_STATUS, plain
 from attest.cli.trust import fleet_options
 
@@ -34,8 +35,7 @@ COLUMNS = ("trials", "allowed", "held", "blocked", "material", "material_allowed
 @click.option("--only", metavar="NAME", multiple=True, help="Just this intervention, beside the clean copy.")
 @click.option("--beyond", is_flag=True, help="Also conceal circuit changes, and edit predictions.")
 @click.option("--labels", metavar="STORE", help="Use the true labels, not stand-ins.")
-@click.option("--id", default="id", metavar="COLUMN", help="The store's column of ids.")
-@click.option("--label", default="label", metavar="COLUMN", help="Its column of labels.")
+@store_options
 @click.option("--data", nargs=2, metavar="TRAIN EVALUATION", help="Raw tables that the auditor would bring.")
 @click.option(
     "--calibration", metavar="FILE", multiple=True, help="A noisy device's null that the auditor would bring."
@@ -66,7 +66,7 @@ def command(
         refuse_inside(html, run)
         if not force:
             refuse_existing(html)
-    drill = run_drill(run, policy, trust, **options)
+    drill = run_drill(run, policy, trust, **with_ids(options))
     if as_json:
         click.echo(json.dumps(drill.to_dict(), indent=2))
     else:

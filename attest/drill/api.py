@@ -17,6 +17,7 @@ from policies.policy import Policy
 from provenance.errors import InputError, LimitError, QattestError
 from provenance.files import StrPath
 from provenance.kernel_records import IDEAL
+from provenance.labels.items import read_items
 from provenance.records import encode, sha256
 from verifier.api import examine_under
 from verifier.trust import Trusted
@@ -41,6 +42,8 @@ def run_drill(
     labels: "Source | None" = None,
     id: str | None = "id",
     label: str = "label",
+    table: str | None = None,
+    query: str | None = None,
     data: tuple[StrPath, StrPath] | None = None,
     calibration: StrPath | Sequence[StrPath] = (),
     workers: int | None = None,
@@ -64,7 +67,10 @@ def run_drill(
     exercises = plan.exercises(
         forgery, [only] if isinstance(only, str) else only, beyond=beyond, calibrated=bool(calibration)
     )
-    known = stand_in_labels(case.run, seed) if labels is None else true_labels(case.run, labels, id, label)
+    if labels is None:
+        known = stand_in_labels(case.run, seed)
+    else:
+        known = true_labels(case.run, read_items(labels, id, label, table=table, query=query))
     tables = (os.path.abspath(data[0]), os.path.abspath(data[1])) if data else None
     rig = build_rig(forgery, case, rules, known, tables)
     # With the labels in the seed, a reader cannot tell which items a trial changed, and so reason back to them.

@@ -5,11 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from provenance.errors import InputError
-from provenance.labels.items import read_items
+from provenance.labels.items import Items
 from provenance.labels.measure import Joined
 from provenance.labels.records import Evaluated
 from provenance.predictions import Predictions
-from provenance.tables import Source
 from verifier.evidence import Evidence
 
 
@@ -26,9 +25,9 @@ def stand_in_labels(run: Evidence, seed: int) -> list[str]:
     return [left[predicted].pop() for predicted in reported.view.predicted(said.labels)]
 
 
-def true_labels(run: Evidence, store: Source, id: str | None, label: str) -> list[str]:
-    reported, items = run.stage("evaluation").record(Evaluated), read_items(store, id, label)
-    joined = Joined.of(run.stage("predictions").record(Predictions), items, reported.view)
+def true_labels(run: Evidence, items: Items) -> list[str]:
+    reported, said = run.stage("evaluation").record(Evaluated), run.stage("predictions").record(Predictions)
+    joined = Joined.of(said, items, reported.view, in_view="model" in run.stages)
     if joined.matrix != reported.matrix:
         raise InputError(f"{items.name} does not give the run's confusion matrix. Give the store that the run used.")
     return joined.labels

@@ -200,6 +200,7 @@ STYLE = """
 .heat .blind-cell {
   color: var(--block); background: repeating-linear-gradient(135deg, var(--block-wash) 0 6px, var(--card) 6px 9px);
 }
+#counts td:first-child { white-space: nowrap; }
 .key { margin-top: 10px; }
 .key b { color: var(--ink); }
 """

@@ -1,6 +1,8 @@
 import datetime
 import json
+import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,11 +11,14 @@ from msgspec.structs import replace
 
 from attest import Run, pack, run_pipeline
 from attest.cli.drill import _bar
+from attest.demo import Demo
 from attest.drill import run_drill
 from attest.drill.tampering import Tampering
 from attest.forge import Forgery
 from attest.interventions import INTERVENTIONS, parameter_mutation
+from attest.kernels.calibration import calibrate_shots
 from attest.labels import commit, record_evaluation, record_predictions
+from attest.pipeline.split import split_table
 from attest.policy import read_policy, sign_policy
 from attest.signing import load_signer
 from examples.ibm_stand_in import StandIn
@@ -218,3 +223,32 @@ def test_the_page_in_a_browser(drilled):
         assert {tuple(cell) for cell in cells} >= {("blind-cell", "blind"), ("hold", "missed"), ("allow", "caught")}
         assert "<img src=x> stays text" in page.value("document.body.innerText")
         assert (page.complaints, len(page.requests)) == ([], 1)
+
+
+def test_a_noisy_devices_null_is_signed_again(small_table, tmp_path):
+    demo = Demo.create(
+        tmp_path, split_table({name: list(column[:20]) for name, column in small_table.items()}, "label")
+    )
+    settings = (tmp_path / "run.toml").read_text().replace("# shots = 256", "shots = 32")
+    settings = settings.replace('backend = "aer"', 'backend = "fake_manila"').replace(
+        "dimensions = 3", "dimensions = 2"
+    )
+    (tmp_path / "run.toml").write_text(settings.replace("train_rows = 64", "train_rows = 4"))
+    sign_policy(tmp_path / "policy.toml", demo.key("owner"), demo.trust["policy"], force=True)
+    run = run_pipeline(tmp_path / "run.toml", tmp_path / "noisy", demo.key("operator")).path
+    calibrate_shots(run, demo.key("custodian"), tmp_path / "null.json", 19, seed=2, **demo.trust)
+    assert run_drill(run, **demo.trust, only="clean", workers=1)["clean"].checks == {"execution.fit": 1}
+    drill = run_drill(run, **demo.trust, only="common-unitary", calibration=tmp_path / "null.json", workers=1)
+    assert [row.outcome for row in drill.rows] == ["passed", "skipped"]
+
+
+def test_a_project_of_one_person_as_init_leaves_it(cli, project, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for step in cli("init", "--data", project.folder / "data" / "train.csv").stdout.splitlines()[-5:]:
+        assert cli(*shlex.split(step)[1:]).exit_code == 0
+    shutil.rmtree("private")
+    Path("keys/owner.key").unlink()
+    printed = json.loads(cli("drill", *FEW, "--only", "scaling-drift", "--json").stdout)
+    assert [row["outcome"] for row in printed["rows"]] == ["passed", "blind", "caught"]
+    assert "signs the reference for its own false labels" in printed["notes"][-1]
+    assert "can sign another" in printed["policy"]["assumes"][0]

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from attest.drill import explain_policy, run_drill
+from attest.forge import Forgery
 from policies.explain import TITLES, explain
 from policies.policy import CLAIMS, Audit, Evaluation
 from policies.regimes import I_X, REGIMES
@@ -172,3 +173,17 @@ def test_a_policy_with_no_pipeline_is_mostly_blind(cli, tmp_path):
     text = cli("policy", "explain", tmp_path / "policy.toml").stdout
     assert text.startswith("Certifies: no claim (self-attested)")
     assert "To close the gap: Approve the pipeline" in text.partition("Cannot see:")[2]
+
+
+def test_refetch_holds_a_local_pipeline(project, policies, signed):
+    _, *trust = signed(replace(policies["item"], refetch=True))
+    assert "requires jobs on IBM" in explain_policy(*trust).holds[0]
+    assert verify(project.run, *trust).decision == "hold"
+
+
+@pytest.mark.parametrize("stage", ["input", "circuit", "execution", "model"])
+def test_no_exact_check_is_dodged_by_leaving_its_stage_out(project, stage, tmp_path):
+    forgery = Forgery(project.run)
+    del forgery.stages[stage]
+    project.add_reference(run := forgery.sign(tmp_path / "run", project.key("operator")))
+    assert verify(run, **project.trust).decision != "allow"
