@@ -21,8 +21,12 @@ SHOT_NULL = "urn:qattest:shot-null:v1"
 
 
 def device_name(backend: "Backend") -> str:
-    """As a settings file names it: Aer calls its model of a device aer_simulator_from(NAME)."""
-    return IDEAL if backend.kind == "ideal" else re.sub(r"^aer_simulator_from\((.+)\)$", r"\1", backend.name)
+    """As a settings file names it: Aer calls its model of a device aer_simulator_from(NAME).
+
+    A model of a real device keeps that long name, or it would pass for the device.
+    """
+    model = r"(?i)^aer_simulator_from\((?!\s*ibm_)(.+)\)$"
+    return IDEAL if backend.kind == "ideal" else re.sub(model, r"\1", backend.name)
 
 
 class KernelCircuit(StageRecord, frozen=True, tag="circuit"):

@@ -41,7 +41,7 @@ class Ledger:
         self.receipts: dict[str, str] = {}
         self.synced: set[Path] = set()
         self.texts: dict[str, bytes] = {}
-        self.prover = Prover(cache(lambda digest: load_qasm(self.texts[digest].decode())))
+        self.prover = Prover(cache(lambda digest: load_qasm(self.texts[digest].decode())), self.texts.__getitem__)
 
     def recall(self, run: "Run", evidence: Evidence) -> None:
         """Take up a resumed run, which must not be sealed while a job that was paid for is out."""

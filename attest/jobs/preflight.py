@@ -48,7 +48,8 @@ def check_circuits(run: "Run", described: Described) -> None:
     approved = approved_texts(run.policy)
     if not approved and request.backend.kind != "ibm":
         return
-    book.texts |= approved | {digest: described.packed.shared[digest][1] for digest in described.packed.circuits}
+    needed = {digest for pub in request.pubs for digest in (pub.circuit, pub.observables)}
+    book.texts |= approved | {digest: data for digest, (_, data) in described.packed.shared.items() if digest in needed}
     values = split_values(request.pubs, described.packed.values, VALUES)
     for use in uses_of([("this job", request, values)]):
         for outcome in (*book.prover.sources(use), *book.prover.approval(use, list(approved))):
@@ -64,9 +65,16 @@ def check_device(described: Described, pubs: list[Any], backend: Any) -> None:
     from qiskit_ibm_runtime.utils.utils import is_isa_circuit
     from qiskit_ibm_runtime.utils.validations import validate_rzz_pubs
 
+    from verifier.provider.circuits import own_gates
+
     for circuit in described.packed.circuits.values():
         if problem := is_isa_circuit(circuit, backend.target):
             raise InputError(f"{problem} Compile the circuit for {backend.name} with run.transpile. Nothing was sent.")
+        if name := next(own_gates(circuit), None):
+            raise InputError(
+                f"A circuit has its own definition of {name}, but {backend.name} would run its gate of that name. "
+                "Use Qiskit's gate, or decompose yours. Nothing was sent."
+            )
         if described.request.primitive == "sampler" and not circuit.cregs:
             raise InputError("A circuit has no classical register, so its result would be empty. Nothing was sent.")
     try:

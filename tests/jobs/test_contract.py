@@ -2,15 +2,17 @@
 
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit, transpile
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, transpile
 from qiskit.primitives import StatevectorEstimator
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
-from qiskit_aer.primitives import SamplerV2
+from qiskit_aer.primitives import EstimatorV2, SamplerV2
 
 import verifier.equivalence
 from provenance import canonical_qasm
 from provenance.errors import InputError
+from provenance.jobs.records import Backend
+from provenance.kernel_records import device_name
 from tests.jobs.conftest import VALUES, Bench, ansatz, blind, found
 from verifier.contracts.jobs import fit
 
@@ -154,6 +156,56 @@ def test_an_estimator_cannot_hide_a_phase_behind_a_measurement(bench, make_polic
 
     policy = make_policy(circuits=[canonical_qasm(approved.measure_all(inplace=False))])
     assert bench.verify(bench.forge(measure), **policy).decision != "allow"
+
+
+@pytest.mark.parametrize(("observable", "decision"), [("IZ", "allow"), ("IX", "block"), ("ZZ", "block")])
+def test_an_estimator_may_lose_a_phase_that_its_observables_cannot_see(bench, observable, decision):
+    """Qiskit's QAOA tutorial gives the estimator a measured circuit, from which a compiler drops final phases."""
+    source = QuantumCircuit(2, 1)
+    source.h(0)
+    source.t(0)
+    source.measure(0, 0)
+    with bench.run() as run:
+        isa = run.transpile(source, "aer", optimization_level=2)
+        run.wrap(EstimatorV2()).run([(isa, observable)])
+    assert "t" not in isa.count_ops() and bench.verify().decision == decision
+
+
+@pytest.mark.parametrize(("names", "decision"), [("ab", "allow"), ("cd", "allow"), ("ba", "block"), ("bc", "block")])
+def test_registers_cannot_trade_names(bench, make_policy, names, decision):
+    def circuit(names):
+        made = QuantumCircuit(QuantumRegister(2), *(ClassicalRegister(1, name) for name in names))
+        made.x(0)
+        made.measure([0, 1], [0, 1])
+        return made
+
+    with bench.run() as run:
+        run.wrap(SamplerV2()).run([circuit(names)], shots=10)
+    assert bench.verify(**make_policy(circuits=[canonical_qasm(circuit("ab"))])).decision == decision
+
+
+def test_a_policy_is_not_met_by_jobs_that_all_failed(honest, make_policy):
+    def failed(forgery):
+        for stage in (SAMPLED, EXACT, ESTIMATED):
+            forgery[stage].record.update(status="failed", results=[])
+
+    found(honest.verify(honest.forge(failed), **make_policy(circuits=APPROVED)), "hold", "no job with a result")
+
+
+def test_a_verdict_says_how_much_a_stated_precision_hides_and_that_nothing_was_fetched(honest):
+    assert blind(honest.verify(honest.forge(pub(ESTIMATED, precision=100.0))), "a precision of 100.")
+    assert blind(honest.verify(refetch=True), "Only 0 of 3 jobs ran on IBM")
+
+
+def test_a_local_model_of_a_device_does_not_pass_for_it():
+    assert device_name(Backend("aer_simulator_from(fake_fez)", "noisy")) == "fake_fez"
+    for name in ("aer_simulator_from(ibm_fez)", "aer_simulator_from( IBM_fez)"):
+        assert device_name(Backend(name, "noisy")) == name
+
+
+def test_a_circuit_that_was_bound_first_draws_a_warning_with_the_remedy(bench, make_policy):
+    with bench.run(**make_policy(circuits=APPROVED)) as run, pytest.warns(match="do not bind them"):
+        run.wrap(SamplerV2()).run([ansatz().assign_parameters(VALUES[0])])
 
 
 def test_a_run_that_knows_the_policy_runs_only_what_it_approves(bench, make_policy):

@@ -5,16 +5,17 @@ import json
 import numpy as np
 import pytest
 import qiskit_ibm_runtime as client
-from qiskit import transpile
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Gate
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_ibm_runtime import server_side
 
 from attest.ibm import import_job, submission
+from attest.jobs import wrapper
 from examples.ibm_stand_in import execute
 from provenance import canonical_qasm
 from provenance.errors import InputError
 from tests.jobs.conftest import VALUES, Bench, ansatz, blind, edit_json, found, status
-from verifier.provider import wire
 
 pytestmark = pytest.mark.filterwarnings("ignore:The .* class is deprecated")
 
@@ -26,10 +27,16 @@ KINDS = {
     "sampler": lambda mode: client.SamplerV2(mode),
     "twirled sampler": lambda mode: client.SamplerV2(mode, TWIRLED),
     "decoupled sampler": lambda mode: client.SamplerV2(mode, DECOUPLED),
+    "twirled and decoupled sampler": lambda mode: client.SamplerV2(mode, TWIRLED | DECOUPLED),
     "estimator": lambda mode: client.EstimatorV2(mode, {"twirling": FEW}),
     "older sampler": lambda mode: server_side.SamplerV2(mode),
     "older estimator": lambda mode: server_side.EstimatorV2(mode),
 }
+
+
+def folding(*factors):
+    zne = {"noise_factors": factors, "extrapolator": "linear"}
+    return {"twirling": FEW, "resilience": {"zne_mitigation": True, "zne": zne}}
 
 
 def pub_for(kind, backend, values=VALUES, angle=0.4, run=None):
@@ -44,6 +51,14 @@ def submit(bench, primitive, kind, backend, name="run"):
     with bench.run(name) as run:
         job = run.wrap(primitive).run([pub_for(kind, backend, run=run)])
         return job, job.result()
+
+
+def send_instead(monkeypatch, *pubs):
+    def swapped(described, signed, nonce):
+        pubs[0][0].metadata = {"qattest_nonce": nonce}
+        return list(pubs)
+
+    monkeypatch.setattr(submission, "_as_recorded", swapped)
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -80,13 +95,7 @@ def test_an_honest_job_is_allowed_with_and_without_fetching(made, held, service,
 @pytest.mark.parametrize("change", [{"angle": 0.5}, {"values": VALUES + 0.01}], ids=["circuit", "values"])
 def test_an_operator_who_sends_other_pubs_than_were_signed(made, ibm, bench, backend, service, monkeypatch, change):
     """The strongest fraud: the nonce is right, and the run holds the very request that IBM has."""
-
-    def swapped(described, pubs, nonce):
-        circuit, *rest = pub_for(made.kind, backend, **change)
-        circuit.metadata = {"qattest_nonce": nonce}
-        return [(circuit, *rest)]
-
-    monkeypatch.setattr(submission, "_as_recorded", swapped)
+    send_instead(monkeypatch, pub_for(made.kind, backend, **change))
     submit(bench, KINDS[made.kind](backend), made.kind, backend)
     verdict = bench.verify(service=service)
     assert verdict.decision == "block" and {finding.check for finding in verdict.findings} == {"provider"}
@@ -198,10 +207,48 @@ def test_private_deleted_and_unreachable_jobs_hold_with_that_cause(sampled, ibm,
 
 
 def test_templates_that_cannot_be_made_again_are_blind_or_held(bench, ibm, backend, service, make_policy):
-    submit(bench, client.SamplerV2(backend, TWIRLED | DECOUPLED), "sampler", backend)
+    submit(bench, client.EstimatorV2(backend, folding(1, 1.5, 2)), "estimator", backend)
     verdict = bench.verify(service=service)
     assert verdict.decision == "allow" and blind(verdict, "cannot be made again")
     found(bench.verify(service=service, **make_policy(refetch=True)), "hold", "cannot be made again")
+
+
+@pytest.mark.parametrize("options", [folding(1, 3), folding(1, 3) | DECOUPLED], ids=["folded", "decoupled too"])
+def test_mitigation_is_no_cover_for_another_circuit(bench, ibm, backend, service, monkeypatch, make_policy, options):
+    submit(bench, client.EstimatorV2(backend, options), "estimator", backend, "honest")
+    assert bench.verify(bench.folder / "honest", service=service, **make_policy(refetch=True)).decision == "allow"
+    send_instead(monkeypatch, pub_for("estimator", backend, angle=0.5))
+    submit(bench, client.EstimatorV2(backend, options), "estimator", backend)
+    found(bench.verify(service=service), "block", "not what the client makes")
+    older = bench.forge(lambda forgery: forgery["start"].record["versions"].update({"qiskit-ibm-runtime": "0.1"}))
+    found(bench.verify(older, service=service), "hold", "Verify with qiskit-ibm-runtime 0.1")
+
+
+def test_a_gate_cannot_borrow_a_native_name(bench, ibm, backend, service, monkeypatch, make_policy):
+    approved, sent, gate = QuantumCircuit(1), QuantumCircuit(1), Gate("x", 1, [])
+    approved.h(0)
+    gate.definition = approved.copy()
+    sent.append(gate, [0])
+    approved.measure_all()
+    sent.measure_all()
+    with bench.run() as run:
+        sampler = run.wrap(client.SamplerV2(backend))
+        with pytest.raises(InputError, match="its own definition of x"):
+            sampler.run([sent])
+        monkeypatch.setattr(wrapper, "check_device", lambda *_: None)
+        assert sampler.run([sent], shots=30).result()[0].data.meas.get_counts() == {"1": 30}
+    policy = make_policy(refetch=True, circuits=[canonical_qasm(approved)])
+    found(bench.verify(**policy, service=service), "hold", "goes by the name alone")
+
+
+def test_a_dry_run_meets_no_policy(sampled, ibm, service, make_policy):
+    def dry(forgery):
+        for stage in (INTENT, JOB):
+            forgery[stage].record["request"]["backend"]["name"] = ibm.job["backend"] = "mock_fez"
+
+    forged = sampled.forge(dry)
+    assert blind(sampled.verify(forged, service=service), "dry runs")
+    found(sampled.verify(forged, service=service, **make_policy(refetch=True)), "hold", "dry runs")
 
 
 @pytest.mark.parametrize("mode", [client.Session, client.Batch])
@@ -224,10 +271,3 @@ def test_importing_a_job_by_its_id(bench, ibm, backend, service, kind):
     if kind != "estimator":
         forged = bench.forge(lambda forgery: forgery[JOB].set_array("values", VALUES.ravel() + 1))
         found(bench.verify(forged, service=service), "block", "other parameter values")
-
-
-def test_the_providers_json_builds_no_object_that_it_names():
-    named = {"__type__": "settings", "__module__": "qiskit.quantum_info.operators", "__class__": "Pauli"}
-    text = {"pub_results": [], "metadata": {"x": named | {"__value__": {"data": "X"}}}}
-    result = wire.decode_result("sampler", json.dumps({"__type__": "PrimitiveResult", "__value__": text}).encode())
-    assert result.metadata == {"x": {"data": "X"}}

@@ -29,6 +29,11 @@ def provider(case: Case) -> Iterator[Outcome]:
         yield BlindRegion(f"{len(imported)} jobs were attested after the fact: nothing ties them to this run.")
         if imported & kernel_jobs(case.run):
             yield _hold("A kernel rests on an imported job, which could have been chosen for its result.")
+    if any(job.record.request.backend.name.startswith("mock_") for job in remote):
+        message = "Some jobs were dry runs, whose results are random data and come from no device."
+        yield _hold(message) if case.policy else BlindRegion(message)
+    if case.provider is not None and (len(remote) < len(jobs) or not jobs):
+        yield BlindRegion(f"Only {len(remote)} of {len(jobs)} jobs ran on IBM, so nothing else could be fetched.")
     if not remote:
         return
     if case.provider is None:
@@ -99,7 +104,7 @@ def _contents(case: Case, job: StoredJob, held: dict[str, Any], results: bytes, 
     elif not results:
         yield _hold(f"IBM no longer has the result of {what}.")
     else:
-        compare.results(run.stage(job.name), job, program, results, what)
+        yield from compare.results(run, job, program, results, what)
 
 
 KINDS = ()

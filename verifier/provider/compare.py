@@ -17,8 +17,9 @@ from provenance.qasm import circuit_digest
 from provenance.records import decode
 from provenance.stages import Start, file_path
 from verifier.case import Case
-from verifier.evidence import Evidence, Stage
+from verifier.evidence import Evidence
 from verifier.provider import rebuild, wire
+from verifier.provider.circuits import WireError
 from verifier.signatures import EvidenceError
 from verifier.verdict import BlindRegion, Finding, Outcome
 
@@ -32,10 +33,10 @@ def decoded(decoding: Callable[[], T]) -> T:
     """What cannot be decoded holds. A panic in Qiskit's Rust is no Exception, and would otherwise escape."""
     try:
         return decoding()
-    except (KeyboardInterrupt, wire.WireError):
+    except (KeyboardInterrupt, WireError):
         raise
     except BaseException as error:
-        raise wire.WireError(f"IBM's record of a job does not decode ({type(error).__name__}).") from None
+        raise WireError(f"IBM's record of a job does not decode ({type(error).__name__}).") from None
 
 
 def inputs(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any], what: str) -> Iterator[Outcome]:
@@ -60,10 +61,10 @@ def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterat
     packed, request = pack_pubs(held.pubs or []), job.record.request
     if len(packed.pubs) != len(request.pubs):
         raise EvidenceError(f"{what} has {len(packed.pubs)} pubs at IBM, and {len(request.pubs)} in the run.")
-    values = split_values(packed.pubs, packed.values, VALUES)
+    held_values = split_values(packed.pubs, packed.values, VALUES)
     for index, (theirs, ours) in enumerate(zip(packed.pubs, request.pubs, strict=True)):
         where = f"Pub {index} of {what}"
-        if (theirs.parameters or ours.parameters) and not np.array_equal(values[index], job.values[index]):
+        if (theirs.parameters or ours.parameters) and not np.array_equal(held_values[index], job.values[index]):
             raise EvidenceError(f"{where} has other parameter values at IBM.")
         if (theirs.observables, theirs.precision) != (ours.observables, ours.precision):
             raise EvidenceError(f"{where} has other observables or another precision at IBM.")
@@ -74,14 +75,24 @@ def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterat
     ):
         if theirs_digest == ours_digest or theirs_digest == _as_sent(run.circuit(ours_digest)):
             continue
-        if not held.options.get("dynamical_decoupling", {}).get("enable"):
+        if not held.decoupled:
             raise EvidenceError(f"{what} has another circuit at IBM than {ours_digest[:12]}.")
         rows = [
             array.reshape(-1, pub.parameters)
             for pub, array in zip(request.pubs, job.values, strict=True)
             if pub.circuit == ours_digest and pub.parameters
         ]
-        yield from _decoupled(run.circuit(ours_digest), packed.circuits[theirs_digest], rows, what)
+        values = np.concatenate(rows) if rows else None
+        status = _decoupling(run.circuit(ours_digest), packed.circuits[theirs_digest], values)
+        if status == "different":
+            raise EvidenceError(f"With its decoupling pulses, a circuit of {what} is not the recorded one.")
+        if status != "equivalent":
+            yield Finding(
+                "execution",
+                "provider",
+                "hold",
+                f"A decoupled circuit of {what} could not be shown equivalent to the recorded one.",
+            )
 
 
 def _as_sent(circuit: Any) -> str:
@@ -91,16 +102,15 @@ def _as_sent(circuit: Any) -> str:
     return circuit_digest(qpy.load(io.BytesIO(stream.getvalue()))[0])
 
 
-def _decoupled(written: Any, sent: Any, rows: list[Any], what: str) -> Iterator[Outcome]:
+def _decoupling(written: Any, sent: Any, values: Any = None) -> str:
+    """Whether `sent` is `written` with pulses that cancel: equivalent, different or undecided."""
     from verifier.equivalence import check_equivalence
 
-    result = check_equivalence(written, sent, "outcomes", values=np.concatenate(rows) if rows else None)
+    if written.cregs != sent.cregs or written.num_parameters != sent.num_parameters or not _same_work(written, sent):
+        return "different"
+    result = check_equivalence(written, sent, "outcomes", values=values)
     in_order = all(index in (None, place) for place, index in enumerate(result.parameters or ()))
-    if result.status == "different" or written.cregs != sent.cregs or not in_order or not _same_work(written, sent):
-        raise EvidenceError(f"With its decoupling pulses, a circuit of {what} is not the recorded one.")
-    if result.status != "equivalent":
-        message = f"A decoupled circuit of {what} could not be shown equivalent to the recorded one. {result.message}"
-        yield Finding("execution", "provider", "hold", message)
+    return result.status if in_order else "different"
 
 
 def _same_work(written: Any, sent: Any) -> bool:
@@ -117,25 +127,40 @@ def _templates(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, 
     run = case.run
     pairs = zip(job.record.request.pubs, job.values, strict=True)
     pubs = [load_pub(pub, values, run.circuit(pub.circuit), run.shared) for pub, values in pairs]
-    repeatable = rebuild.repeatable(held.options)
-    if repeatable and decoded(lambda: rebuild.same_program(params, held, pubs)):
-        return
-    if not repeatable or rebuild.random(held.options):
+    statuses = {"undecided"}
+    if rebuild.repeatable(held.options):
+        statuses = decoded(lambda: _template_statuses(rebuild.templates(params, held, pubs), held.decoupled))
+    if "different" in statuses:
+        yield _mismatch(run, f"The templates of {what} are not what the client makes of the recorded pubs.")
+    elif "undecided" in statuses:
         message = (
-            f"The templates of {what} cannot be made again (decoupling, PEC, PEA or random folding): "
+            f"The templates of {what} cannot be made again (PEC, PEA, random folding or undecided decoupling): "
             "nothing shows that they are the recorded circuits."
         )
         demanding = case.policy is not None and (case.policy.circuits or case.policy.refetch)
         yield Finding("execution", "provider", "hold", message) if demanding else BlindRegion(message)
-    else:
-        message = f"The templates of {what} are not what the client makes of the recorded circuits and values."
-        used = run.stage("start").record(Start).versions.get("qiskit-ibm-runtime")
-        if used == importlib.metadata.version("qiskit-ibm-runtime"):
-            raise EvidenceError(message)
-        yield Finding("execution", "provider", "hold", f"{message} Verify with qiskit-ibm-runtime {used}, as it ran.")
 
 
-def results(stage: Stage, job: StoredJob, program: str, data: bytes, what: str) -> None:
+def _template_statuses(pairs: list[tuple[Any, Any]] | None, decoupled: bool) -> set[str]:
+    if pairs is None:
+        return {"different"}
+    changed = (pair for pair in pairs if circuit_digest(pair[0]) != circuit_digest(pair[1]))
+    return {_decoupling(*pair) if decoupled else "different" for pair in changed}
+
+
+def _mismatch(run: Evidence, message: str) -> Finding:
+    """Of something that the client computes, which another version of it may do in another way."""
+    used = run.stage("start").record(Start).versions.get("qiskit-ibm-runtime")
+    if used == importlib.metadata.version("qiskit-ibm-runtime"):
+        return Finding("execution", "provider", "block", message)
+    return Finding("execution", "provider", "hold", f"{message} Verify with qiskit-ibm-runtime {used}, as it ran.")
+
+
+def results(run: Evidence, job: StoredJob, program: str, data: bytes, what: str) -> Iterator[Outcome]:
+    stage, message = run.stage(job.name), f"{what} has another result at IBM than in the run."
+    kept = file_path(stage.name, RESPONSE) in stage.products
+    if kept and decode(stage.read(RESPONSE), dict[str, Any], RESPONSE).get("data") != json.loads(data).get("data"):
+        raise EvidenceError(message)
     records, packed = pack_result(decoded(lambda: wire.decode_result(program, data)))
     forms = [
         [(r.shape, sorted(r.fields, key=lambda f: f.name)) for r in each] for each in (records, job.record.results)
@@ -145,12 +170,10 @@ def results(stage: Stage, job: StoredJob, program: str, data: bytes, what: str) 
         for theirs, ours in zip(split_results(records, packed, what), job.results, strict=True)
         for name, array in theirs.items()
     )
-    if file_path(stage.name, RESPONSE) in stage.products:
-        same = same and decode(stage.read(RESPONSE), dict[str, Any], RESPONSE).get("data") == json.loads(data).get(
-            "data"
-        )
-    if not same:
-        raise EvidenceError(f"{what} has another result at IBM than in the run.")
+    if not same and program == "executor" and job.record.request.primitive == "estimator":
+        yield _mismatch(run, message)
+    elif not same:
+        raise EvidenceError(message)
 
 
 def _close(theirs: Any, ours: Any) -> bool:

@@ -4,7 +4,6 @@ Only answers from the service come here, never bytes from a run folder. The clie
 used, as it builds whatever objects the data names: this one knows arrays, circuits and results, and nothing else.
 """
 
-import base64
 import io
 import json
 import zlib
@@ -12,24 +11,19 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from qiskit import primitives, qpy
+from qiskit import primitives
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 
-from provenance.errors import LimitError, QattestError
 from provenance.jobs.records import NONCE_KEY, rewrites
+from verifier.provider.circuits import WireError, load_circuits, unzip
 
-MAX_DECODED_BYTES = 2**30
 ROLES: dict[object, Literal["sampler", "estimator"]] = {
     "sampler": "sampler",
     "estimator": "estimator",
     "sampler_v2": "sampler",
     "estimator_v2": "estimator",
 }
-
-
-class WireError(QattestError):
-    """A job is in a form that this version cannot read. That is no evidence against it."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +38,10 @@ class Inputs:
     @property
     def rewritten(self) -> bool:
         return self.pubs is None or rewrites(self.primitive, self.options)
+
+    @property
+    def decoupled(self) -> bool:
+        return self.options.get("dynamical_decoupling", {}).get("enable") is True
 
     @property
     def nonce(self) -> object:
@@ -77,6 +75,10 @@ def executor_model(params: dict[str, Any]) -> Any:
     return QUANTUM_PROGRAM_PARAMS_CONVERTERS["v2.0"].model(**params).quantum_program
 
 
+def executor_circuits(program: Any) -> list[Any]:
+    return load_circuits(unzip(program.circuits.b64_data))
+
+
 def _executor_inputs(params: dict[str, Any]) -> Inputs:
     program = executor_model(params)
     if program.semantic_role not in ("sampler_v2", "estimator_v2"):
@@ -84,7 +86,7 @@ def _executor_inputs(params: dict[str, Any]) -> Inputs:
     said, pubs = params["quantum_program"]["passthrough_data"]["post_processor"], None
     whole = all(item.item_type == "circuit" for item in program.items) and not said.get("twirling")
     if whole and program.semantic_role == "sampler_v2":
-        pairs = zip(program.circuits.to_python(), program.items, strict=True)
+        pairs = zip(executor_circuits(program), program.items, strict=True)
         pubs = [SamplerPub.coerce((qc, item.circuit_arguments.to_numpy(), program.shots)) for qc, item in pairs]
     return Inputs(ROLES[program.semantic_role], pubs, said.get("options") or {}, said.get("circuits_metadata") or [])
 
@@ -118,7 +120,7 @@ def _revive(value: Any) -> Any:
         case "ndarray":
             return content if isinstance(content, list | int) else _array(content)
         case "QuantumCircuit":
-            return qpy.load(_unzip(content))[0]
+            return load_circuits(unzip(content))[0]
         case "complex":
             return complex(*content)
         case "BitArray":
@@ -134,17 +136,9 @@ def _revive(value: Any) -> Any:
 
 def _array(text: str) -> Any:
     try:
-        return np.load(_unzip(text), allow_pickle=False)
+        return np.load(io.BytesIO(unzip(text)), allow_pickle=False)
     except (ValueError, zlib.error):  # the client labels the name of an extrapolator as an array
         return text
-
-
-def _unzip(text: str) -> io.BytesIO:
-    stream = zlib.decompressobj()
-    data = stream.decompress(base64.b64decode(text), MAX_DECODED_BYTES)
-    if stream.unconsumed_tail:
-        raise LimitError(f"A part of the job unpacks to more than the limit of {MAX_DECODED_BYTES:,} bytes.")
-    return io.BytesIO(data)
 
 
 def holds(held: Any, sent: Any) -> bool:

@@ -14,13 +14,16 @@ def circuits(case: Case) -> Iterator[Outcome]:
     run, jobs = case.run, jobs_of(case.run)
     claims = [(stage.name, stage.record(Transpile)) for stage in run.of_kind(Transpile)]
     approved = approved_texts(case.policy)
-    if approved and not jobs and not any(stage.kind == "execution" for stage in run.stages.values()):
-        yield Finding("circuit", "approval", "hold", "The policy approves circuits, but the run has no job.")
+    done = any(job.record.status == "done" for job in jobs)
+    if approved and not done and not any(stage.kind == "execution" for stage in run.stages.values()):
+        yield Finding(
+            "circuit", "approval", "hold", "The policy approves circuits, but the run has no job with a result."
+        )
     if not jobs and not claims:
         return
     from provenance.qasm import load_qasm
 
-    prover = Prover(cache(lambda d: load_qasm(approved[d].decode()) if d in approved else run.circuit(d)))
+    prover = Prover(cache(lambda d: load_qasm(approved[d].decode()) if d in approved else run.circuit(d)), run.shared)
     for _, claim in claims:
         prover.declare(claim)
     # The kernel contract proves an execution's jobs. A part that failed and was run again has their circuit.
@@ -36,7 +39,7 @@ def circuits(case: Case) -> Iterator[Outcome]:
     uses = uses_of((job.name, job.record.request, job.values) for job in jobs)
     ran = {use.circuit for use in uses}
     idle = {claim.compiled: name for name, claim in reversed(claims) if claim.compiled not in ran}
-    for use in (*uses, *(Use(name, digest, False, None) for digest, name in idle.items())):
+    for use in (*uses, *(Use(name, digest) for digest, name in idle.items())):
         yield from prover.sources(use)
         if use.circuit in judged:
             yield from prover.approval(use, list(approved))

@@ -155,7 +155,7 @@ def _estimates(
     norms = np.array([max(1, sum(abs(term[2]) for term in terms)) for terms in observables.terms])[columns]
     count = sum(item.job.results[item.pub]["evs"].size for item in group)
     deviations = math.sqrt(2 * math.log(2 * max(count, 1) / level))
-    first = 0
+    first, loosest = 0, 0.0
     for item, default in zip(group, defaults, strict=True):
         pub, last = item.job.record.request.pubs[item.pub], first + len(item.rows)
         precision = default if pub.precision is None else pub.precision
@@ -165,5 +165,9 @@ def _estimates(
             message = f"An expectation value of {item} is off by {error.max():.3g}, at a precision of {precision:g}."
             yield Finding("execution", "simulation", "hold" if precision else "block", message)
             return
-        if precision:
-            yield BlindRegion("Expectation values that were changed within their stated precision cannot be detected.")
+        loosest = max(loosest, precision)
+    if loosest:
+        yield BlindRegion(
+            f"Estimates may have been changed by {deviations * loosest:.2g} times their observable's weight: "
+            f"the operator states a precision of {loosest:g}."
+        )

@@ -1,4 +1,4 @@
-"""The circuits that jobs ran: each is what it was compiled from, and one that the policy approves.
+"""Proving that a circuit, as some jobs used it, is its declared source and an approved one.
 
 The operator's side runs the same `Prover` before it submits a job.
 """
@@ -14,8 +14,9 @@ from policies.policy import Policy
 from provenance.arrays import Floats
 from provenance.errors import InputError
 from provenance.jobs import Request, Transpile
+from provenance.jobs.records import Observables
 from provenance.layout import Layout
-from provenance.records import sha256
+from provenance.records import decode, sha256
 from verifier.verdict import BlindRegion, Finding, Outcome
 
 if TYPE_CHECKING:
@@ -30,22 +31,29 @@ class Use:
 
     where: str
     circuit: str
-    estimator: bool
-    values: Floats | None
+    values: Floats | None = None
+    observables: frozenset[str] = frozenset()
+    """The files of an estimator's observables."""
 
 
 def uses_of(jobs: Iterable[tuple[str, Request, Sequence[Floats]]]) -> list[Use]:
     """The distinct circuits of some jobs, so that each is proved once however many jobs ran it."""
     first: dict[tuple[str, bool], str] = {}
     rows: defaultdict[tuple[str, bool], list[Floats]] = defaultdict(list)
+    observed: defaultdict[tuple[str, bool], set[str]] = defaultdict(set)
     for name, request, arrays in jobs:
         for pub, values in zip(request.pubs, arrays, strict=True):
             first.setdefault(key := (pub.circuit, request.primitive == "estimator"), name)
+            if pub.observables:
+                observed[key].add(pub.observables)
             if pub.parameters:
                 rows[key].append(values.reshape(-1, pub.parameters))
     if any(len({array.shape[1] for array in arrays}) > 1 for arrays in rows.values()):
         raise InputError("One circuit is given different numbers of parameters.")
-    return [Use(name, *key, np.concatenate(rows[key]) if key in rows else None) for key, name in first.items()]
+    return [
+        Use(name, key[0], np.concatenate(rows[key]) if key in rows else None, frozenset(observed[key]))
+        for key, name in first.items()
+    ]
 
 
 def approved_texts(policy: Policy | None) -> dict[str, bytes]:
@@ -53,8 +61,8 @@ def approved_texts(policy: Policy | None) -> dict[str, bytes]:
 
 
 class Prover:
-    def __init__(self, load: Callable[[str], "QuantumCircuit"]) -> None:
-        self._load = load
+    def __init__(self, load: Callable[[str], "QuantumCircuit"], read: Callable[[str], bytes]) -> None:
+        self._load, self._read = load, read
         self.claims: defaultdict[str, dict[tuple[str, Layout | None], None]] = defaultdict(dict)
         """For each compiled circuit, its declared sources and layouts."""
         self._results: dict[tuple[object, ...], tuple[Use, Equivalence]] = {}
@@ -85,23 +93,52 @@ class Prover:
             if results[-1].status == "equivalent":
                 break
         best = min(results, key=lambda result: ("equivalent", "undecided", "different").index(result.status))
-        yield from _outcomes(best, "approval", use, "any circuit that the policy approves")
+        other = "any circuit that the policy approves"
+        if not self._load(use.circuit).num_parameters and any(self._load(each).num_parameters for each in approved):
+            other += " (pass values in the pub; do not bind them first)"
+        yield from _outcomes(best, "approval", use, other)
 
     def _measures(self, digest: str) -> bool:
         return "measure" in self._load(digest).count_ops()
 
+    def _needs_phases(self, use: Use) -> bool:
+        """An estimator drops final measurements, so equal outcomes do only for observables that those bits give."""
+        if not use.observables or not self._measures(use.circuit):
+            return False
+        read = _read_at_end(self._load(use.circuit))
+        files = (decode(self._read(digest), Observables, "A file of observables") for digest in use.observables)
+        terms = (term for file in files for observable in file.terms for term in observable)
+        return not all(set(letters) <= set("Z01") and set(qubits) <= read for letters, qubits, _ in terms)
+
     def _compare(self, reference: str, layout: Layout | None, use: Use) -> "Equivalence":
-        from verifier.equivalence import check_equivalence
+        from verifier.equivalence import Equivalence, check_equivalence
 
         candidate = self._load(use.circuit)
-        # An estimator drops final measurements and turns the basis, so equal outcomes would say too little.
-        relation: Any = "unitary" if use.estimator and self._measures(use.circuit) else "outcomes"
+        # Equivalence goes by the position of a bit, and whoever reads a result by the name of its register.
+        ours, theirs = _registers(self._load(reference)), _registers(candidate)
+        if moved := [name for name, bits in ours.items() if theirs.get(name, bits) != bits]:
+            return Equivalence("different", f"The register {moved[0]} holds other bits.")
+        relation: Any = "unitary" if self._needs_phases(use) else "outcomes"
         key = reference, use.circuit, layout, relation
         seen, result = self._results.get(key, (None, None))
         if result is None or not (seen is use or (result.status == "equivalent" and result.covers(use.values))):
             result = check_equivalence(self._load(reference), candidate, relation, layout=layout, values=use.values)
             self._results[key] = use, result
         return result
+
+
+def _registers(circuit: "QuantumCircuit") -> dict[str, list[int]]:
+    return {register.name: [circuit.find_bit(bit).index for bit in register] for register in circuit.cregs}
+
+
+def _read_at_end(circuit: "QuantumCircuit") -> set[int]:
+    """The qubits whose last operation is a measurement, into a bit that nothing touches afterwards."""
+    read, later = set(), set[Any]()
+    for item in (item for item in reversed(circuit.data) if not item.is_directive()):
+        if item.name == "measure" and later.isdisjoint((*item.qubits, *item.clbits)):
+            read.add(circuit.find_bit(item.qubits[0]).index)
+        later.update(item.qubits, item.clbits)
+    return read
 
 
 def _outcomes(result: "Equivalence", check: str, use: Use, other: str) -> Iterator[Outcome]:
