@@ -29,12 +29,12 @@ def _qcec(case, pipe):
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     measured = case.relation == "outcomes"
     options = {"check_partial_equivalence": measured, "transform_dynamic_circuit": measured}
-    start = time.perf_counter()
+    wall, work = time.perf_counter(), time.process_time()
     try:
         answer = qcec.verify(case.reference, case.candidate, timeout=PEER_SECONDS, **options).equivalence.name
     except Exception:
         answer = "error"
-    pipe.send((answer, time.perf_counter() - start))
+    pipe.send((answer, min(time.perf_counter() - wall, time.process_time() - work)))
 
 
 def peer(case):

@@ -80,9 +80,9 @@ def bound(circuit, seed=0):
 
 
 def map_cases(widths=(8, 30, 120), levels=range(4), devices=DEVICES):
-    """ZZ is fully entangled at 8 qubits and a ring above: a full one of 120 compiles to millions of gates."""
+    """ZZ is fully entangled, then a ring, then a line: Qiskit takes minutes to compile a wide full one."""
     for width, family, fixed in itertools.product(widths, ("zz", "su2"), (False, True)):
-        entanglement = "full" if width <= 8 else "circular"
+        entanglement = "full" if width <= 16 else "circular" if width <= 60 else "linear"
         circuit = zz_feature_map(width, entanglement=entanglement) if family == "zz" else efficient_su2(width)
         circuit = bound(circuit, width) if fixed else circuit
         for level, device in itertools.product(levels, devices):
@@ -165,8 +165,11 @@ def mutate(case, kind, random):
 
 
 def final_state(circuit, row=(), starts=(), ends=(), prepare=()):
-    """On the qubits in use, with `ends` lowest. Also gives the position that each classical bit reads."""
-    circuit = circuit.assign_parameters(row) if len(row) else circuit
+    """On the qubits in use, with `ends` lowest. Also gives the position that each classical bit reads.
+
+    `row` maps parameters to values, since a mutant may have lost one.
+    """
+    circuit = circuit.assign_parameters(row, strict=False) if row else circuit
     items = [(item, [circuit.find_bit(q).index for q in item.qubits]) for item in circuit.data]
     items = [(item, qubits) for item, qubits in items if item.name not in ("barrier", "delay")]
     used = dict.fromkeys([*ends, *starts, *(qubit for _, qubits in items for qubit in qubits)])
@@ -205,9 +208,10 @@ def true_difference(case):
     random = np.random.default_rng(2024)
     circuits, gaps = (case.reference, case.candidate), []
     try:
-        for row in random.uniform(-3, 3, (2 if circuits[0].parameters else 1, circuits[0].num_parameters)):
+        for _ in range(2 if circuits[0].parameters else 1):
+            row = {parameter: random.uniform(-3, 3) for parameter in circuits[0].parameters}
             if case.relation == "kernel":
-                near = row + random.normal(0, 0.05, len(row))
+                near = {parameter: value + random.normal(0, 0.05) for parameter, value in row.items()}
                 gaps.append(abs(kernel(circuits[0], row, near) - kernel(circuits[1], row, near)))
             elif case.reference.num_clbits:
                 gaps.append(np.abs(distribution(circuits[0], row) - distribution(circuits[1], row)).sum() / 2)
@@ -221,9 +225,12 @@ def true_difference(case):
 
 def replay(case, witness):
     """A witness's two numbers, from the original circuits."""
-    circuits = (case.reference, witness.values or [()]), (case.candidate, witness.candidate_values or [()])
+    circuits = case.reference, case.candidate
+    rows = [dict(zip(case.reference.parameters, row, strict=True)) for row in witness.values] or [{}]
+    for row, theirs in zip(rows, witness.candidate_values, strict=False):
+        row.update(zip(case.candidate.parameters, theirs, strict=True))
     if witness.quantity == "kernel":
-        return tuple(kernel(circuit, *rows) for circuit, rows in circuits)
+        return tuple(kernel(circuit, *rows) for circuit in circuits)
     if witness.quantity == "probability":
-        return tuple(distribution(circuit, rows[0])[int(witness.bits, 2)] for circuit, rows in circuits)
-    return 1.0, fidelity(case, circuits[0][1][0], witness.prepare)
+        return tuple(distribution(circuit, rows[0])[int(witness.bits, 2)] for circuit in circuits)
+    return 1.0, fidelity(case, rows[0], witness.prepare)
