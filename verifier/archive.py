@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import stat
 import zipfile
 import zlib
@@ -14,6 +15,7 @@ from verifier.signatures import EvidenceError
 EXPANSION = 50
 """A compressed archive may unpack to this many times its size, plus `SLACK`."""
 SLACK = 128 * 2**20
+START = re.compile(r"([^/]+/|)links/start\.[0-9a-f]{8}\.link")
 ENTRY = b"PK\x01\x02"
 
 
@@ -68,9 +70,9 @@ def _entries(listed: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
         if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFDIR if entry.is_dir() else stat.S_IFREG):
             raise EvidenceError(f"{name} is a symbolic link or a special file; a run has plain files only.")
     files = [entry for entry in listed if not entry.is_dir()]
-    tops = {entry.filename[: entry.filename.find("/") + 1] for entry in files}
-    zipped_whole = len(tops) == 1 and "" not in tops and not any(entry.filename.count("/") == 1 for entry in files)
-    entries = {entry.filename.partition("/")[2] if zipped_whole else entry.filename: entry for entry in files}
+    # Zipped whole, the run is the folder with the first link, and what lies beside it is an added file.
+    top = min((start[1] for entry in files if (start := START.fullmatch(entry.filename))), key=len, default="")
+    entries = {e.filename.removeprefix(top) if e.filename.startswith(top) else f"../{e.filename}": e for e in files}
     if len(entries) != len(files):
         raise EvidenceError("The archive has two entries of one name, and tools differ on which counts.")
     return entries

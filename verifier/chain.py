@@ -15,6 +15,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from policies.principals import Key, Principal
 from provenance import stages as run_format
+from provenance.envelope import Digests
 from provenance.errors import LimitError
 from provenance.grants import role_of
 from provenance.records import FORMAT, sha256
@@ -117,7 +118,7 @@ def _check_order(stages: list[Stage]) -> None:
 
 
 def _check_flow(stages: list[Stage]) -> None:
-    made = {}
+    made: dict[str, Digests] = {}
     for stage in stages:
         for path, digests in stage.link.materials.items():
             if made.get(path) != digests:

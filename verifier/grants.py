@@ -57,7 +57,7 @@ class Grants:
         key = Key.from_pem(text, path)
         if key in self._own:
             return Grant(key, key, role, text, (path,))
-        if key in trusted or not any(isinstance(principal, Identity) for principal in trusted):
+        if not any(isinstance(principal, Identity) for principal in trusted):
             raise EvidenceError(f"{path} is the key of a keyless run, and no identity is trusted to sign it.")
         raise UnloggedError(
             f"No identity has signed {path}, so nothing shows who made the run. "

@@ -10,6 +10,7 @@ import pytest
 
 from attest import pack
 from verifier import verify
+from verifier.archive import to_archive
 from verifier.runfiles import read_run
 
 
@@ -93,3 +94,19 @@ def test_a_damaged_archive_is_allowed_only_with_its_files_intact(demo, packed, t
         decisions.add(decision := verify(path, **demo.trust).decision)
         assert decision != "allow" or read_run(path) == files
     assert "block" in decisions
+
+
+@pytest.mark.parametrize("stray", ["run/notes.txt", "__MACOSX/run/._links", "artifacts/model.json"])
+def test_a_stray_file_in_a_folder_zipped_whole_is_named(demo, tmp_path, stray):
+    files = {f"run/{path}": data for path, data in read_run(demo.run).items()}
+    (tmp_path / "run.zip").write_bytes(to_archive(files | {stray: b"{}"}))
+    [finding] = verify(tmp_path / "run.zip", **demo.trust).findings
+    assert finding.decision == "block" and f"{stray.removeprefix('run/')} was added" in finding.message
+
+
+def test_an_encrypted_archive_holds(demo, packed, tmp_path):
+    data = bytearray(packed.read_bytes())
+    data[data.rindex(b"PK\x01\x02") + 8] |= 1
+    (tmp_path / "run.zip").write_bytes(data)
+    [finding] = verify(tmp_path / "run.zip", **demo.trust).findings
+    assert finding.decision == "hold" and "encrypted" in finding.message

@@ -333,3 +333,13 @@ def test_a_keyless_statement_cannot_be_changed(services, tmp_path):
     assert_verdict(verify(run, layout, services.identity("owner")), "allow")
     edit_json(layout, loosen)
     assert_verdict(verify(run, layout, services.identity("owner")), "block", "Signature is invalid")
+
+
+def test_a_grant_needs_a_trusted_identity_and_its_bundle_as_written(instance, keys, tmp_path):
+    run, alice = small_run(tmp_path / "run", instance.key("alice")), instance.identity("alice")
+    assert_verdict(verify(run, signer=alice), "allow")
+    bundle = one(run, GRANT_BUNDLE)
+    bundle.write_bytes(bundle.read_bytes() + b"\n")
+    assert_verdict(verify(run, signer=alice), "block", "was edited")
+    bundle.unlink()
+    assert_verdict(verify(run, signer=keys / "operator.pub"), "block", "no identity is trusted")

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 import attest
 from attest import labels
@@ -281,3 +282,45 @@ def test_a_retired_key_signs_no_calibration(tmp_path, keys, make_policy):
     for retired, counts in (([], True), ([Retired(old.principal, datetime.date(2020, 1, 1))], False)):
         [opened] = open_calibrations(null, load_trust(**make_policy(retired=retired)))
         assert isinstance(opened, Signed) == counts
+
+
+def test_an_anchor_smuggles_no_file_in_after_the_seal(tmp_path, keys, instance, anchored_policy):
+    key, trust = keys / "operator.key", anchored_policy()
+    run = attest.Run.resume(small_run(tmp_path / "run", key, anchor=instance.config), key)
+    anchor = run.evidence().stage("anchor-000001")
+    record, files = anchor.record(Anchor), {LISTING: anchor.read(LISTING)}
+    run.add(record, files=files)
+    assert_verdict(verify(run.path, **trust), "allow")
+    run.add(replace(record, proof=replace(record.proof, format=2)), files=files)
+    assert_verdict(verify(run.path, **trust), "hold", "Upgrade")
+    later = shutil.copytree(run.path, tmp_path / "later", ignore=shutil.ignore_patterns("anchor-000003*"))
+    attest.Run.resume(later, key).add(record, files=files | {"weights.txt": b"better"})
+    assert_verdict(verify(later, **trust), "block", "files that an anchor does not have")
+
+
+@pytest.mark.parametrize(
+    ("source", "period"),
+    [
+        (lambda root: root["tlogs"][0]["publicKey"], {"start": "2098-01-01T00:00:00Z"}),
+        (
+            lambda root: root["timestampAuthorities"][0],
+            {"start": "2000-01-01T00:00:00Z", "end": "2001-01-01T00:00:00Z"},
+        ),
+    ],
+)
+def test_a_time_counts_only_while_the_root_trusts_its_source(tmp_path, keys, instance, source, period):
+    run = small_run(tmp_path / "run", keys / "operator.key", anchor=instance.config)
+    edit_json(instance.root, lambda root: source(root).update(validFor=period))
+    assert_verdict(verify(run, signer=keys / "operator.pub", trust_root=instance.root), "block", "outside the period")
+
+
+def test_labels_first_holds_until_a_reference_names_the_labels(tmp_path, keys, instance):
+    study = Study(tmp_path, keys, instance)
+    committed = study.commit()
+    run = study.run(committed, after=committed.commitment)
+    assert_verdict(verify(run, **study.trust), "hold", "no reference says which labels")
+
+
+def test_a_retired_key_must_have_a_role(keys, make_policy):
+    with pytest.raises(InputError, match="has no role"):
+        make_policy(retired=[Retired(load_signer(keys / "stranger.key").principal, datetime.date(2020, 1, 1))])
