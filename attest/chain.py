@@ -1,6 +1,5 @@
 """Appending signed stages to a run folder."""
 
-import datetime
 import os
 import threading
 from collections import Counter
@@ -12,6 +11,7 @@ from attest.contents import DRAFT
 from attest.signing import KeySigner, ServiceError, Signer
 from policies.principals import Key
 from provenance import stages as run_format
+from provenance.clock import now
 from provenance.envelope import Digests
 from provenance.errors import InputError
 from provenance.grants import Role, role_of
@@ -113,8 +113,7 @@ class Chain:
                     materials[path] = Digests(digest)
                 else:
                     products[path], contents[path] = Digests(digest), data
-            now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
-            position = Position(FORMAT, self.run_id, *self._next, kind, now)
+            position = Position(FORMAT, self.run_id, *self._next, kind, now())
             link = Link("link", name, materials, products, position, (), Record())
             payload = encode(link)
             twin_path, twin = run_format.attestation_path(name), key.bundle(run_format.link_statement(link))

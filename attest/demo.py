@@ -21,7 +21,7 @@ from attest.project import create_project
 from attest.run import Run
 from attest.signing import new_key
 from provenance.errors import InputError
-from provenance.files import StrPath
+from provenance.files import StrPath, is_taken
 from provenance.labels.items import read_items
 from provenance.labels.records import View
 from verifier import Verdict, verify
@@ -44,7 +44,7 @@ class Demo:
     def create(cls, folder: StrPath, split: Split, shots: int | None = None) -> "Demo":
         """Play the custodian, the owner and the operator in turn. The folder must be new or empty."""
         demo = cls(Path(folder))
-        if demo.folder.is_file() or (demo.folder.exists() and any(demo.folder.iterdir())):
+        if is_taken(demo.folder):
             raise InputError(f"{folder} already exists. Give the demo a new folder.")
         try:
             demo._play(split, shots)

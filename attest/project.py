@@ -8,6 +8,7 @@ import jinja2
 
 from attest.signing import new_key
 from policies.principals import Key, load_principal, party
+from provenance.clock import today
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.settings import toml_text
 
@@ -42,7 +43,7 @@ def create_project(
             if Path(source).resolve() != (folder / roles[role]).resolve():
                 files[roles[role]] = key.pem()  # the file may hold the private half too
     alone = operator is None or len(set(map(party, principals.values()))) < len(principals)
-    expires = datetime.datetime.now(datetime.UTC).date() + datetime.timedelta(days=365)
+    expires = today() + datetime.timedelta(days=365)
     settings = {"expires": expires, "self_attested": alone, "pipeline": bool(split)}
     files["policy.toml"] = _render("policy.toml", **settings, **roles)
     if split:

@@ -16,7 +16,7 @@ from attest.signing import KeySource, Signer, load_signer
 from policies.principals import Identity
 from provenance.anchors import SIGNED
 from provenance.errors import InputError, QattestError
-from provenance.files import StrPath
+from provenance.files import StrPath, each_path, is_taken
 from provenance.records import StageRecord, kind_of
 from provenance.stages import Interrupted, Start, base_name
 from verifier.chain import authenticate
@@ -65,10 +65,10 @@ class Run:
         anchor: bool | StrPath = False,
     ) -> None:
         self._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
-        premises = [read_premise(file) for file in ([after] if isinstance(after, str | os.PathLike) else after)]
+        premises = [read_premise(file) for file in each_path(after)]
         if self.policy and self.policy.time.labels_first and not premises:
             raise InputError("The policy requires labels first: start the run with --after, the anchored commitment.")
-        if self.path.is_file() or (self.path.exists() and any(self.path.iterdir())):
+        if is_taken(self.path):
             raise InputError(f"{path} already exists. Give each run a new folder.")
         self._make_keys()
         self.add(_start(), name="start")

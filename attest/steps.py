@@ -1,14 +1,12 @@
 """A user's own classical stage: its files, the digests of its inputs, and its metrics."""
 
-import hashlib
 import math
-import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from provenance.errors import InputError
-from provenance.files import StrPath, read_file
+from provenance.files import StrPath, each_path, file_digest, read_file
 from provenance.labels.records import SECRETS_KEY
 from provenance.stages import Step, base_name
 from verifier.contracts import KINDS
@@ -37,18 +35,13 @@ def own_step(
     for metric, value in metrics.items():
         if not math.isfinite(value):
             raise InputError(f"The metric {metric} is {value}; only finite numbers are signed.")
-    digests = {file: _digest(path) for file, path in _by_name(inputs).items()}
+    digests = {file: file_digest(path) for file, path in _by_name(inputs).items()}
     return Step(digests, sorted(contents), {metric: float(value) for metric, value in metrics.items()}), contents
 
 
 def _by_name(paths: StrPath | Iterable[StrPath]) -> dict[str, StrPath]:
     named: dict[str, StrPath] = {}
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+    for path in each_path(paths):
         if named.setdefault(Path(path).name, path) != path:
             raise InputError(f"Two files of one stage are named {Path(path).name}. Rename one.")
     return named
-
-
-def _digest(path: StrPath) -> str:
-    with open(path, "rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()

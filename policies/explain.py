@@ -4,7 +4,6 @@ A class of intervention has the coverage that holds for every member, against an
 Classes overlap, and a change that lies in several has the best coverage among them.
 """
 
-import datetime
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -17,6 +16,7 @@ from policies.policy import CLAIMS, ClaimName, Policy
 from policies.principals import Principal, party
 from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
 from policies.responses import RESPONSES
+from provenance.clock import today
 from provenance.jobs.records import backend_kind
 from provenance.kernel_records import IDEAL
 from provenance.metrics import FROM_MATRIX
@@ -220,7 +220,7 @@ def _labels(threat: Threat, policy: Policy, certifies: list[ClaimName], watched:
 
 
 def _holds(policy: Policy, owner: Principal | None, watched: Regime, raw_data: bool) -> Iterator[str]:
-    if policy.expires < datetime.datetime.now(datetime.UTC).date():
+    if policy.expires < today():
         yield f"It expired on {policy.expires}. Sign it again with a later date."
     if policy.refetch and policy.pipeline and backend_kind(policy.pipeline.declaration.backend) != "ibm":
         yield f"refetch = true requires jobs on IBM, and the pipeline runs on {policy.pipeline.declaration.backend}."

@@ -10,4 +10,9 @@ class InputError(QattestError, ValueError):
 
 
 class LimitError(InputError):
-    """An input is past one of the limits stated in docs/limits.md."""
+    """An input is past a limit. Each page of the docs states its own."""
+
+
+def explain(error: Exception) -> str:
+    """Why evidence could not be read. Only an InputError is sure to make sense without its type."""
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

@@ -1,6 +1,8 @@
 """Reading and writing the single files that users name: keys, policies, commitments, reports."""
 
+import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeAlias
 
@@ -9,6 +11,16 @@ from provenance.errors import InputError, LimitError
 StrPath: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 256 * 2**20
+
+
+def each_path(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
+    """For an argument that is one path or several."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
+def file_digest(path: StrPath) -> str:
+    with open(path, "rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def read_file(path: StrPath, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -28,6 +40,11 @@ def refuse_existing(*paths: StrPath) -> None:
     for path in paths:
         if os.path.lexists(path):
             raise InputError(f"{os.fspath(path)} already exists. Choose another name, or remove it first.")
+
+
+def is_taken(folder: Path) -> bool:
+    """Whether a new folder cannot go here. An empty one may be there already."""
+    return folder.is_file() or (folder.exists() and any(folder.iterdir()))
 
 
 def refuse_inside(out: StrPath, *runs: StrPath) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from policies.principals import Principal
 from provenance.errors import InputError
-from provenance.files import StrPath, read_file
+from provenance.files import StrPath, each_path, read_file
 from provenance.kernel_records import SHOT_NULL, ShotNull
 from provenance.records import FORMAT
 from verifier.signatures import Signed, open_statement
@@ -23,7 +23,7 @@ def references(trust: Trust) -> Sequence[Principal]:
 def open_calibrations(paths: StrPath | Sequence[StrPath], trust: Trust) -> list[Signed[ShotNull] | InputError]:
     """Each null that a reference signed, or why it does not count: that is no fault of the run."""
     opened: list[Signed[ShotNull] | InputError] = []
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
+    for path in each_path(paths):
         try:
             data = read_file(path)
         except InputError as error:

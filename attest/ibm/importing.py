@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from attest.ibm import connection
 from attest.ibm.outcome import sign_outcome
-from attest.jobs.request import now
+from provenance.clock import now
 from provenance.errors import InputError
 from provenance.jobs import Job, Request, StoredJob
 from provenance.jobs.objects import pack_pubs, plain

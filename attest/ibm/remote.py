@@ -18,8 +18,8 @@ from attest.ibm.outcome import sign_outcome
 from attest.ibm.spool import Spool
 from attest.jobs.ledger import ledger
 from attest.jobs.preflight import executions
-from attest.jobs.request import now
 from attest.run import Pending
+from provenance.clock import now
 from provenance.jobs import Intent, Job, Receipt, StoredJob
 from provenance.jobs.records import Duplicate, nonce, tag
 from verifier.provider.api import FINAL, PATIENCE, WAITING, Api, ProviderError, persistently, state

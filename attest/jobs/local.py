@@ -5,7 +5,8 @@ from concurrent.futures import CancelledError, wait
 from typing import TYPE_CHECKING, Any
 
 from attest.jobs.ledger import ledger
-from attest.jobs.request import Described, now
+from attest.jobs.request import Described
+from provenance.clock import now
 from provenance.jobs import Job, StoredJob
 from provenance.jobs.objects import pack_result, plain
 from provenance.jobs.records import RESULTS, VALUES, Status

@@ -1,6 +1,5 @@
 """Describing what a primitive is asked to run, before it runs."""
 
-import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +8,7 @@ from weakref import WeakKeyDictionary
 from qiskit.primitives import BaseSamplerV2, StatevectorEstimator, StatevectorSampler
 
 from attest.jobs.backends import backend_of, is_ibm
+from provenance.clock import now
 from provenance.jobs.objects import PackedPubs, Shared, pack_pubs, plain
 from provenance.jobs.records import Backend, BackendKind, Request, rewrites
 from provenance.records import encode, sha256
@@ -22,10 +22,6 @@ class Described:
     request: Request
     packed: PackedPubs
     time: str
-
-
-def now() -> str:
-    return datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
 
 
 def describe(primitive: Any, pubs: Sequence[Any], label: str | None) -> Described:

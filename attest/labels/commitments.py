@@ -1,11 +1,11 @@
 """The custodian commits to a store, and signs each later version onto the last."""
 
-import datetime
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from attest.signing import KeySource, Signer, load_signer
+from provenance.clock import now
 from provenance.envelope import statement
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, write_file
@@ -101,9 +101,9 @@ def _sign(
     secrets = [*secrets, os.urandom(SECRET_BYTES)]
     root, _ = items.tree(secrets[-1])
     opening = dump_opening(items, secrets)
-    now = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+    time = now("seconds")
     record = Commitment(
-        1, public_key(secrets[0]), root, len(items), items.by_position, sha256(opening), now, earlier, amendment
+        1, public_key(secrets[0]), root, len(items), items.by_position, sha256(opening), time, earlier, amendment
     )
     said = statement({"opening": record.opening}, COMMITMENT_PREDICATE, record)
     bundle = signer.bundle(said)

@@ -14,13 +14,14 @@ from provenance.files import StrPath, read_file
 from provenance.qasm import limits
 from provenance.qasm.loader import load_qasm
 from provenance.qasm.writer import canonical_qasm
+from provenance.records import sha256
 
 __all__ = ["canonical_qasm", "circuit_digest", "load_qasm", "read_circuit"]
 
 
 def circuit_digest(circuit: QuantumCircuit) -> str:
     """SHA-256 of the canonical text in UTF-8, in hex."""
-    return hashlib.sha256(canonical_qasm(circuit).encode()).hexdigest()
+    return sha256(canonical_qasm(circuit).encode())
 
 
 def read_circuit(path: StrPath) -> QuantumCircuit:

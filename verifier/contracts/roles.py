@@ -1,16 +1,16 @@
 """Whether the policy is in force, and whether those who vouch for a run are apart from those who ran it."""
 
-import datetime
 from collections.abc import Iterator
 
 from policies.principals import party
+from provenance.clock import today
 from provenance.stages import Interrupted, Start, Step, base_name
 from verifier.case import Case, Check
 from verifier.verdict import BlindRegion, Contract, Finding, Outcome
 
 
 def expiry(case: Case) -> Iterator[Outcome]:
-    if case.policy and case.policy.expires < datetime.datetime.now(datetime.UTC).date():
+    if case.policy and case.policy.expires < today():
         message = (
             f"The policy expired on {case.policy.expires}. "
             "The owner can sign it again with a later date; runs need not be repeated."

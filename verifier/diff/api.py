@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from policies.policy import Tolerances
-from provenance.errors import InputError
+from provenance.errors import InputError, explain
 from provenance.files import StrPath
 from verifier.chain import authenticate
 from verifier.diff import circuits, classical, jobs, kernels, labels
@@ -58,8 +58,7 @@ def diff_runs(
             with np.errstate(all="ignore"):
                 comparison.changes.extend(compare(comparison))
         except Exception as error:  # signed evidence may still be malformed, and what was not compared is not the same
-            reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-            comparison.changes.append(Change(aspect, "start", "undecided", f"cannot be compared: {reason}"))
+            comparison.changes.append(Change(aspect, "start", "undecided", f"cannot be compared: {explain(error)}"))
     return comparison.conclude()
 
 

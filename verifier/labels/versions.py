@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from policies.principals import Principal
 from provenance.errors import InputError
-from provenance.files import StrPath, read_file
+from provenance.files import StrPath, each_path, read_file
 from provenance.labels.records import COMMITMENT_PREDICATE, MAX_SIGNED_BYTES, Commitment
 from verifier.signatures import open_statement
 from verifier.trust import UsageError
@@ -51,7 +51,7 @@ def open_commitment(data: bytes, trusted: Sequence[Principal], what: StrPath) ->
 
 def read_latest(latest: Latest, trusted: Sequence[Principal]) -> list[SignedCommitment]:
     known = []
-    for path in map(Path, [latest] if isinstance(latest, str | os.PathLike) else latest or ()):
+    for path in map(Path, each_path(() if latest is None else latest)):
         files = sorted(path.glob("*.commitment.json")) if path.is_dir() else [path]
         if not files:
             raise UsageError(f"{path} holds no .commitment.json file.")

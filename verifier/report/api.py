@@ -1,6 +1,5 @@
 """`make_report`: one appraisal, laid out as the decision and then a section for each part of the evidence."""
 
-import datetime
 import importlib.metadata
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +9,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from markupsafe import Markup, escape
 
-from provenance.errors import InputError
+from provenance.clock import today
+from provenance.errors import explain
 from provenance.files import StrPath, write_file
 from verifier.api import Appraisal, examine
 from verifier.case import Case
@@ -89,7 +89,7 @@ def report_of(appraisal: Appraisal, subject: str, store: LabelStore | None = Non
         sections=sections,
         changes=changes,
         private=private,
-        today=datetime.datetime.now(datetime.UTC).date(),
+        today=today(),
         version=importlib.metadata.version("qattest"),
     )
     return Report(verdict, html, private)
@@ -102,5 +102,4 @@ def _body(name: str, view: View, case: Case, verdict: Verdict) -> Markup | None:
             context = view(case, verdict)
             return None if context is None else render(f"{name}.html", verdict=verdict, **context)
     except Exception as error:
-        reason = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        return render("unreadable.html", reason=reason)
+        return render("unreadable.html", reason=explain(error))

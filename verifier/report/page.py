@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from provenance.text import plain
+from provenance.text import counted, plain
 
 MAX_TEXT = 2000
 
@@ -39,10 +39,6 @@ def short(value: object, limit: int = MAX_TEXT) -> str:
 
 def number(value: float, digits: int = 4) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:.{digits}g}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def sentence(text: str) -> str:
