@@ -213,7 +213,8 @@ class Run:
         """The same V2 sampler or estimator, with every job signed into this run."""
         from attest import jobs
 
-        return jobs.wrap(self, primitive)
+        wrapped: Primitive = jobs.wrap(self, primitive)
+        return wrapped
 
     def transpile(self, circuit: Any, backend: Any = None, **options: Any) -> Any:
         """Compile, and record both forms for the verifier to prove equivalent."""

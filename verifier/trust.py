@@ -64,5 +64,7 @@ def load_trust(policy: StrPath | None = None, trust: Trusted | None = None, sign
         data = read_file(policy)
     except QattestError as error:
         raise UsageError(str(error)) from None
+    if not data.lstrip().startswith(b"{"):  # a slip of the auditor's, which is no reason to block a run
+        raise UsageError(f"{os.fspath(policy)} is not a signed policy. Give the layout of `qattest policy sign`.")
     signed = open_envelope(data, owners, Layout, f"The policy {os.fspath(policy)}")
     return Trust((), signed.signer, signed.content, signed.content.policy(), signed.digest, sha256(data))

@@ -109,3 +109,8 @@ def test_an_array_is_numbers_of_the_shape_declared():
         with pytest.raises(InputError, match=words):
             load_array(data, "x.npy")
     assert load_array(honest, "x.npy").shape == (2, 3)
+
+
+def test_the_policy_file_in_place_of_its_layout_is_no_verdict(cli, demo):
+    result = cli("verify", demo.run, "--policy", demo.folder / "policy.toml", "--trust", demo.trust["trust"])
+    assert (result.exit_code, "not a signed policy" in result.stderr) == (2, True)
