@@ -17,6 +17,7 @@ from attest.cli.labels_options import (
 )
 from attest.cli.output import plain
 from attest.cli.trust import trust_options
+from provenance.text import counted
 
 if TYPE_CHECKING:
     from attest.labels import Committed
@@ -27,7 +28,7 @@ name_option = click.option("--out", required=True, metavar="NAME", help="Writes 
 
 @click.group(commands=[labels_checks.verify, labels_checks.check, labels_checks.check_proofs])
 def command() -> None:
-    """Commit to evaluation labels, and check stores and results against them.
+    """Commit to labels, and check stores and results against them.
 
     A STORE is a CSV, TSV, Parquet, JSON Lines, xlsx or SQLite file, or a postgresql:// URL.
     """
@@ -51,7 +52,7 @@ def commit(**arguments: Any) -> None:
 @opening_option
 @key_option
 @name_option
-@click.option("--reason", required=True, help="Why the labels changed. It is public.")
+@click.option("--reason", required=True, metavar="TEXT", help="Why the labels changed. It is public.")
 @click.option("--remove", is_flag=True, help="Drop the committed items that STORE lacks.")
 @click.option("--trust", metavar="CUSTODIAN.pub", multiple=True, help="The last version's signer, if another key.")
 @store_options
@@ -80,7 +81,7 @@ def _announce(done: "Committed") -> None:
 @id_options
 @prediction_options
 def reference(target: str, out: str | None, policy: str | None, trust: Any, signer: Any, **arguments: Any) -> None:
-    """Sign the true result, R0 and M0, for a sealed run or a table of predictions."""
+    """Sign the true result for a sealed run, or for predictions."""
     from attest import labels
 
     with_ids(arguments)
@@ -99,13 +100,13 @@ def reference(target: str, out: str | None, policy: str | None, trust: Any, sign
 
 
 @command.command()
-@click.argument("ids", nargs=-1, required=True)
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @commitment_option
 @opening_option
 @click.option("--out", required=True, metavar="FILE", help="The proofs to write.")
 def prove(**arguments: Any) -> None:
-    """Disclose the labels of the items IDS, and no others."""
+    """Disclose the labels of these items, and no others."""
     from attest import labels
 
     count = len(labels.prove(**arguments).proofs)
-    click.echo(plain(f"Wrote {arguments['out']}, which discloses {count:,} item{'s' if count > 1 else ''}."))
+    click.echo(plain(f"Wrote {arguments['out']}, which discloses {counted(count, 'item')}."))

@@ -14,7 +14,7 @@ from attest.cli.labels_options import (
     store_options,
     with_ids,
 )
-from attest.cli.output import plain
+from attest.cli.output import json_option, plain
 from attest.cli.trust import latest_option, options
 from attest.cli.verdict import conclude
 
@@ -25,7 +25,7 @@ auditor_options = options(
     commitment_option,
     click.option("--trust", required=True, metavar="CUSTODIAN.pub", multiple=True, help="The custodian's public key."),
     latest_option,
-    click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON."),
+    json_option,
 )
 materiality_option = click.option(
     "--materiality", type=float, default=0.0, metavar="X", help="The largest change of the result that is immaterial."
@@ -64,7 +64,7 @@ def verify(as_json: bool, **arguments: Any) -> None:
 @prediction_options
 @materiality_option
 def check(as_json: bool, matrix: str | None, **arguments: Any) -> None:
-    """Check a reported result against a reference, with no labels."""
+    """Check a reported result against a reference."""
     from verifier.labels import verify_result
 
     try:

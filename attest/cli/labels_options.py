@@ -24,14 +24,18 @@ store_options = options(
 )
 
 prediction_options = options(
-    click.option("--prediction", metavar="COLUMN", default="prediction", show_default=True, help="Predicted labels."),
-    click.option("--score", metavar="COLUMN", default="score", show_default=True, help="Scores, for roc_auc."),
+    click.option(
+        "--prediction", metavar="COLUMN", default="prediction", show_default=True, help="The column of predictions."
+    ),
+    click.option(
+        "--score", metavar="COLUMN", default="score", show_default=True, help="The column of scores, for roc_auc."
+    ),
     click.option(
         "--metric",
         metavar="NAME",
         help="balanced_accuracy (the default), accuracy, precision, recall, f1, macro_f1, mcc or roc_auc.",
     ),
-    click.option("--negative", metavar="LABEL", help="Count this label as 0 and every other as 1."),
+    click.option("--negative", metavar="VALUE", help="Count this label as 0 and every other as 1."),
     click.option("--subset", is_flag=True, help="Accept predictions for only some of the committed items."),
 )
 

@@ -159,14 +159,10 @@ class Items:
     def _leaf_hashes(self, secret: bytes, start: int) -> list[bytes]:
         """`leaf_hash(leaf(salt, id, label))` for one block, in SQL."""
         count = min(BLOCK, len(self) - start)
-        end = start + count
-        # The LIMIT makes the rows one stream in stored order, at less cost than sorting their hashes.
-        rows = f"SELECT rowid AS place, * FROM {self.table} WHERE rowid >= {start} AND rowid < {end} LIMIT {count}"
-        leaf = f"concat(chr(0), left(sha256(? || place), {SALT_DIGITS}), id, chr(0), label)"
-        [(hashes, in_order)] = self.sql(
-            f"SELECT string_agg(sha256({leaf}), ''), list(place) = range({start}, {end}) FROM ({rows})",
+        leaf = f"concat(chr(0), left(sha256(? || rowid), {SALT_DIGITS}), id, chr(0), label)"
+        [(hashes,)] = self.sql(
+            f"SELECT string_agg(sha256({leaf}), '' ORDER BY rowid) "
+            f"FROM {self.table} WHERE rowid >= {start} AND rowid < {start + count}",
             salt_key(secret),
         )
-        if not in_order:
-            raise RuntimeError("DuckDB did not keep the rows in order")
         return list(struct.unpack("32s" * count, bytes.fromhex(hashes)))
