@@ -11,6 +11,7 @@ from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature, encode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from provenance.errors import InputError
@@ -19,6 +20,8 @@ from provenance.records import Record, sha256
 
 MAX_KEY_BYTES = 2**20
 """For a key, a token or a trust root."""
+
+P256_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
 
 IDENTITY = re.compile(r"identity=(?P<name>\S+?), ?issuer=(?P<issuer>[^\s,]+)(?:, ?root=(?P<root>.+))?")
 
@@ -69,6 +72,13 @@ class Key(Record, frozen=True, tag="key"):
         except InvalidSignature:
             return False
         return True
+
+    def settled(self, signature: bytes) -> bytes:
+        """Anyone can turn an ECDSA signature into a second valid one. This is the lower of the two."""
+        if self.keytype != "ecdsa":
+            return signature
+        r, s = decode_dss_signature(signature)
+        return encode_dss_signature(r, min(s, P256_ORDER - s))
 
     def __str__(self) -> str:
         return f"key {self.keyid[:8]}"

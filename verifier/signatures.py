@@ -35,7 +35,7 @@ def open_envelope(
 ) -> Signed[T]:
     """Authenticate a DSSE envelope. With `exact`, its unsigned bytes must be as qattest writes them too."""
     received = _exact_envelope(data, what) if exact else unwrap(data, what)
-    signer = _signer(data, received, trusted, what)
+    signer = _signer(data, received, trusted, what, exact)
     return Signed(decode(received.payload, content_type, what), signer, sha256(received.payload))
 
 
@@ -50,7 +50,7 @@ def open_statement(
 ) -> Signed[Statement[T]]:
     """Authenticate a bundle that holds a Statement of `predicate_type`. The caller checks the subjects."""
     received = _exact_bundle(data, what) if exact else unwrap(data, what)
-    signer = _signer(data, received, trusted, what)
+    signer = _signer(data, received, trusted, what, exact)
     general = decode(received.payload, Statement[Raw], what)
     if (general.type, general.predicate_type) != (STATEMENT_TYPE, predicate_type):
         raise EvidenceError(f"{what} is a statement of type {general.predicate_type}; expected {predicate_type}.")
@@ -73,7 +73,7 @@ def untrusted(what: str, signer: object, trusted: Sequence[Principal]) -> Eviden
     return EvidenceError(f"{what} is signed by {signer}; it may be signed by {expected}.")
 
 
-def _signer(data: bytes, received: Received, trusted: Sequence[Principal], what: str) -> Principal:
+def _signer(data: bytes, received: Received, trusted: Sequence[Principal], what: str, exact: bool) -> Principal:
     if received.certified:
         return certified_signer(data, None, trusted, what)
     message = signed_bytes(received.payload)
@@ -82,6 +82,8 @@ def _signer(data: bytes, received: Received, trusted: Sequence[Principal], what:
         for key in trusted:
             if isinstance(key, Key) and signature.keyid in (key.keyid, None):
                 if key.signed(message, signature.sig):
+                    if exact and key.settled(signature.sig) != signature.sig:
+                        raise edited(what)
                     return key
                 named = key if signature.keyid else named
     if named:

@@ -70,5 +70,5 @@ class KeySigner(Signer):
         """Fetch the papers that are still missing, or raise ServiceError. A plain key needs none."""
 
     def _envelope(self, payload: bytes, keyid: str | None) -> forms.Envelope:
-        signature = forms.Signature(self._sign(forms.signed_bytes(payload)), keyid)
+        signature = forms.Signature(self.key.settled(self._sign(forms.signed_bytes(payload))), keyid)
         return forms.Envelope(payload, forms.PAYLOAD_TYPE, (signature,))
