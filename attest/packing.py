@@ -10,9 +10,13 @@ from verifier.archive import to_archive
 from verifier.runfiles import read_run
 
 
+def archive_path(run: StrPath) -> str:
+    return f"{os.path.abspath(run)}.zip"
+
+
 def pack(run: StrPath, out: StrPath | None = None, *, force: bool = False) -> Path:
     """Write the run as a ZIP file, by default RUN.zip. The same run gives the same bytes."""
-    target = Path(out or f"{os.path.abspath(run)}.zip")
+    target = Path(out or archive_path(run))
     refuse_inside(target, run)
     if not force:
         refuse_existing(target)

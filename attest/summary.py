@@ -3,6 +3,7 @@
 import datetime
 import importlib.metadata
 import logging
+from pathlib import Path
 from typing import Any
 
 from attest.signing import KeySource, load_signer
@@ -16,19 +17,22 @@ from verifier.trust import Trust
 from verifier.verdict import Verdict
 
 
-def summarize(run: StrPath, key: KeySource, out: StrPath, **arguments: Any) -> Verdict:
+def summarize(run: StrPath, key: KeySource, out: StrPath, *, force: bool = False, **arguments: Any) -> Verdict:
     """Verify a run as `verifier.verify` does with `arguments`, and write the verdict to `out`, signed.
 
     The summary's subjects are the artifacts that were judged. If the run or the policy cannot be
     authenticated there are none, and nothing is written.
     """
-    refuse_existing(out)
+    if not force:
+        refuse_existing(out)
     refuse_inside(out, run)
     auditor = load_signer(key)
     appraisal = examine(run, **arguments)
     if appraisal.trust and appraisal.case and appraisal.case.run.stages:
-        write_file(out, auditor.bundle(_statement(appraisal.verdict, appraisal.trust, appraisal.case.run)))
+        write_file(out, auditor.bundle(_statement(appraisal.verdict, appraisal.trust, appraisal.case.run)), force=force)
     else:
+        if force:  # or a gate would take an earlier summary for this run's
+            Path(out).unlink(missing_ok=True)
         logging.getLogger("qattest").warning("No summary was written: no artifact of the run is authentic.")
     return appraisal.verdict
 

@@ -18,7 +18,7 @@ class Commands(click.Group):
     """Loads `command` from the module of the same name, and turns errors into exit status 2."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [*COMMANDS]  # here the name `list` becomes the submodule, once that is imported
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:

@@ -22,7 +22,7 @@ time_options = options(
 @click.option("--run-key", "run_keys", metavar="ID", multiple=True, help="For a keyless run: a key the log missed.")
 @trust_options
 def command(path: str, config: str | None, no_log: bool, key: str | None, **for_run: Any) -> None:
-    """Get an outside time for a sealed run, or for a signed commitment or policy.
+    """Get an outside time for a run, a commitment or a policy.
 
     One SHA-256 digest is sent to a transparency log and a timestamp authority: the public Sigstore
     instance's, unless --config or a keyless --key names another. A file's proof is written to

@@ -2,47 +2,48 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from attest.cli.output import json_option, verbose_option
 from attest.cli.trust import options
 
 if TYPE_CHECKING:
     from verifier.audit import Binding
 
-table_options = options(
+batch_options = options(
     click.option("--model", metavar="FILE", help="The model that made the predictions; its digest is bound."),
     click.option("--preprocessing", metavar="FILE", help="What made the features; its digest is bound."),
     *(
-        click.option(f"--{role}", metavar="COLUMN", help=f"By default the column {role}, if there is one.")
+        click.option(f"--{role}", metavar="COLUMN", help=f"The column of {role}s.  [default: {role}, if there is one]")
         for role in ("id", "label", "prediction", "score")
     ),
 )
 
 
 def file_binding(model: str | None, preprocessing: str | None, columns: tuple[str, ...] = ()) -> "Binding":
-    import hashlib
-
+    from provenance.files import file_digest
     from verifier.audit import Binding
 
-    def digest(path: str | None) -> str | None:
-        if path is None:
-            return None
-        with open(path, "rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-
-    return Binding(digest(model), digest(preprocessing), columns)
+    digests = [None if path is None else file_digest(path) for path in (model, preprocessing)]
+    return Binding(digests[0], digests[1], columns)
 
 
 @click.command()
 @click.argument("table")
 @click.option("--calibration", required=True, metavar="FILE", help="From `qattest calibrate batches`.")
 @click.option("--trust", required=True, multiple=True, metavar="KEY.pub", help="Who may have signed the calibration.")
-@click.option("--regime", help="features, predictions, label-counts, joint (the default) or trusted; or I_X and so on.")
 @click.option(
-    "--response", default="P3", help="P0 serve-always, P1 any-sensor, P2 calibrated or P3 full-coverage (the default)."
+    "--regime", metavar="NAME", help="features, predictions, label-counts, joint or trusted.  [default: joint]"
+)
+@click.option(
+    "--response",
+    metavar="NAME",
+    default="P3",
+    show_default=True,
+    help="P0 serve-always, P1 any-sensor, P2 calibrated or P3 full-coverage.",
 )
 @click.option("--reference", metavar="TABLE", help="Your own trusted copy of this batch, for the trusted regime.")
-@table_options
-@click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON, with every sensor's reading.")
-@click.option("--verbose", "-v", is_flag=True, help="List the checks that passed, too.")
+@batch_options
+@json_option
+@verbose_option
 def command(
     table: str,
     calibration: str,
@@ -56,7 +57,7 @@ def command(
     verbose: bool,
     **roles: Any,
 ) -> None:
-    """Test a table of features, predictions and labels against clean batches."""
+    """Test a table of predictions and labels against clean batches."""
     from attest.cli.verdict import conclude
     from verifier.audit import Auditor, load_calibration, read_batch
 

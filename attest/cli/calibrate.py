@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from attest.cli.calibrate_batches import batches
+from attest.cli.output import plain
 from attest.cli.trust import trust_options
 
 
@@ -17,13 +18,14 @@ command.add_command(batches)
 @command.command()
 @click.argument("run")
 @trust_options
-@click.option("--key", required=True, help="The private key of a custodian or of the owner.")
-@click.option("--repeats", type=int, required=True, help="Each costs what the run's kernel did. 79 give level 0.05.")
+@click.option("--key", required=True, metavar="KEY", help="The private key of the owner or a custodian.")
+@click.option(
+    "--repeats", type=int, metavar="N", required=True, help="Each costs what the run's kernel did. 79 give level 0.05."
+)
 @click.option("--out", required=True, metavar="FILE", help="Where to write the null. Its jobs go to FILE.run.")
-@click.option("--seed", type=int, help="For a simulated device.")
+@click.option("--seed", type=int, metavar="N", help="For a simulated device.")
 def shots(run: str, repeats: int, out: str, **arguments: Any) -> None:
     """Repeat a run's kernel on its noisy device, and sign the counts."""
-    from attest.cli.output import plain
     from attest.kernels.calibration import calibrate_shots
 
     null = calibrate_shots(run, out=out, repeats=repeats, **arguments)

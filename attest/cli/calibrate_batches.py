@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from attest.cli.audit import file_binding, table_options
-from attest.cli.output import plain
+from attest.cli.audit import batch_options, file_binding
+from attest.cli.output import check_output, force_option, plain
 
 DESIGNS = {
     "disjoint": "The draws share no row, so a clean batch is exchangeable with them.",
@@ -15,25 +15,27 @@ DESIGNS = {
 @click.command()
 @click.argument("pool")
 @click.option("--key", required=True, metavar="KEY", help="The private key of the owner or a custodian.")
-@click.option("--out", default="calibration.json", show_default=True, metavar="FILE")
+@click.option("--out", default="calibration.json", show_default=True, metavar="FILE", help="The calibration to write.")
 @click.option("--pipeline", metavar="run.toml", help="POOL is a raw, labelled table for this pipeline.")
-@click.option("--size", type=int, help="Rows a batch. With --pipeline, by default those of its evaluation table.")
-@click.option("--level", default=0.05, show_default=True, help="The chance that a clean batch is held.")
-@click.option("--draws", type=int, help="Clean batches to draw; by default 200, or as many as the level needs.")
-@click.option("--profile", default="default", type=click.Choice(["default", "paper"]), help="The sensors.")
-@click.option("--design", type=click.Choice(list(DESIGNS)), help="By default disjoint if POOL allows, else pooled.")
-@table_options
+@click.option("--size", type=int, metavar="N", help="Rows in a batch.  [default: as the pipeline's evaluation table]")
+@click.option(
+    "--level", metavar="CHANCE", default=0.05, show_default=True, help="The chance that a clean batch is held."
+)
+@click.option("--draws", type=int, metavar="N", help="Clean batches to draw.  [default: 200, or as the level needs]")
+@click.option(
+    "--profile", default="default", show_default=True, type=click.Choice(["default", "paper"]), help="The sensors."
+)
+@click.option("--design", type=click.Choice(list(DESIGNS)), help="[default: disjoint if POOL allows, else pooled]")
+@batch_options
 @click.option("--drop", multiple=True, metavar="COLUMN", help="A column that is no feature.")
-@click.option("--force", is_flag=True, help="Replace the output if it exists.")
+@force_option
 def batches(pool: str, key: str, out: str, pipeline: str | None, size: int | None, force: bool, **rest: Any) -> None:
-    """Learn from the clean rows in POOL how clean batches vary, for the statistical audit."""
+    """Learn from POOL how clean batches vary, for the audit."""
     from attest.calibration import sign_calibration
     from attest.signing import load_signer
-    from provenance.files import refuse_existing
     from verifier.audit import calibrate, read_batch
 
-    if not force:
-        refuse_existing(out)
+    check_output(out, force=force)
     signer = load_signer(key)
     settings = {name: rest.pop(name) for name in ("level", "draws", "profile", "design")}
     if pipeline:

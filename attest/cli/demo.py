@@ -11,7 +11,10 @@ from attest.cli.output import EXIT_STATUS, plain
 @click.argument("folder", metavar="DIR")
 @table_options
 def command(folder: str, data: str | None, label: str, negative: str | None, id: str | None, shots: int | None) -> None:
-    """Sign and verify a kernel run in DIR, then catch three frauds on copies of it."""
+    """Sign and verify a kernel run, then catch three frauds.
+
+    Everything is written to DIR, which must be new or empty.
+    """
     from attest.cli.verdict import coloured, show
     from attest.demo import Demo, breast_cancer
     from attest.pipeline.split import split_table

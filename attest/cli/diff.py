@@ -1,17 +1,22 @@
-import json
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from attest.cli.output import plain
+from attest.cli.output import (
+    EXIT_STATUS,
+    json_option,
+    plain,
+    print_json,
+)
 from attest.cli.trust import trust_options
+from attest.cli.verdict import show_blind_regions
 
 if TYPE_CHECKING:
     from verifier.diff import Diff
 
-EXIT_STATUS = {"same": 0, "different": 1, "undecided": 3}
+DECISIONS = {"same": "allow", "different": "block", "undecided": "hold"}
 COLOURS = {"different": "red", "undecided": "yellow", "noted": "cyan"}
 MAX_LINES = 5
 
@@ -26,7 +31,7 @@ MAX_LINES = 5
     metavar="CHANCE",
     help="How rarely honest repeats may differ in their counts.  [default: the policy's, or 0.001]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON.")
+@json_option
 def command(first: str, second: str, as_json: bool, **arguments: Any) -> None:
     """Show what changed between two runs, and where they part.
 
@@ -36,10 +41,10 @@ def command(first: str, second: str, as_json: bool, **arguments: Any) -> None:
 
     diff = diff_runs(first, second, **arguments)
     if as_json:
-        click.echo(json.dumps(diff.to_dict(), indent=2))
+        print_json(diff.to_dict())
     else:
         show(diff, f"{first} and {second}")
-    sys.exit(EXIT_STATUS[diff.status])
+    sys.exit(EXIT_STATUS[DECISIONS[diff.status]])
 
 
 def show(diff: "Diff", subject: str) -> None:
@@ -55,7 +60,4 @@ def show(diff: "Diff", subject: str) -> None:
             click.echo(f"  {status}  {change.aspect:<11}  {plain(change.message)}{where}")
     if hidden := sum(max(0, count - MAX_LINES) for count in seen.values()):
         click.echo(f"  and {hidden:,} more changes, which --json lists")
-    if diff.blind_regions:
-        click.echo("  Blind regions:")
-        for region in diff.blind_regions:
-            click.echo(click.style(f"    - {region}", dim=True))
+    show_blind_regions(diff.blind_regions)

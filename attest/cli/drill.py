@@ -1,4 +1,3 @@
-import json
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -6,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from attest.cli.labels_options import store_options, with_ids
-from attest.cli.output import EXIT_STATUS, plain
+from attest.cli.output import EXIT_STATUS, check_output, force_option, json_option, plain, print_json
 from attest.cli.trust import fleet_options
 
 if TYPE_CHECKING:
@@ -27,11 +26,15 @@ COLUMNS = ("trials", "allowed", "held", "blocked", "material", "material_allowed
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".")
-@click.option("--run", metavar="RUN", help="By default DIR/run, or the one run in DIR/runs.")
-@click.option("--policy", metavar="FILE", help="A layout, or a .toml file to try. By default DIR/policy.layout.")
-@click.option("--trust", metavar="OWNER.pub", multiple=True, help="By default DIR/keys/owner.pub.")
-@click.option("--trials", type=int, default=5, show_default=True, help="At each strength of each intervention.")
-@click.option("--seed", type=int, default=0, show_default=True)
+@click.option("--run", metavar="RUN", help="The run to forge.  [default: DIR/run, or the one in DIR/runs]")
+@click.option("--policy", metavar="FILE", help="A layout, or a .toml file to try.  [default: DIR/policy.layout]")
+@click.option("--trust", metavar="OWNER.pub", multiple=True, help="The owner's key.  [default: DIR/keys/owner.pub]")
+@click.option(
+    "--trials", type=int, metavar="N", default=5, show_default=True, help="At each strength of each intervention."
+)
+@click.option(
+    "--seed", type=int, metavar="N", default=0, show_default=True, help="The same seed gives the same trials."
+)
 @click.option("--only", metavar="NAME", multiple=True, help="Just this intervention, beside the clean copy.")
 @click.option("--beyond", is_flag=True, help="Also conceal circuit changes, and edit predictions.")
 @click.option("--labels", metavar="STORE", help="Use the true labels, not stand-ins.")
@@ -41,9 +44,9 @@ COLUMNS = ("trials", "allowed", "held", "blocked", "material", "material_allowed
     "--calibration", metavar="FILE", multiple=True, help="A noisy device's null that the auditor would bring."
 )
 @fleet_options
-@click.option("--json", "as_json", is_flag=True, help="Print the results as JSON.")
-@click.option("--html", metavar="FILE.html", help="Write them as one page too.")
-@click.option("--force", is_flag=True, help="Replace that page if it exists.")
+@json_option
+@click.option("--html", metavar="FILE.html", help="Also write the results as one page.")
+@force_option
 def command(
     folder: str,
     run: str | None,
@@ -54,21 +57,19 @@ def command(
     force: bool,
     **options: Any,
 ) -> None:
-    """Forge copies of a run as a dishonest operator would, and see which the policy lets through.
+    """Forge copies of a run, and see which the policy lets through.
 
     DIR is a project as `demo` or `init` leaves it. No private key is needed, and DIR is not changed.
     """
     from attest.drill import run_drill
-    from provenance.files import refuse_existing, refuse_inside, write_file
+    from provenance.files import write_file
 
     run, policy, trust = _locate(Path(folder), run, policy, trust)
     if html:
-        refuse_inside(html, run)
-        if not force:
-            refuse_existing(html)
+        check_output(html, run, force=force)
     drill = run_drill(run, policy, trust, **with_ids(options))
     if as_json:
-        click.echo(json.dumps(drill.to_dict(), indent=2))
+        print_json(drill.to_dict())
     else:
         _show(drill)
     if html:

@@ -1,9 +1,8 @@
-import json
 import sys
 
 import click
 
-from attest.cli.output import EXIT_STATUS, plain
+from attest.cli.output import EXIT_STATUS, json_option, plain, print_json
 
 DECISIONS = {"equivalent": "allow", "different": "block", "undecided": "hold"}
 
@@ -21,13 +20,15 @@ def qubits(context: click.Context, option: click.Parameter, text: str | None) ->
 @click.option(
     "--relation",
     type=click.Choice(["unitary", "outcomes", "kernel"], case_sensitive=False),
-    help="What must be the same. Default: outcomes if REFERENCE measures, else unitary.",
+    help="What must be the same.  [default: outcomes if REFERENCE measures, else unitary]",
 )
 @click.option("--initial", metavar="QUBITS", callback=qubits, help="Where REFERENCE's qubits start in CANDIDATE.")
-@click.option("--final", metavar="QUBITS", callback=qubits, help="Where they end. Default: where they start.")
-@click.option("--tolerance", type=float, help="The largest difference that counts as none. Default: 1e-4.")
-@click.option("--budget", type=float, help="Units of work, each about a microsecond. Default: 3e7.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with the witness in full.")
+@click.option("--final", metavar="QUBITS", callback=qubits, help="Where they end.  [default: where they start]")
+@click.option(
+    "--tolerance", type=float, metavar="X", help="The largest difference that counts as none.  [default: 1e-4]"
+)
+@click.option("--budget", type=float, metavar="N", help="Units of work, each about a microsecond.  [default: 3e7]")
+@json_option
 def command(
     reference: str,
     candidate: str,
@@ -61,7 +62,7 @@ def command(
         budget=BUDGET if budget is None else budget,
     )
     if as_json:
-        click.echo(json.dumps({"relation": relation, **result.to_dict()}, indent=2))
+        print_json({"relation": relation, **result.to_dict()})
     else:
         click.echo(f"{result.status.upper()}  {plain(result.message)}")
     sys.exit(EXIT_STATUS[DECISIONS[result.status]])

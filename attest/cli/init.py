@@ -11,15 +11,17 @@ if TYPE_CHECKING:
 
 table_options = options(
     click.option("--data", metavar="FILE", help="A table of features and labels."),
-    click.option("--label", default="label", metavar="COLUMN", help="Its column of labels."),
-    click.option("--negative", metavar="VALUE", help="Classify this label against all others."),
+    click.option("--label", default="label", metavar="COLUMN", show_default=True, help="Its column of labels."),
+    click.option("--negative", metavar="VALUE", help="Count this label as 0 and every other as 1."),
     click.option("--id", metavar="COLUMN", help="Its column of ids, if it has one."),
-    click.option("--shots", type=click.IntRange(min=1), help="Estimate the kernel from shots, not exactly."),
+    click.option(
+        "--shots", type=click.IntRange(min=1), metavar="N", help="Estimate the kernel from shots, not exactly."
+    ),
 )
 
 
 @click.command()
-@click.argument("folder", default=".")
+@click.argument("folder", metavar="[DIR]", default=".")
 @table_options
 @click.option("--operator", metavar="OPERATOR.pub", help="Who runs the jobs, if not you.")
 @click.option("--custodian", metavar="CUSTODIAN.pub", help="Who holds the true labels, if not you.")
@@ -33,7 +35,10 @@ def command(
     operator: str | None,
     custodian: str | None,
 ) -> None:
-    """Set up a project in FOLDER: your key, a policy and, with --data, a kernel pipeline."""
+    """Set up a project: your key, a policy and a kernel pipeline.
+
+    DIR is by default the current folder. The pipeline needs --data.
+    """
     from attest.project import create_project
 
     split = None

@@ -1,10 +1,9 @@
 import datetime
-import json
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from attest.cli.output import plain
+from attest.cli.output import json_lines_option, plain, print_json
 from attest.cli.trust import fleet_options, given_options, trust_options
 
 if TYPE_CHECKING:
@@ -15,15 +14,15 @@ DECISIONS = click.Choice(["allow", "hold", "block"], case_sensitive=False)
 
 
 @click.command()
-@click.argument("folder", default=".")
+@click.argument("folder", metavar="[DIR]", default=".")
 @trust_options
 @given_options
 @fleet_options
 @click.option("--decision", type=DECISIONS, multiple=True, help="Only runs with this verdict.")
 @click.option("--backend", metavar="TEXT", help="Only runs on a backend with this in its name.")
-@click.option("--since", type=DAY, help="Only runs that started on this day (UTC) or later.")
-@click.option("--until", type=DAY, help="Only runs that started on this day (UTC) or earlier.")
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+@click.option("--since", type=DAY, metavar="YYYY-MM-DD", help="Only runs that started on this day (UTC) or later.")
+@click.option("--until", type=DAY, metavar="YYYY-MM-DD", help="Only runs that started on this day (UTC) or earlier.")
+@json_lines_option
 def command(
     folder: str,
     decision: tuple[str, ...],
@@ -33,7 +32,7 @@ def command(
     as_json: bool,
     **arguments: Any,
 ) -> None:
-    """List the runs in FOLDER. With a policy or a signer, each is verified too."""
+    """List the runs in DIR. With a policy or a signer, each is verified too."""
     from msgspec import to_builtins
 
     from verifier.listing import list_runs
@@ -54,7 +53,7 @@ def command(
     listed = list(filter(wanted, list_runs(folder, **arguments)))
     if as_json:
         for entry in listed:
-            click.echo(json.dumps(to_builtins(entry)))
+            print_json(to_builtins(entry), one_line=True)
         return
     rows = [("RUN", "DECISION", "STARTED (UTC)", "JOBS", "BACKEND", "REPORTED"), *map(_row, listed)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -1,14 +1,15 @@
 import click
 
-from attest.cli.output import plain
+from attest.cli.output import check_output, force_option, plain
 
 
 @click.command()
 @click.argument("run")
-@click.option("--out", metavar="FILE.zip", help="By default RUN.zip.")
-@click.option("--force", is_flag=True, help="Replace the archive if it exists.")
+@click.option("--out", metavar="FILE.zip", help="The archive to write.  [default: RUN.zip]")
+@force_option
 def command(run: str, out: str | None, force: bool) -> None:
-    """Write RUN as one archive, which every command reads as it does the folder."""
-    from attest.packing import pack
+    """Write a run as one archive, which commands read as it is."""
+    from attest.packing import archive_path, pack
 
+    check_output(out or archive_path(run), run, force=force)
     click.echo(f"Wrote {plain(str(pack(run, out, force=force)))}.")

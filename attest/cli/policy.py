@@ -1,9 +1,8 @@
-import json
 from pathlib import Path
 
 import click
 
-from attest.cli.output import plain
+from attest.cli.output import check_output, force_option, json_option, plain, print_json
 
 COVERAGES = {
     "exact": ("Catches exactly", "green"),
@@ -20,32 +19,33 @@ def command() -> None:
 @command.command()
 @click.argument("file", default="policy.toml")
 @click.option("--key", required=True, metavar="OWNER.key", help="The owner's private key.")
-@click.option("--out", metavar="LAYOUT", help="By default FILE, with the suffix .layout.")
-@click.option("--force", is_flag=True, help="Replace the layout if it exists.")
+@click.option("--out", metavar="LAYOUT", help="The layout to write.  [default: FILE, with the suffix .layout]")
+@force_option
 def sign(file: str, key: str, out: str | None, force: bool) -> None:
     """Sign the policy FILE (policy.toml) into an in-toto layout."""
     from attest.policy import read_policy, sign_policy
-    from provenance.errors import InputError
 
-    layout = Path(out) if out else Path(file).with_suffix(".layout")
-    if layout.exists() and not force:
-        raise InputError(f"{layout} already exists. Add --force to replace it.")
+    layout = out or str(Path(file).with_suffix(".layout"))
+    check_output(layout, force=force)
     policy = read_policy(file)
     sign_policy(policy, key, layout, force=force)
-    click.echo(f"Wrote {layout}, in force through {policy.expires}.")
+    click.echo(f"Wrote {plain(layout)}, in force through {policy.expires}.")
 
 
 @command.command()
 @click.argument("file", default="policy.toml")
 @click.option("--trust", metavar="OWNER.pub", multiple=True, help="The owner's key, which a signed layout needs.")
-@click.option("--json", "as_json", is_flag=True, help="Print the explanation as JSON.")
+@json_option
 def explain(file: str, trust: tuple[str, ...], as_json: bool) -> None:
-    """Say what the policy FILE, a .toml file or a layout, certifies, catches and cannot see."""
+    """Say what a policy certifies, catches and cannot see.
+
+    FILE is a .toml file, by default policy.toml, or a signed layout.
+    """
     from attest.drill import explain_policy
 
     said = explain_policy(file, trust)
     if as_json:
-        click.echo(json.dumps(said.to_dict(), indent=2))
+        print_json(said.to_dict())
         return
     _list("Holds every run", said.holds, "red")
     note = " (self-attested)" if said.self_attested else ""

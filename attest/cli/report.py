@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from attest.cli.labels_options import store_options, with_ids
+from attest.cli.output import check_output, force_option, plain
 from attest.cli.trust import given_options, trust_options
 
 
@@ -10,23 +11,21 @@ from attest.cli.trust import given_options, trust_options
 @click.argument("run")
 @trust_options
 @given_options
-@click.option("--out", "-o", required=True, metavar="FILE.html", help="The page to write.")
-@click.option("--force", is_flag=True, help="Replace that file if it exists.")
-@click.option("--store", metavar="STORE", help="List this label store's changed items, with their private labels.")
-@click.option("--opening", metavar="FILE", help="With --store: the commitment's private opening.")
+@click.option("--out", required=True, metavar="FILE.html", help="The page to write.")
+@force_option
+@click.option(
+    "--labels", "store", metavar="STORE", help="List this label store's changed items, with their private labels."
+)
+@click.option("--opening", metavar="FILE", help="With --labels: the commitment's private opening.")
 @store_options
 def command(run: str, out: str, force: bool, store: str | None, opening: str | None, **arguments: Any) -> None:
-    """Verify a run, and write the verdict with its evidence as one HTML page."""
-    from attest.cli.output import plain
+    """Verify a run, and write the evidence as one HTML page."""
     from attest.cli.verdict import conclude
-    from provenance.files import refuse_existing, refuse_inside
     from verifier.report import LabelStore, make_report
 
     if bool(store) != bool(opening):
-        raise click.UsageError("Give --store and --opening together.")
-    refuse_inside(out, run)
-    if not force:
-        refuse_existing(out)
+        raise click.UsageError("Give --labels and --opening together.")
+    check_output(out, run, force=force)
     arguments = with_ids(arguments)
     columns = {name: arguments.pop(name) for name in ("id", "label", "table", "query")}
     report = make_report(run, store=LabelStore(store, opening, **columns) if store and opening else None, **arguments)

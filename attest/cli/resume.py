@@ -11,11 +11,13 @@ from attest.cli.running import account_option, report_jobs, run_arguments, signi
 @click.command()
 @click.argument("path", metavar="RUN")
 @signing_options
-@click.option("--settings", metavar="FILE", help="The settings that a kernel pipeline began with.  [default: run.toml]")
+@click.option(
+    "--settings", metavar="run.toml", help="The settings that a kernel pipeline began with.  [default: run.toml]"
+)
 @click.option("--wait/--no-wait", default=True, help="With --no-wait, exit with 3 if a job has not finished.")
 @account_option
 def command(path: str, settings: str | None, wait: bool, account: str | None, **options: Any) -> None:
-    """Collect the jobs that RUN has on IBM Quantum, and seal it. Nothing is run twice."""
+    """Collect a run's jobs from IBM Quantum, and seal it. Nothing is run twice."""
     from attest import ibm
     from attest.run import Pending
     from provenance.stages import record_path

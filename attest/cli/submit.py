@@ -9,12 +9,14 @@ DEFAULT_SHOTS = 4096
 
 
 @click.command()
-@click.argument("files", nargs=-1)
+@click.argument("files", metavar="[FILE]...", nargs=-1)
 @new_run_options
-@click.option("--backend", metavar="NAME", help="For QASM3 files: a device such as ibm_fez, or aer, or fake_fez.")
-@click.option("--shots", type=click.IntRange(1), help=f"For QASM3 files.  [default: {DEFAULT_SHOTS}]")
+@click.option("--backend", metavar="NAME", help="For OpenQASM files: a device such as ibm_fez, or aer, or fake_fez.")
+@click.option("--shots", type=click.IntRange(1), metavar="N", help=f"For OpenQASM files.  [default: {DEFAULT_SHOTS}]")
 @click.option("--values", metavar="TABLE", help="A column for each input of the circuits, and a row for each binding.")
-@click.option("--optimization-level", "level", type=click.IntRange(0, 3), help="For the compiler.  [default: 2]")
+@click.option(
+    "--optimization-level", "level", type=click.IntRange(0, 3), metavar="N", help="For the compiler.  [default: 2]"
+)
 @click.option("--compiled", is_flag=True, help="Send the circuits as they are.")
 @click.option("--import", "job_ids", metavar="JOB_ID", multiple=True, help="Attest a finished job after the fact.")
 @click.option("--wait", is_flag=True, help="Wait for the results, and seal the run.")
@@ -22,16 +24,16 @@ DEFAULT_SHOTS = 4096
 def command(
     files: tuple[str, ...], job_ids: tuple[str, ...], wait: bool, account: str | None, out: str, **options: Any
 ) -> None:
-    """Send QASM3 files, or the kernel pipeline of a run.toml, to IBM Quantum, and exit.
+    """Send OpenQASM files or a run.toml to IBM Quantum, and exit.
 
     `qattest resume` collects the results. The account is the IBM client's saved one, or QISKIT_IBM_TOKEN.
     """
     job = {name: options.pop(name) for name in ("backend", "shots", "values", "level", "compiled")}
     pipeline = any(name.lower().endswith(".toml") for name in files)
     if bool(files) == bool(job_ids) or (pipeline and len(files) > 1):
-        raise click.UsageError("Give QASM3 files, or one run.toml, or --import JOB_ID.")
+        raise click.UsageError("Give OpenQASM files, or one run.toml, or --import JOB_ID.")
     if (pipeline or job_ids) and any(value is not None and value is not False for value in job.values()):
-        raise click.UsageError("The backend, shots, values and compiler options are for QASM3 files only.")
+        raise click.UsageError("The backend, shots, values and compiler options are for OpenQASM files only.")
     if not (pipeline or job_ids or job["backend"]):
         raise click.UsageError("Say where the circuits run, as in --backend ibm_fez.")
     if job["compiled"] and job["level"] is not None:

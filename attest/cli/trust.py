@@ -37,6 +37,8 @@ given_options = options(
 )
 
 fleet_options = options(
-    click.option("--workers", type=click.IntRange(min=1), help="Local processes. By default, one for each core."),
+    click.option(
+        "--workers", type=click.IntRange(min=1), metavar="N", help="Local processes.  [default: one for each core]"
+    ),
     click.option("--scheduler", metavar="ADDRESS", help="Use the Dask cluster of this scheduler."),
 )

@@ -1,12 +1,11 @@
 """A verdict on the terminal: the decision, why, and what it cannot show."""
 
-import json
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from attest.cli.output import EXIT_STATUS, plain
+from attest.cli.output import EXIT_STATUS, plain, print_json
 
 if TYPE_CHECKING:
     from verifier.verdict import Verdict
@@ -37,16 +36,21 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     if (said := verdict.details.get("overview")) and said.result is not None:
         click.echo(f"  Reported: {plain(said.metric)} {said.result:.4f}")
     click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
-    if verdict.blind_regions and (verbose or verdict.decision != "block"):
+    if verbose or verdict.decision != "block":
+        show_blind_regions(verdict.blind_regions)
+
+
+def show_blind_regions(regions: list[str]) -> None:
+    if regions:
         click.echo("  Blind regions:")
-        for region in verdict.blind_regions:
-            click.echo(click.style(f"    - {plain(region)}", dim=True))
+    for region in regions:
+        click.secho(f"    - {plain(region)}", dim=True)
 
 
 def conclude(verdict: "Verdict", subject: str, *, as_json: bool, verbose: bool = False) -> NoReturn:
     """Print the verdict, and exit with its status."""
     if as_json:
-        click.echo(json.dumps(verdict.to_dict(), indent=2))
+        print_json(verdict.to_dict())
     else:
         show(verdict, subject, verbose=verbose)
     sys.exit(EXIT_STATUS[verdict.decision])

@@ -1,11 +1,19 @@
-import json
 import os
 import sys
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from attest.cli.output import EXIT_STATUS, FAILED, plain
+from attest.cli.output import (
+    EXIT_STATUS,
+    FAILED,
+    check_output,
+    force_option,
+    json_lines_option,
+    plain,
+    print_json,
+    verbose_option,
+)
 from attest.cli.trust import fleet_options, given_options, trust_options
 
 if TYPE_CHECKING:
@@ -17,13 +25,13 @@ if TYPE_CHECKING:
 @trust_options
 @given_options
 @fleet_options
-@click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON; for many runs, one a line.")
-@click.option("--verbose", "-v", is_flag=True, help="List the checks that passed, too.")
+@json_lines_option
+@verbose_option
 @click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
 @click.option("--markdown", metavar="FILE", help="Also write a Markdown summary.")
 @click.option("--summary", metavar="FILE", help="Also write the verdict as a signed SLSA verification summary.")
 @click.option("--key", metavar="AUDITOR.key", help="The key that signs the summary.")
-@click.option("--force", is_flag=True, help="Replace the JUnit and Markdown files if they exist.")
+@force_option
 def command(
     runs: tuple[str, ...],
     as_json: bool,
@@ -33,16 +41,18 @@ def command(
     force: bool,
     **arguments: Any,
 ) -> None:
-    """Decide whether to believe each RUN, a folder or an archive: allow, hold or block."""
+    """Decide whether to believe a run: allow, hold or block.
+
+    Each RUN is a folder or an archive. Give --policy and --trust, or else --signer.
+    """
     from attest.cli.verdict import conclude
-    from provenance.files import refuse_existing, refuse_inside, write_file
+    from provenance.files import write_file
 
     outputs = {form: path for form, path in (("junit", junit), ("markdown", markdown)) if path}
     for path in outputs.values():
-        refuse_inside(path, *runs)
-        if not (force or (os.path.isfile(path) and not os.path.getsize(path))):  # GitHub's summary starts empty
-            refuse_existing(path)
-    verdicts = _verify(runs, **arguments)
+        empty = os.path.isfile(path) and not os.path.getsize(path)  # as GitHub's summary starts
+        check_output(path, *runs, force=force or empty)
+    verdicts = _verify(runs, force, **arguments)
     for form, path in outputs.items():
         from verifier import gates
 
@@ -54,6 +64,7 @@ def command(
 
 def _verify(
     runs: tuple[str, ...],
+    force: bool,
     summary: str | None,
     key: str | None,
     workers: int | None,
@@ -66,7 +77,8 @@ def _verify(
     if summary and key and len(runs) == 1:
         from attest.summary import summarize
 
-        return [summarize(runs[0], key, summary, **arguments)]
+        check_output(summary, *runs, force=force)
+        return [summarize(runs[0], key, summary, force=force, **arguments)]
     if summary or key:
         raise click.UsageError("--summary and --key go together, and with one run.")
     if len(runs) == 1 and not scheduler:
@@ -84,7 +96,7 @@ def _conclude_many(runs: tuple[str, ...], verdicts: list["Verdict"], as_json: bo
 
     for run, verdict in zip(runs, verdicts, strict=True):
         if as_json:
-            click.echo(json.dumps({"run": run, **verdict.to_dict()}))
+            print_json({"run": run, **verdict.to_dict()}, one_line=True)
         elif verbose:
             show(verdict, run, verbose=True)
         else:

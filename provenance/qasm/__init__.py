@@ -4,7 +4,6 @@ Writing: `writer` orders the statements, with gates from `definitions`. Loading:
 `loader` and `builder` run. Both sides share `angles`, `classical`, `modifiers`, `primitives` and `limits`.
 """
 
-import hashlib
 import os
 
 from qiskit.circuit import QuantumCircuit

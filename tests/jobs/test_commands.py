@@ -102,9 +102,9 @@ def test_a_killed_process_is_resumed_by_another(qattest, bench, ibm):
 def test_mistakes_are_named_and_send_nothing(qattest, ibm):
     Path("gap.csv").write_text("theta,phase\n1,2\n3,\n")
     for line, text in [
-        ("submit --out run", "Give QASM3 files"),
+        ("submit --out run", "Give OpenQASM files"),
         ("submit bell.qasm --out run", "--backend"),
-        ("submit run.toml --shots 5 --out run", "for QASM3 files only"),
+        ("submit run.toml --shots 5 --out run", "for OpenQASM files only"),
         ("submit missing.qasm --backend ibm_fez --out run", "Cannot read missing.qasm"),
         ("submit turn.qasm --backend ibm_fez --out run", "--values"),
         ("submit turn.qasm --values gap.csv --backend ibm_fez --out run", "no finite value for phase"),

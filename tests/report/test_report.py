@@ -117,7 +117,7 @@ def test_private_labels_appear_only_on_request(cli, demo, swapped, tmp_path):
     kept = [f"{row['id']},{row['label']}" for row in rows[2:]]
     (tmp_path / "store.csv").write_text("\n".join(["id,label", f"{rows[0]['id']},<i>other", *kept, "new,benign"]))
     command = ["report", swapped, *(f"--{name}={path}" for name, path in demo.trust.items())]
-    command += ["--store", tmp_path / "store.csv", "--out", out := tmp_path / "private.html"]
+    command += ["--labels", tmp_path / "store.csv", "--out", out := tmp_path / "private.html"]
     assert cli(*command).exit_code == cli(*command, "--opening", tmp_path / "store.csv").exit_code == 2
     assert not out.exists()
     assert cli(*command, "--opening", demo.folder / "labels.opening").exit_code == 1
