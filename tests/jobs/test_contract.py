@@ -71,8 +71,13 @@ def layout(forgery):
     forgery["transpile-000002"].record["layout"]["final"].reverse()
 
 
-def register(forgery):
-    forgery[SAMPLED].record["results"][0]["fields"][0]["name"] = "other"
+def field(stage, **changes):
+    return lambda forgery: forgery[stage].record["results"][0]["fields"][0].update(changes)
+
+
+def signals(forgery):
+    field(SAMPLED, dtype="<f8", shape=[2], bits=None)(forgery)
+    forgery[SAMPLED].set_array("results", np.array([0, np.nan]).view(np.uint8))
 
 
 def observables(text):
@@ -87,7 +92,13 @@ FRAUDS = {
     "another shape": (pub(SAMPLED, shape=[1, 2]), "block", "another shape"),
     "a huge shape": (pub(SAMPLED, shape=[2**39, 2**39]), "block", "its record needs"),
     "fewer parameters": (pub(SAMPLED, shape=[4], parameters=1), "block", "does not fit its circuit"),
-    "another register": (register, "block", "other registers"),
+    "another register": (field(SAMPLED, name="other"), "block", "other registers"),
+    "a wider register": (field(SAMPLED, bits=3), "block", "another size"),
+    "signals that are NaN": (signals, "block", "not finite"),
+    "no estimates": (field(EXACT, name="other"), "block", "lacks expectation values"),
+    "no id": (record(SAMPLED, id=None), "block", "must have an id"),
+    "two numbers of parameters": (pub(EXACT, shape=[4], parameters=1), "block", "different numbers of parameters"),
+    "too many observables": (observables('{"shape":[3],"qubits":4,"terms":[[],[],[]]}'), "block", "do not broadcast"),
     "bits beyond the register": (array(SAMPLED, "results", lambda bits: bits | 4), "block", "2 bits a shot"),
     "dropped shots": (array(SAMPLED, "results", lambda bits: bits[:-1]), "block", "its record needs"),
     "a result of a failed job": (record(SAMPLED, status="failed"), "block", "is failed, with 1 results"),

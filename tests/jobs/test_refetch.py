@@ -10,6 +10,7 @@ from qiskit.circuit import Gate
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_ibm_runtime import server_side
 
+from attest import AttestedKernel
 from attest.ibm import import_job, submission
 from attest.jobs import wrapper
 from examples.ibm_stand_in import execute
@@ -122,6 +123,18 @@ def test_a_changed_result_in_the_run_blocks(made, held, service):
     found(made.verify(forged, service=service), "block", "another result at IBM")
 
 
+def test_rewriting_cannot_be_denied_nor_the_raw_bits_changed(made, held, service):
+    def deny(forgery):
+        forgery[INTENT].record["request"]["rewritten"] = forgery[JOB].record["request"]["rewritten"] = False
+
+    def empty(forgery):
+        forgery[JOB].files["response.json"] = b'{"data": []}'
+
+    if made.jobs()[0].record.request.rewritten:
+        found(made.verify(made.forge(deny), service=service), "block", "were rewritten before they ran")
+    found(made.verify(made.forge(empty), service=service), "block", "another result at IBM")
+
+
 def test_a_job_replayed_in_another_run_blocks(made, held, service):
     replayed = made.forge(lambda forgery: setattr(forgery, "run_id", "1" * 64))
     found(made.verify(replayed, service=service), "block", "this run's nonce")
@@ -193,6 +206,18 @@ def test_a_withheld_result_and_a_false_request_block_when_fetched(sampled, ibm, 
     assert not any("../" in each for each in ibm.requests)
 
 
+def test_a_result_that_is_gone_everywhere_and_inputs_that_do_not_decode_hold(sampled, ibm, service):
+    def garbled(forgery):
+        edit_json(forgery[INTENT], "request.json", lambda body: body.update(params=ibm.job["params"]))
+
+    lost = sampled.forge(lambda forgery: forgery[JOB].record.update(status="lost", results=[]))
+    found(sampled.verify(lost, service=service), "block", "is done at IBM")
+    ibm.results.clear()
+    found(sampled.verify(lost, service=service), "hold", "neither the run nor IBM")
+    ibm.job["params"]["quantum_program"]["circuits"]["b64_data"] = "AAAA"
+    found(sampled.verify(sampled.forge(garbled), service=service), "hold", "does not decode")
+
+
 def test_private_deleted_and_unreachable_jobs_hold_with_that_cause(sampled, ibm, service):
     ibm.fail("GET /jobs/.*", status(503), times=2)
     found(sampled.verify(service=service), "hold", "unreachable")
@@ -260,7 +285,7 @@ def test_sessions_and_batches(bench, ibm, backend, service, mode):
 
 
 @pytest.mark.parametrize("kind", ["sampler", "estimator", "older sampler", "older estimator"])
-def test_importing_a_job_by_its_id(bench, ibm, backend, service, kind):
+def test_importing_a_job_by_its_id(bench, ibm, backend, service, kind, make_policy):
     job = KINDS[kind](backend).run([pub_for(kind, backend)])
     result = job.result()
     with bench.run() as run:
@@ -268,6 +293,34 @@ def test_importing_a_job_by_its_id(bench, ibm, backend, service, kind):
     verdict = bench.verify(service=service)
     assert verdict.decision == "allow" and blind(verdict, "after the fact")
     assert all(np.all(bench.jobs()[0].result()[0].data[name] == value) for name, value in result[0].data.items())
-    if kind != "estimator":
-        forged = bench.forge(lambda forgery: forgery[JOB].set_array("values", VALUES.ravel() + 1))
-        found(bench.verify(forged, service=service), "block", "other parameter values")
+
+    def blocks(change, text):
+        found(bench.verify(bench.forge(lambda forgery: change(forgery[JOB])), service=service), "block", text)
+
+    def invent(draft):
+        circuit = draft.share(canonical_qasm(QuantumCircuit(1)))
+        draft.record["request"]["pubs"].append({"circuit": circuit, "shape": [], "parameters": 0})
+
+    other = "estimator" if "sampler" in kind else "sampler"
+    blocks(lambda draft: draft.record["request"].update(primitive=other), f"the run says the {other}")
+    if kind == "estimator":
+        blocks(invent, "circuits that IBM's record does not hold")
+        found(bench.verify(**make_policy(circuits=[canonical_qasm(ansatz(False))])), "hold", "records no circuit")
+        return
+    blocks(invent, "1 pubs at IBM, and 2")
+    blocks(lambda draft: draft.set_array("values", VALUES.ravel() + 1), "other parameter values")
+    blocks(lambda draft: draft.record["request"]["pubs"][0].update(precision=0.5), "another precision")
+    blocks(lambda draft: draft.record["request"]["pubs"][0].update(shots=7), "shots at IBM")
+
+
+def test_a_kernel_on_an_imported_job_holds(bench, ibm, backend):
+    with bench.run() as run:
+        AttestedKernel(run, ansatz(False), shots=8, backend=backend).evaluate(VALUES)
+
+    def imported(forgery):
+        forgery[JOB].shared += forgery[INTENT].shared
+        del forgery.stages[INTENT], forgery.stages[RECEIPT], forgery[JOB].record["intent"]
+        forgery[JOB].record["imported"] = True
+
+    assert bench.verify().decision == "allow"
+    found(bench.verify(bench.forge(imported)), "hold", "rests on an imported job")

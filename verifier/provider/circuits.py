@@ -42,8 +42,8 @@ def load_circuits(data: bytes) -> list[qc.QuantumCircuit]:
         if name in data and re.search(b"%b(?<=%b.{%d})" % (re.escape(name), size, gap), data, re.DOTALL):
             raise WireError(f"A circuit names {name.decode()}, which is no instruction of a device. It was not loaded.")
     circuits: list[qc.QuantumCircuit] = qpy.load(io.BytesIO(data))
-    for name in (name for circuit in circuits for name in own_gates(circuit)):
-        raise WireError(f"A circuit has its own definition of {name[:40]}, but a device goes by the name alone.")
+    if gates := [each for circuit in circuits for each in own_gates(circuit)]:
+        raise WireError(f"A circuit has its own definition of {gates[0][:40]}, but a device goes by the name alone.")
     return circuits
 
 

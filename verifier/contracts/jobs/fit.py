@@ -80,12 +80,14 @@ def simulation(case: Case) -> Iterator[Outcome]:
             groups[key].append(item)
     checked = sum(map(len, groups.values()))
     for (digest, observed), group in groups.items():
+        circuit = model(digest)
+        assert circuit is not None
         level = case.tolerances.level * len(group) / checked
         if observed is None:
-            yield from _counts(model(digest), group, level)
+            yield from _counts(circuit, group, level)
         else:
             defaults = [options(item.job.record.request.options).get("default_precision", 0) for item in group]
-            yield from _estimates(model(digest), observables(observed), group, defaults, level)
+            yield from _estimates(circuit, observables(observed), group, defaults, level)
     if checked:
         yield Finding("execution", "simulation", "allow", f"{checked} simulated pubs agree with their recomputation")
     if checked < len(items):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from policies.policy import Policy
+from policies.policy import Policy, circuit_tolerance
 from provenance.arrays import Floats
 from provenance.errors import InputError
 from provenance.jobs import Request, Transpile
@@ -61,8 +61,9 @@ def approved_texts(policy: Policy | None) -> dict[str, bytes]:
 
 
 class Prover:
-    def __init__(self, load: Callable[[str], "QuantumCircuit"], read: Callable[[str], bytes]) -> None:
+    def __init__(self, load: Callable[[str], "QuantumCircuit"], read: Callable[[str], bytes], policy: Policy | None) -> None:
         self._load, self._read = load, read
+        self._tolerance = circuit_tolerance(policy)
         self.claims: defaultdict[str, dict[tuple[str, Layout | None], None]] = defaultdict(dict)
         """For each compiled circuit, its declared sources and layouts."""
         self._results: dict[tuple[object, ...], tuple[Use, Equivalence]] = {}
@@ -121,8 +122,9 @@ class Prover:
         relation: Any = "unitary" if self._needs_phases(use) else "outcomes"
         key = reference, use.circuit, layout, relation
         seen, result = self._results.get(key, (None, None))
-        if result is None or not (seen is use or (result.status == "equivalent" and result.covers(use.values))):
-            result = check_equivalence(self._load(reference), candidate, relation, layout=layout, values=use.values)
+        rows = () if use.values is None else use.values
+        if result is None or not (seen is use or (result.status == "equivalent" and result.covers(rows))):
+            result = check_equivalence(self._load(reference), candidate, relation, layout=layout, values=use.values, tolerance=self._tolerance)
             self._results[key] = use, result
         return result
 
