@@ -22,7 +22,11 @@ CLAIMS: tuple[ClaimName, ...] = ("conclusion", "aggregate", "item")
 Tolerance = Annotated[float, Meta(ge=0, le=1)]
 
 
+CIRCUIT_TOLERANCE = 1e-4
+
+
 class Tolerances(Record, frozen=True):
+    circuit: Annotated[float, Meta(gt=0, le=0.1)] = CIRCUIT_TOLERANCE
     kernel: Tolerance = 1e-10
     metric: Tolerance = 1e-12
     encoding: Tolerance = 1e-8
@@ -148,3 +152,7 @@ class Policy(Record, frozen=True, kw_only=True):
         if stage == "reference":
             return self.custodian
         return self.stages.get(base_name(stage), self.operator)
+
+
+def circuit_tolerance(policy: Policy | None) -> float:
+    return policy.tolerances.circuit if policy else CIRCUIT_TOLERANCE

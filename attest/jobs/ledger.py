@@ -34,14 +34,16 @@ class Handle(Protocol):
 
 
 class Ledger:
-    def __init__(self) -> None:
+    def __init__(self, run: "Run") -> None:
         self.open: dict[Handle, None] = {}
         self.unopened: list[Stage] = []
         """Intents from before a resumption that have no job, until a connection takes them up."""
         self.receipts: dict[str, str] = {}
         self.synced: set[Path] = set()
         self.texts: dict[str, bytes] = {}
-        self.prover = Prover(cache(lambda digest: load_qasm(self.texts[digest].decode())), self.texts.__getitem__)
+        self.prover = Prover(
+            cache(lambda digest: load_qasm(self.texts[digest].decode())), self.texts.__getitem__, run.policy
+        )
 
     def recall(self, run: "Run", evidence: Evidence) -> None:
         """Take up a resumed run, which must not be sealed while a job that was paid for is out."""
@@ -81,6 +83,6 @@ _lock = threading.Lock()
 def ledger(run: "Run") -> Ledger:
     with _lock:
         if run not in _ledgers:
-            _ledgers[run] = Ledger()
+            _ledgers[run] = Ledger(run)
             run.before_seal.append(_ledgers[run].close)
         return _ledgers[run]

@@ -87,7 +87,7 @@ def _preflight(run: "Run", record: KernelCircuit, written: QuantumCircuit, compi
     """The verifier's own checks, made before a device's time is spent."""
     outcomes, _ = find_approved(run.policy, record, written, values[:, : written.num_parameters])
     if record.target != IDEAL:
-        outcomes += prove_compiled(record, written, load_qasm(compiled), values)
+        outcomes += prove_compiled(run.policy, record, written, load_qasm(compiled), values)
     for finding in (outcome for outcome in outcomes if isinstance(outcome, Finding)):
         if finding.decision == "block":
             raise InputError(f"{finding.message} Nothing was submitted.")

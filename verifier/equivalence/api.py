@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
+from policies.policy import CIRCUIT_TOLERANCE
 from provenance.errors import InputError
 from provenance.layout import Layout
 from verifier.equivalence.budget import Budget, UndecidedError
@@ -17,7 +18,7 @@ from verifier.equivalence.result import Equivalence, Gap, Witness
 from verifier.equivalence.rewriting import rewrite
 
 RELATIONS = ("unitary", "outcomes", "kernel")
-TOLERANCE = 1e-4
+TOLERANCE = CIRCUIT_TOLERANCE
 """Just above what Qiskit may change a single gate by."""
 ROUNDINGS = 100
 """Many roundings that add up to less than this many tolerances are too much to allow, but no sign of tampering."""

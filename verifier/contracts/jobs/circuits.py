@@ -23,7 +23,9 @@ def circuits(case: Case) -> Iterator[Outcome]:
         return
     from provenance.qasm import load_qasm
 
-    prover = Prover(cache(lambda d: load_qasm(approved[d].decode()) if d in approved else run.circuit(d)), run.shared, case.policy)
+    prover = Prover(
+        cache(lambda d: load_qasm(approved[d].decode()) if d in approved else run.circuit(d)), run.shared, case.policy
+    )
     for _, claim in claims:
         prover.declare(claim)
     # The kernel contract proves an execution's jobs. A part that failed and was run again has their circuit.

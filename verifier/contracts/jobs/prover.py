@@ -61,7 +61,9 @@ def approved_texts(policy: Policy | None) -> dict[str, bytes]:
 
 
 class Prover:
-    def __init__(self, load: Callable[[str], "QuantumCircuit"], read: Callable[[str], bytes], policy: Policy | None) -> None:
+    def __init__(
+        self, load: Callable[[str], "QuantumCircuit"], read: Callable[[str], bytes], policy: Policy | None
+    ) -> None:
         self._load, self._read = load, read
         self._tolerance = circuit_tolerance(policy)
         self.claims: defaultdict[str, dict[tuple[str, Layout | None], None]] = defaultdict(dict)
@@ -124,7 +126,9 @@ class Prover:
         seen, result = self._results.get(key, (None, None))
         rows = () if use.values is None else use.values
         if result is None or not (seen is use or (result.status == "equivalent" and result.covers(rows))):
-            result = check_equivalence(self._load(reference), candidate, relation, layout=layout, values=use.values, tolerance=self._tolerance)
+            result = check_equivalence(
+                self._load(reference), candidate, relation, layout=layout, values=use.values, tolerance=self._tolerance
+            )
             self._results[key] = use, result
         return result
 

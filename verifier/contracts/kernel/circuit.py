@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from qiskit import QuantumCircuit
 
-from policies.policy import Policy
+from policies.policy import Policy, circuit_tolerance
 from provenance.arrays import Floats, kernel_digest
 from provenance.kernel import PROBE_DECIMALS, probe_kernel
 from provenance.kernel_records import KernelCircuit
@@ -63,7 +63,9 @@ def compilation(feature_map: FeatureMap) -> Iterator[Outcome]:
     record, values = feature_map.record, feature_map.rows
     if record.overlap:
         values = np.concatenate([e.values for e in feature_map.executions]) if feature_map.executions else None
-    yield from prove_compiled(record, feature_map.written, feature_map.case.run.circuit(record.compiled), values)
+    yield from prove_compiled(
+        feature_map.case.policy, record, feature_map.written, feature_map.case.run.circuit(record.compiled), values
+    )
 
 
 def ksem_hash(feature_map: FeatureMap) -> Iterator[Outcome]:
@@ -89,7 +91,7 @@ def find_approved(
     nearest, meaning = Equivalence("different", f"None takes {written.num_parameters} features."), written
     for approved in map(load_qasm, policy.feature_maps):
         if approved.num_parameters == written.num_parameters:
-            result = _compare(approved, written, "kernel", None, rows)
+            result = _compare(policy, approved, written, "kernel", None, rows)
             nearest = result if result or nearest.status == "different" else nearest
             if result:
                 meaning = approved
@@ -98,7 +100,11 @@ def find_approved(
 
 
 def prove_compiled(
-    record: KernelCircuit, written: QuantumCircuit, compiled: QuantumCircuit, values: Floats | None
+    policy: Policy | None,
+    record: KernelCircuit,
+    written: QuantumCircuit,
+    compiled: QuantumCircuit,
+    values: Floats | None,
 ) -> list[Outcome]:
     """`values` are pairs of rows for a compute-uncompute circuit, and single rows for a map."""
     what = "compute-uncompute circuit" if record.overlap else "feature map"
@@ -106,17 +112,24 @@ def prove_compiled(
     if record.compiled == (record.written if text is None else sha256(text.encode())):
         return [Finding("circuit", "compilation", "allow", f"the {what} ran as written")]
     reference, relation = (written, "kernel") if text is None else (load_qasm(text), "outcomes")
-    result = _compare(reference, compiled, relation, record.layout, values)
+    result = _compare(policy, reference, compiled, relation, record.layout, values)
     return _outcomes("compilation", f"compiled {what}", "the one written", result)
 
 
 def _compare(
-    reference: QuantumCircuit, candidate: QuantumCircuit, relation: str, layout: Layout | None, values: Floats | None
+    policy: Policy | None,
+    reference: QuantumCircuit,
+    candidate: QuantumCircuit,
+    relation: str,
+    layout: Layout | None,
+    values: Floats | None,
 ) -> Equivalence:
     """Columns bind by position, so circuits that agree only once their parameters are paired otherwise differ."""
     if candidate.num_parameters != reference.num_parameters:
         return Equivalence("different", "It has another number of parameters.")
-    result = check_equivalence(reference, candidate, relation=relation, layout=layout, values=values)
+    result = check_equivalence(
+        reference, candidate, relation=relation, layout=layout, values=values, tolerance=circuit_tolerance(policy)
+    )
     if result and any(partner not in (own, None) for own, partner in enumerate(result.parameters)):
         return Equivalence("different", "Its parameters are in another order.")
     return result
