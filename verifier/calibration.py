@@ -9,7 +9,7 @@ from provenance.files import StrPath, each_path, read_file
 from provenance.kernel_records import SHOT_NULL, ShotNull
 from provenance.records import FORMAT
 from verifier.signatures import Signed, open_statement
-from verifier.trust import Trust, UsageError
+from verifier.trust import Trust, users_input
 
 
 def references(trust: Trust) -> Sequence[Principal]:
@@ -24,10 +24,8 @@ def open_calibrations(paths: StrPath | Sequence[StrPath], trust: Trust) -> list[
     """Each null that a reference signed, or why it does not count: that is no fault of the run."""
     opened: list[Signed[ShotNull] | InputError] = []
     for path in each_path(paths):
-        try:
+        with users_input():
             data = read_file(path)
-        except InputError as error:
-            raise UsageError(str(error)) from None
         try:
             signed = open_statement(data, references(trust), SHOT_NULL, ShotNull, os.fspath(path))
             if signed.content.predicate.format != FORMAT:

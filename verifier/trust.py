@@ -1,14 +1,15 @@
 """What an auditor trusts: a policy with its owner, or a run's signers alone."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from policies.layout import Layout
 from policies.policy import Policy
 from policies.principals import Principal, load_principal
-from provenance.errors import QattestError
+from provenance.errors import InputError, QattestError
 from provenance.files import StrPath, read_file
 from provenance.records import sha256
 from verifier.signatures import open_envelope
@@ -45,6 +46,15 @@ class Trust:
         return () if stage == "reference" else self.operators
 
 
+@contextlib.contextmanager
+def users_input() -> Iterator[None]:
+    """The auditor's own file, if it cannot be read, is no evidence of a fraud: there is no verdict, only an error."""
+    try:
+        yield
+    except InputError as error:
+        raise UsageError(str(error)) from None
+
+
 def principals(sources: Trusted) -> list[Principal]:
     one = isinstance(sources, str) or not isinstance(sources, Sequence)
     try:
@@ -60,10 +70,8 @@ def load_trust(policy: StrPath | None = None, trust: Trusted | None = None, sign
     if signer or not (policy and trust):
         raise UsageError("Say whom to trust: a policy and its owner's public key, or else a signer's public key.")
     owners = principals(trust)
-    try:
+    with users_input():
         data = read_file(policy)
-    except QattestError as error:
-        raise UsageError(str(error)) from None
     if not data.lstrip().startswith(b"{"):  # a slip of the auditor's, which is no reason to block a run
         raise UsageError(f"{os.fspath(policy)} is not a signed policy. Give the layout of `qattest policy sign`.")
     signed = open_envelope(data, owners, Layout, f"The policy {os.fspath(policy)}")

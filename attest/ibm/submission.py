@@ -23,6 +23,7 @@ from provenance.jobs.objects import load_pub
 from provenance.jobs.records import NONCE_KEY, VALUES, WIRE, nonce, tag
 from provenance.jobs.stored import split_values
 from provenance.qasm import load_qasm
+from provenance.stages import base_name
 from verifier.provider.api import instances
 
 if TYPE_CHECKING:
@@ -111,7 +112,7 @@ def resume(path: StrPath, key: KeySource, *, stage_keys: Mapping[str, KeySource]
     from attest.run import Run
 
     run = Run.resume(path, key, stage_keys=stage_keys, **trust)
-    kinds = {name.partition("-")[0] for name in run.stages}
+    kinds = set(map(base_name, run.stages))
     if not run.sealed and kinds & {"input", "circuit"}:
         raise InputError(f"{path} has more to do than collect jobs. Resume it from its settings file or its program.")
     if not run.sealed and not kinds & {"intent", "job"}:

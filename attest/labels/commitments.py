@@ -10,12 +10,13 @@ from provenance.envelope import statement
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.labels.differences import Differences
-from provenance.labels.items import Items, read_items, some
+from provenance.labels.items import Items, read_items
 from provenance.labels.opening import Opening, dump_opening
 from provenance.labels.records import COMMITMENT_PREDICATE, Amendment, Commitment, Version
 from provenance.labels.salts import SECRET_BYTES, public_key
 from provenance.records import encode, sha256
 from provenance.tables import Source
+from provenance.text import some
 from verifier.labels.versions import open_commitment, read_given
 from verifier.trust import Trusted, principals
 

@@ -1,7 +1,7 @@
 """A label store in its one canonical form: (id, label) pairs, each id once, sorted by the id's UTF-8 bytes."""
 
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,10 +12,10 @@ from provenance.metrics import MAX_CLASSES
 from provenance.records import encode
 from provenance.tables import Source, Table, canonical_label, read_table
 from provenance.tables.engine import scratch_table, session, threads
+from provenance.text import SHOWN
 
 BLOCK = 2**16
 """Leaves hashed at a time. A power of two, so that each block is a subtree."""
-SHOWN = 5
 
 NO_VALUE = ("", "NaN", "<NA>", "\\N", "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 """What programs write where they have no value."""
@@ -48,12 +48,6 @@ def id_expression(source: Table, column: str | None) -> str:
         except InputError as error:
             raise InputError(f"{error} Name the ids with --id, or bind by row with --by-position (id=None).") from None
     return source.cell(column)
-
-
-def some(texts: Sequence[str], total: int | None = None) -> str:
-    """The first few, for a message."""
-    more = (len(texts) if total is None else total) - SHOWN
-    return ", ".join(repr(text[:60]) for text in texts[:SHOWN]) + (f" and {more:,} more" if more > 0 else "")
 
 
 class Items:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 from provenance import metrics
 from provenance.errors import InputError
-from provenance.labels.items import Items, id_expression, keyed_table, some
+from provenance.labels.items import Items, id_expression, keyed_table
 from provenance.labels.records import View
 from provenance.labels.salts import derive, leaf, salt, salt_key
 from provenance.merkle import merkle_root
@@ -17,6 +17,7 @@ from provenance.predictions import Predictions
 from provenance.records import encode
 from provenance.tables import Source
 from provenance.tables.engine import session
+from provenance.text import some
 
 
 def read_predictions(

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from provenance.errors import InputError
-from provenance.labels.items import Items, some
+from provenance.labels.items import Items
 from provenance.labels.records import View
 from provenance.records import sha256
 from provenance.tables import Table
+from provenance.text import some
 
 
 def ids_of(table: Table, column: str) -> list[str]:

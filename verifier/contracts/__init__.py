@@ -7,6 +7,7 @@ the kinds of stage that those checks examine. A stage of any other kind holds th
 from collections.abc import Iterator
 from functools import partial
 
+from provenance.stages import base_name
 from verifier.case import Case, guarded
 from verifier.contracts import (
     audit,
@@ -30,7 +31,7 @@ def appraise(case: Case) -> Iterator[Outcome]:
     for stage in case.run.stages.values():
         if stage.kind not in KINDS:
             yield Finding("chain", "kinds", "hold", f"This version cannot check a stage of kind {stage.kind}.")
-        elif stage.kind == "step" and stage.name.partition("-")[0] in KINDS - {"step"}:
+        elif stage.kind == "step" and base_name(stage.name) in KINDS - {"step"}:
             yield Finding("chain", "kinds", "block", f"A user's own step poses as the built-in {stage.name}.")
     for module in MODULES:
         for contract, check in module.CHECKS:

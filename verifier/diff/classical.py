@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from provenance.labels.items import some
 from provenance.pipeline.records import EncodedBatch, Input, Model
 from provenance.predictions import Predictions
 from provenance.stages import Start, Step, base_name
+from provenance.text import some
 from verifier.contracts import KINDS
 from verifier.diff.changes import Change, Comparison, Status, gap, setting
 from verifier.evidence import Evidence, Stage

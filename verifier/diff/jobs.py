@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.jobs import StoredJob
-from provenance.labels.items import some
 from provenance.records import decode, encode, sha256
+from provenance.text import some
 from verifier.contracts.jobs.index import jobs_of
 from verifier.diff.changes import Change, Comparison, gap, setting
 from verifier.diff.kernels import executions, same_rows

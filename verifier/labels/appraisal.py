@@ -1,6 +1,5 @@
 """What the checks outside a run share: one trusted commitment, its currency, and one verdict."""
 
-import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
@@ -35,12 +34,3 @@ def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, 
     except InputError as error:
         found = [Finding("evaluation", "commitment", "block", str(error))]
     return decide(found, **details)
-
-
-@contextlib.contextmanager
-def users_input() -> Iterator[None]:
-    """A table that cannot be read is no evidence of a fraud: there is no verdict, only an error."""
-    try:
-        yield
-    except InputError as error:
-        raise UsageError(str(error)) from None

@@ -16,11 +16,11 @@ from provenance.labels.records import REFERENCE_PREDICATE, Reference, make_view
 from provenance.metrics import FROM_MATRIX, Confusion
 from provenance.tables import Source
 from verifier.labels import claims
-from verifier.labels.appraisal import appraise, users_input
+from verifier.labels.appraisal import appraise
 from verifier.labels.claims import Compared
 from verifier.labels.versions import Latest, SignedCommitment, read_given
 from verifier.signatures import EvidenceError, open_statement
-from verifier.trust import Trusted, UsageError
+from verifier.trust import Trusted, UsageError, users_input
 from verifier.verdict import BlindRegion, Outcome, Verdict
 
 EXACT = Tolerances().metric

@@ -7,16 +7,17 @@ from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.labels.differences import Differences
-from provenance.labels.items import read_items, some
+from provenance.labels.items import read_items
 from provenance.labels.measure import Joined, read_predictions
 from provenance.labels.opening import Opening
 from provenance.labels.records import make_view
 from provenance.tables import Source
+from provenance.text import some
 from verifier.labels import claims, diagnosis
-from verifier.labels.appraisal import appraise, users_input
+from verifier.labels.appraisal import appraise
 from verifier.labels.claims import Compared
 from verifier.labels.versions import Latest, SignedCommitment
-from verifier.trust import Trusted, UsageError
+from verifier.trust import Trusted, UsageError, users_input
 from verifier.verdict import BlindRegion, Finding, Outcome, Verdict
 
 

@@ -11,7 +11,7 @@ from provenance.errors import InputError
 from provenance.files import StrPath, each_path, read_file
 from provenance.labels.records import COMMITMENT_PREDICATE, MAX_SIGNED_BYTES, Commitment
 from verifier.signatures import open_statement
-from verifier.trust import UsageError
+from verifier.trust import UsageError, users_input
 from verifier.verdict import BlindRegion, Finding, Outcome
 
 Latest: TypeAlias = StrPath | Sequence[StrPath] | None
@@ -38,10 +38,8 @@ class SignedCommitment:
 
 def read_given(path: StrPath) -> bytes:
     """A file that the auditor named. If it cannot be read there is no verdict."""
-    try:
+    with users_input():
         return read_file(path, MAX_SIGNED_BYTES)
-    except InputError as error:
-        raise UsageError(str(error)) from None
 
 
 def open_commitment(data: bytes, trusted: Sequence[Principal], what: StrPath) -> SignedCommitment:
