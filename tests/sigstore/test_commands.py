@@ -6,7 +6,7 @@ from qiskit import QuantumCircuit, transpile
 import attest
 from attest.pipeline.split import split_table
 from examples.ibm_stand_in import StandIn
-from tests.sigstore.helpers import assert_verdict, qattest, small_run
+from tests.sigstore.support import assert_verdict, qattest, small_run
 from verifier import verify, verify_many
 
 
@@ -23,11 +23,11 @@ def test_the_pipeline_keyless_with_labels_first(instance, small_table, tmp_path,
     monkeypatch.chdir(demo.folder)
     policy = demo.folder / "policy.toml"
     text = policy.read_text().replace("# labels_first", "labels_first").replace("# anchored", "anchored")
-    policy.write_text(text.replace('"keys/operator.pub"', f'"{instance.identity("alice")}"'))
+    policy.write_text(text.replace('"keys/operator.pub"', f'"{instance.identity("author")}"'))
     succeed("policy", "sign", "policy.toml", "--key", instance.key("owner"), "--force")
     trust = ("--policy", "policy.layout", "--trust", instance.identity("owner"))
 
-    start = ("run", "--key", instance.key("alice"), "--out", "keyless", *trust)
+    start = ("run", "--key", instance.key("author"), "--out", "keyless", *trust)
     assert "requires labels first" in qattest(*start).output
     succeed("anchor", "labels.commitment.json", "--config", instance.config)
     succeed(*start)
@@ -37,12 +37,12 @@ def test_the_pipeline_keyless_with_labels_first(instance, small_table, tmp_path,
     succeed("pack", "keyless")
     succeed("verify", "keyless.zip", *trust)
     succeed("report", "keyless.zip", *trust, "--out", "report.html")
-    assert "alice@example.org" in (demo.folder / "report.html").read_text()
+    assert "author@example.org" in (demo.folder / "report.html").read_text()
 
 
 def test_workers_verify_identities(instance, tmp_path):
-    runs = [small_run(tmp_path / who, instance.key(who)) for who in ("alice", "bob")]
-    verdicts = verify_many(runs, signer=instance.identity("alice"), workers=2)
+    runs = [small_run(tmp_path / who, instance.key(who)) for who in ("author", "outsider")]
+    verdicts = verify_many(runs, signer=instance.identity("author"), workers=2)
     assert [verdict.decision for verdict in verdicts] == ["allow", "block"]
 
 

@@ -39,7 +39,7 @@ def damaged(data, rng):
 
 
 def test_a_damaged_bundle_signs_nothing_else(services):
-    signer, rng = load_signer(services.key("alice")), random.Random(1)
+    signer, rng = load_signer(services.key("author")), random.Random(1)
     bundle, refused = signer.sign_file(b"grant"), 0
     for _ in range(ROUNDS):
         data = damaged(bundle, rng)
@@ -52,7 +52,7 @@ def test_a_damaged_bundle_signs_nothing_else(services):
 
 
 def test_a_damaged_proof_gives_no_earlier_time(services):
-    instance, rng = load_signer(services.key("alice")).instance, random.Random(2)
+    instance, rng = load_signer(services.key("author")).instance, random.Random(2)
     proof, time = instance.prove(b"commitment")
     refused = 0
     for _ in range(ROUNDS):

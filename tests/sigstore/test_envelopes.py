@@ -14,7 +14,7 @@ from provenance.envelope import PAYLOAD_TYPE, signed_bytes, statement, unwrap
 from provenance.errors import InputError
 from provenance.records import encode, sha256
 from provenance.stages import LINK_PREDICATE
-from tests.sigstore.helpers import assert_verdict, edit_json, one, small_run
+from tests.sigstore.support import assert_verdict, edit_json, one, small_run
 from verifier import verify
 from verifier.signatures import open_envelope, open_statement
 

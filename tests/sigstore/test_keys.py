@@ -13,7 +13,7 @@ from attest.signing import ServiceError, load_signer, new_key
 from policies.principals import Identity, load_principal
 from provenance.errors import InputError, LimitError
 from provenance.records import decode, encode
-from tests.sigstore.helpers import (
+from tests.sigstore.support import (
     TRUE,
     assert_verdict,
     evaluated_run,
@@ -97,9 +97,9 @@ def test_what_is_no_key_gets_its_cause(keys, tmp_path):
         (load_signer, "vault:key", "none of the signer schemes"),
         (load_signer, "file2:p384", "public=FILE.pub"),
         (load_principal, keys / "owner.key", "not a PEM public key"),
-        (load_principal, "alice@example.org", "identity=NAME,issuer=URL"),
-        (load_principal, "identity=alice@example.org", "expected identity=NAME"),
-        (load_principal, "identity=alice@example.org,issuer=", "expected identity=NAME"),
+        (load_principal, "author@example.org", "identity=NAME,issuer=URL"),
+        (load_principal, "identity=author@example.org", "expected identity=NAME"),
+        (load_principal, "identity=author@example.org,issuer=", "expected identity=NAME"),
         (load_principal, "identity=a@example.org,issuer=https://example.org,root=p384", "not a Sigstore trusted root"),
     ):
         with pytest.raises(InputError, match=words):
@@ -109,11 +109,11 @@ def test_what_is_no_key_gets_its_cause(keys, tmp_path):
 
 
 def test_an_identity_is_its_name_and_issuer(instance):
-    alice = Identity("alice@example.org", "https://example.org")
-    assert load_principal(str(alice)) == load_principal("identity=alice@example.org, issuer=https://example.org")
-    rooted = load_principal(f"{alice},root=root.json", instance.folder)
-    assert rooted.root == load_principal(f"{alice},root={instance.config}").root
-    assert {rooted, alice} == {alice} and alice != replace(alice, issuer="https://example.org/")
+    author = Identity("author@example.org", "https://example.org")
+    assert load_principal(str(author)) == load_principal("identity=author@example.org, issuer=https://example.org")
+    rooted = load_principal(f"{author},root=root.json", instance.folder)
+    assert rooted.root == load_principal(f"{author},root={instance.config}").root
+    assert {rooted, author} == {author} and author != replace(author, issuer="https://example.org/")
 
 
 def test_a_signer_uri_must_hold_the_key_that_it_claims(keys, tmp_path):
@@ -146,7 +146,7 @@ def test_a_key_in_a_pkcs11_token(tmp_path, monkeypatch):
 
 
 def test_any_key_of_a_role_signs_until_it_is_revoked(keys, instance, tmp_path):
-    signers = {keys / "operator.key": keys / "operator.pub", instance.key("alice"): instance.identity("alice")}
+    signers = {keys / "operator.key": keys / "operator.pub", instance.key("author"): instance.identity("author")}
     role = [*signers.values(), keys / "stranger.pub"]
     for number, (key, public) in enumerate(signers.items()):
         run = small_run(tmp_path / f"run{number}", key)

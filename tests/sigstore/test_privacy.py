@@ -11,7 +11,7 @@ from cryptography import x509
 
 import attest
 from attest import labels
-from tests.sigstore.helpers import TRUE, qattest, signed_policy, small_run
+from tests.sigstore.support import TRUE, qattest, signed_policy, small_run
 
 WATCHED = """
 import os, sys
@@ -43,9 +43,9 @@ def test_verification_opens_no_socket_and_writes_nothing(instance, tmp_path, sha
     from tests.sigstore.test_envelopes import BEACON, GITHUB
 
     layout = signed_policy(
-        tmp_path, instance.key("owner"), instance.identity("alice"), sections="[time]\nanchored = true"
+        tmp_path, instance.key("owner"), instance.identity("author"), sections="[time]\nanchored = true"
     )
-    run = small_run(tmp_path / "run", instance.key("alice"))
+    run = small_run(tmp_path / "run", instance.key("author"))
     production = (shared_data / "sigstore/a.txt.sigstore.json", f"identity={BEACON},issuer={GITHUB}")
     assert python(tmp_path, WATCHED, run, layout, instance.identity("owner"), *production) == ["allow", "a.txt"]
 
@@ -80,18 +80,18 @@ def test_only_digests_reach_the_log_and_the_timestamp_authority(services, tmp_pa
     from qiskit.primitives import StatevectorSampler
 
     time = "[time]\nlabels_first = true\nanchored = true"
-    roles = (services.key("owner"), services.identity("alice"), services.identity("carol"))
+    roles = (services.key("owner"), services.identity("author"), services.identity("keeper"))
     trust = {"policy": signed_policy(tmp_path, *roles, sections=time), "trust": services.identity("owner")}
-    committed = labels.commit(TRUE, services.key("carol"), tmp_path / "secret-study")
+    committed = labels.commit(TRUE, services.key("keeper"), tmp_path / "secret-study")
     attest.anchor_file(committed.commitment, services.config)
     circuit = QuantumCircuit(2)
     circuit.measure_all()
-    with attest.Run(tmp_path / "run", services.key("alice"), after=committed.commitment, anchor=True, **trust) as run:
+    with attest.Run(tmp_path / "run", services.key("author"), after=committed.commitment, anchor=True, **trust) as run:
         run.wrap(StatevectorSampler()).run([circuit]).result()
         run.attest("tuning", files={"secret-weights.txt": b"1"}, metrics={"secret_loss": 0.123456})
         labels.record_predictions(run, {"id": TRUE["id"], "prediction": TRUE["label"]})
         labels.record_evaluation(run, TRUE, committed.commitment)
-    labels.reference(run.path, committed.commitment, committed.opening, services.key("carol"), **trust)
+    labels.reference(run.path, committed.commitment, committed.opening, services.key("keeper"), **trust)
     summary = ("--summary", tmp_path / "verdict.json", "--key", services.key("auditor"))
     assert qattest("verify", run.path, "--policy", trust["policy"], "--trust", trust["trust"], *summary).exit_code == 0
 

@@ -10,7 +10,7 @@ import attest
 from attest import labels
 from provenance.envelope import unwrap
 from schemas.generate import FOLDER, schemas
-from tests.sigstore.helpers import SAID, TRUE, evaluated_run, signed_policy
+from tests.sigstore.support import SAID, TRUE, evaluated_run, signed_policy
 from verifier.contracts import KINDS
 
 
@@ -56,7 +56,7 @@ def test_a_pipelines_files_fit(shot_demo):
 
 
 def test_the_files_of_a_keyless_study_fit(instance, tmp_path):
-    key, identity = instance.key("alice"), instance.identity("alice")
+    key, identity = instance.key("author"), instance.identity("author")
     validate_layout(signed_policy(tmp_path, key, identity, identity))
     committed = labels.commit(TRUE, key, tmp_path / "labels")
     attest.anchor_file(committed.commitment, instance.config)

@@ -11,8 +11,8 @@ import attest
 from attest import labels
 from attest.signing import new_key
 from provenance.stages import LINK_PREDICATE
-from tests.sigstore.helpers import TRUE, evaluated_run, one, program, signed_policy, small_run
 from tests.sigstore.standins import ISSUER, Services
+from tests.sigstore.support import TRUE, evaluated_run, one, program, signed_policy, small_run
 
 
 @pytest.fixture
@@ -63,20 +63,20 @@ def test_in_toto_and_cosign_accept_a_key_signed_run(tmp_path, instance, accepts,
 
 
 def test_cosign_and_sigstore_accept_a_keyless_run(tmp_path, services, accepts):
-    run = small_run(tmp_path / "run", services.key("alice"))
+    run = small_run(tmp_path / "run", services.key("author"))
     listing, grant = run / "artifacts/anchor-000001/files.sha256", one(run, "signers/*.pub")
 
-    def cosign(file, name="alice@example.org"):
+    def cosign(file, name="author@example.org"):
         trust = ("--trusted-root", services.root, "--certificate-identity", name, "--certificate-oidc-issuer", ISSUER)
         return accepts(
             "cosign", "verify-blob", *trust, "--use-signed-timestamps", "--bundle", f"{file}.sigstore.json", file
         )
 
     def sigstore(*files):
-        trust = ("--cert-identity", "alice@example.org", "--cert-oidc-issuer", ISSUER)
+        trust = ("--cert-identity", "author@example.org", "--cert-oidc-issuer", ISSUER)
         return accepts("sigstore", "--trust-config", services.config, "verify", "identity", "--offline", *trust, *files)
 
-    assert cosign(listing) and cosign(grant) and not cosign(listing, "bob@example.org")
+    assert cosign(listing) and cosign(grant) and not cosign(listing, "outsider@example.org")
     assert sigstore(listing, grant)
     assert accepts("sha256sum", "--check", listing, cwd=run)
     assert cosign_with_key(

@@ -8,7 +8,7 @@ from attest import labels
 from policies.principals import load_principal
 from provenance.records import sha256
 from provenance.summary import SUMMARY_PREDICATE, Summary
-from tests.sigstore.helpers import TRUE, evaluated_run, qattest, signed_policy, small_run
+from tests.sigstore.support import TRUE, evaluated_run, qattest, signed_policy, small_run
 from verifier.signatures import open_statement
 
 

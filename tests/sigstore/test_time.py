@@ -19,7 +19,7 @@ from provenance.envelope import statement
 from provenance.errors import InputError
 from provenance.kernel_records import SHOT_NULL, ShotNull
 from provenance.stages import Step
-from tests.sigstore.helpers import (
+from tests.sigstore.support import (
     TRUE,
     assert_verdict,
     edit_json,

@@ -8,7 +8,7 @@ import pytest
 from attest.forge import Draft, Forgery
 from provenance.arrays import dump_array, load_array
 from provenance.errors import InputError
-from tests.sigstore.helpers import assert_verdict, edit_json, one, small_run
+from tests.sigstore.support import assert_verdict, edit_json, one, small_run
 from tests.spine.conftest import failed
 from tests.spine.test_chain import resign_link
 from verifier import verify
