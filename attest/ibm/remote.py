@@ -164,6 +164,11 @@ class RemoteJob:
             self.response = spool.read_once(self.api, self.id, self._room())
         elif self.id and held and state(held)[0] == "done":
             self.response = self.response or persistently(partial(self.api.results, self.id))
+            if not self.response:  # a signed loss is final, and the result may only be late
+                raise ProviderError(
+                    f"Job {self.id} has finished, but IBM Quantum gives no result. Resume later; "
+                    "or delete the job there, to have it recorded as lost."
+                )
         program = self.sent["program_id"]
         self._signed = sign_outcome(self._run, self.api, record, held, program, self._values, self.response)
         ledger(self._run).open.pop(self, None)

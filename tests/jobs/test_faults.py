@@ -255,6 +255,18 @@ def test_a_private_result_is_read_once_for_any_number_of_calls(bench, ibm, send,
     found(bench.verify(service=service), "hold", "is private")
 
 
+def test_a_late_result_is_not_signed_as_lost(bench, ibm, send, resume, ran_once):
+    with pytest.raises(ProviderError, match="Resume later"), bench.run() as run:
+        job = send(run)
+        while job.job_id() not in ibm.results:
+            job.status()
+        withheld = ibm.results.pop(job.job_id())
+        job.result()
+    ibm.results[job.job_id()] = withheld
+    resume()
+    ran_once()
+
+
 @pytest.mark.parametrize("options", [None, PRIVATE], ids=["public", "private"])
 def test_a_kill_at_any_step(bench, ibm, send, resume, ran_once, monkeypatch, options):
     """Folder and provider are copied around each request and each stage's commit, as a kill would leave them."""
