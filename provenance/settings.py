@@ -18,6 +18,8 @@ T = TypeVar("T")
 
 
 def read_settings(path: StrPath, settings_type: type[T]) -> T:
+    if not os.path.exists(path):
+        raise InputError(f"Cannot read {os.fspath(path)}: No such file. Give its path; `qattest init` writes one.")
     data = read_file(path, MAX_SETTINGS_BYTES)
     try:
         return msgspec.convert(tomllib.loads(data.decode("utf-8-sig")), settings_type)

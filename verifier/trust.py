@@ -68,7 +68,7 @@ def load_trust(policy: StrPath | None = None, trust: Trusted | None = None, sign
     if signer and not (policy or trust):
         return Trust(principals(signer))
     if signer or not (policy and trust):
-        raise UsageError("Say whom to trust: a policy and its owner's public key, or else a signer's public key.")
+        raise UsageError("Say whom to trust: --policy with its owner's public key as --trust, or else --signer.")
     owners = principals(trust)
     with users_input():
         data = read_file(policy)

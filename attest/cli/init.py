@@ -47,8 +47,8 @@ def command(
 
         split = split_table(data, label, negative, id)
         note_unused(split)
-    elif shots or negative or id:
-        raise click.UsageError("--shots, --negative and --id describe a pipeline, which needs --data.")
+    elif shots or negative or id or label != "label":
+        raise click.UsageError("--label, --negative, --id and --shots describe a pipeline, which needs --data.")
     alone = create_project(folder, split, operator=operator, custodian=custodian, shots=shots)
     click.echo(f"Set up {plain(folder)}. Your key is keys/owner.key.")
     if alone:

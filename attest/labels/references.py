@@ -47,7 +47,7 @@ def reference(
     class and leave to cover a subset come from these arguments or the policy, never from the run.
     """
     if not (policy or signer):
-        raise UsageError("Say whom to trust: a policy and its owner's public key, or else the operator's public key.")
+        raise UsageError("Say whom to trust: --policy with its owner's public key as --trust, or else --signer.")
     links = Path(run, "links")
     if not any(links.glob("seal.*.link")):  # resuming would clear the half-written stage of a run still at work
         raise InputError(f"{run} is not a sealed run. A reference is added once the run has finished.")
