@@ -1,10 +1,18 @@
 """What the benchmarks share: timing, peak memory, and one row format."""
 
-import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+
+# A child's peak memory starts at its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(status, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass(frozen=True)
@@ -29,13 +37,11 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
 
 def process(command: Sequence[object], status: int = 0) -> tuple[float, float]:
     """Wall-clock seconds and peak memory in GB of a whole process, which must end with `status`."""
-    start = time.perf_counter()
-    child = subprocess.Popen([str(part) for part in command], stdout=subprocess.DEVNULL)
-    _, ended, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(ended)
-    if child.returncode != status:
-        raise subprocess.CalledProcessError(child.returncode, child.args)
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    arguments = [str(part) for part in command]
+    ended, seconds, memory = subprocess.check_output([sys.executable, "-S", "-c", LAUNCHER, *arguments]).split()
+    if int(ended) != status:
+        raise subprocess.CalledProcessError(int(ended), arguments)
+    return float(seconds), int(memory) * 1024 / 1e9
 
 
 def speedup(job: str, ours: float, peer_name: str, peer: float, target: float) -> Row:
