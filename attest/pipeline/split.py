@@ -10,14 +10,17 @@ from dataclasses import dataclass
 from provenance.arrays import Floats
 from provenance.errors import InputError
 from provenance.pipeline.rows import classes_of, ids_of, stratified
-from provenance.records import sha256
+from provenance.records import encode, sha256
 from provenance.tables import Source, Table, canonical_label, read_table
+from provenance.tables.cells import inert
 
 EVALUATION_ROWS = 128
 MIN_ROWS = 10
 
 IDENTIFIER = re.compile(r"(.*[ _.-])?(id|ip|port|timestamp)|index|unnamed: \d+|\(\d+\)", re.IGNORECASE)
 """Columns that tell which row it is, or when, and so flatter a classifier."""
+NUMERAL = re.compile(r"[-+\u2212(]?(\d{1,3}([\s']\d{3})+([.,]\d+)?|[\d,]*\.?\d[\d,]*)([eE][+-]?\d+)?[-)]?")
+"""A number in any spelling, so that a column of those that cannot be read is an error, and not left out as text."""
 
 
 @dataclass(frozen=True)
@@ -48,15 +51,17 @@ def split_table(source: Source, label: str, negative: str | None = None, id: str
     if len(labels) < MIN_ROWS or len(columns) == len(identifiers):
         raise InputError(f"{table.name} needs at least {MIN_ROWS} rows, and a column of numbers beside {label}.")
 
-    cells = [list(map(repr, row)) for row in values.tolist()]
+    # JSON spells a row ten times as fast as repr does. It writes null for what is missing or infinite.
+    cells = [encode(row.tolist())[1:-1].decode().replace("null", "") for row in values]
     ids = ids_of(table, id) if id else _content_ids(cells)
     train, rest = _draw(sorted(range(len(ids)), key=ids.__getitem__), ids, classes, (len(ids) + 1) // 2, seed=1)
     batch, pool = _draw(rest, ids, classes, min(EVALUATION_ROWS, len(ids) // 5), seed=2)
     header = [id or "id", *columns]
+    ids, labels = _as_text(ids), _as_text(labels)
     files = {
-        "data/train.csv": _csv([*header, label], ([ids[r], *cells[r], labels[r]] for r in train)),
-        "data/evaluation.csv": _csv(header, ([ids[r], *cells[r]] for r in batch)),
-        "private/pool.csv": _csv([*header, label], ([ids[r], *cells[r], labels[r]] for r in pool)),
+        "data/train.csv": _csv([*header, label], ([ids[r], *cells[r].split(","), labels[r]] for r in train)),
+        "data/evaluation.csv": _csv(header, ([ids[r], *cells[r].split(",")] for r in batch)),
+        "private/pool.csv": _csv([*header, label], ([ids[r], *cells[r].split(","), labels[r]] for r in pool)),
         "private/labels.csv": _csv([header[0], label, "source row"], ([ids[r], labels[r], str(r + 1)] for r in batch)),
     }
     features = [name for name in columns if name not in identifiers]
@@ -74,15 +79,15 @@ def _numeric(table: Table, columns: list[str]) -> tuple[list[str], Floats]:
 
 def _mostly_numbers(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
-    numbers = sum(bool(re.fullmatch(r"[+-]?[\d,]*\.?\d[\d,]*([eE][+-]?\d+)?", cell[:60])) for cell in filled)
+    numbers = sum(bool(NUMERAL.fullmatch(cell[:60])) for cell in filled)
     return 2 * numbers >= len(filled)
 
 
-def _content_ids(cells: list[list[str]]) -> list[str]:
+def _content_ids(cells: list[str]) -> list[str]:
     """Ids are public, and row numbers would give away the labels of a table that is sorted by class."""
     seen: Counter[str] = Counter()
     ids = []
-    for row in map(",".join, cells):
+    for row in cells:
         seen[row] += 1
         ids.append("r" + sha256(f"{seen[row]}:{row}".encode())[:15])
     return ids
@@ -94,7 +99,12 @@ def _draw(rows: list[int], ids: list[str], classes: list[str], size: int, seed: 
     return drawn, [row for row in rows if row not in taken]
 
 
+def _as_text(cells: Iterable[str]) -> list[str]:
+    """A spreadsheet runs no formula that follows a space, and the reader of tables trims it."""
+    return [inert(cell, " ") for cell in cells]
+
+
 def _csv(header: Sequence[str], rows: Iterable[Sequence[str]]) -> bytes:
     stream = io.StringIO()
-    csv.writer(stream, lineterminator="\n").writerows([header, *rows])
+    csv.writer(stream, lineterminator="\n").writerows([_as_text(header), *rows])
     return stream.getvalue().encode()
