@@ -54,7 +54,7 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
         fields: dict[str, Any] = to_builtins(self)
-        details = fields.pop("details")
+        details: dict[str, Any] = fields.pop("details")
         return fields | details
 
     def __bool__(self) -> bool:
