@@ -11,15 +11,15 @@ from provenance.labels.salts import SALT_DIGITS, salt_key
 from provenance.metrics import MAX_CLASSES
 from provenance.records import encode
 from provenance.tables import Source, Table, canonical_label, read_table
+from provenance.tables.cells import gaps
 from provenance.tables.engine import scratch_table, session, threads
 from provenance.text import SHOWN
 
 BLOCK = 2**16
 """Leaves hashed at a time. A power of two, so that each block is a subtree."""
 
-NO_VALUE = ("", "NaN", "<NA>", "\\N", "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
-"""What programs write where they have no value."""
-GAPS = ("nan", "na", "n/a", "null", "none")
+NO_ITEM = ("id", "total", "grand total", "sum")
+"""The ids of a header that is repeated, and of a footer."""
 
 
 def read_items(
@@ -56,7 +56,7 @@ class Items:
         self.by_position = id is None
         self.table = scratch_table(self)
         """Has the columns id and label. An item's rowid is its place in the tree."""
-        self._source = source
+        self._source = source  # its scratch file lives as long as it does
         pairs = f"SELECT {id_expression(source, id)} AS id, {source.cell(label)} AS label FROM {source.rows}"
         if id is not None and source.find(id) == source.find(label):
             raise InputError(f"The ids and the labels of {self.name} must be different columns.")
@@ -68,7 +68,7 @@ class Items:
             f"CREATE TABLE {self.table} AS FROM unsorted ORDER BY id; DROP TABLE unsorted"
         )
         self._size = self._check_ids()
-        self._settle_labels()
+        self._settle_labels(id)
 
     def __len__(self) -> int:
         return self._size
@@ -98,17 +98,21 @@ class Items:
             )
         return int(size)
 
-    def _settle_labels(self) -> None:
-        found = self.sql(f"SELECT DISTINCT label FROM {self.table} LIMIT {MAX_CLASSES + 1}")
+    def _settle_labels(self, id: str | None) -> None:
+        found = dict(self.sql(f"SELECT label, count(*) FROM {self.table} GROUP BY label LIMIT {MAX_CLASSES + 1}"))
         if len(found) > MAX_CLASSES:
             raise LimitError(f"{self.name} has more than the limit of {MAX_CLASSES:,} different labels.")
-        spelling = {label: canonical_label(label) for (label,) in sorted(found)}
+        if id is not None and 1 in found.values():
+            suspects = f"SELECT id, label FROM {self.table} WHERE list_contains(?, lower(id))"
+            for item, label in self.sql(suspects, [*NO_ITEM, id.lower()]):
+                if found[label] == 1:  # with a label that no other row has
+                    where = self._rows("id = ?", item)
+                    raise InputError(f"{self.name} has a second header or a total, {item!r}, in {where}. Remove it.")
+        spelling = {label: canonical_label(label) for label in sorted(found)}
         by_case: dict[str, str] = {}
-        words = {label for label in spelling.values() if not label.lstrip("-").isdigit()}
-        # Among names, NA or None may be a class. Among numbers it is a gap.
-        numbered = len(words) < len(set(spelling.values())) and all(word.lower() in GAPS for word in words)
+        missing = gaps(set(spelling.values()))
         for saved, label in spelling.items():
-            if label in NO_VALUE or (numbered and label in words) or "\0" in label:
+            if label in missing or "\0" in label:
                 fault = "hold a NUL" if "\0" in label else f"are empty ({label})" if label else "are empty"
                 raise InputError(f"{self.name} has labels that {fault}, in {self._rows('label = ?', saved)}.")
             other = by_case.setdefault(label.casefold(), saved)

@@ -2,6 +2,7 @@
 
 import hmac
 import math
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from provenance.tables import Source
 from provenance.tables.engine import session
 from provenance.text import some
 
+_FRACTION = re.compile(r"[+-]?(\d*[.,]\d+(e-\d+)?|\de-\d+)", re.IGNORECASE)
+
 
 def read_predictions(
     source: Source, id: str | None = "id", prediction: str = "prediction", score: str | None = None
@@ -33,7 +36,7 @@ def read_predictions(
     scores = table.numbers([score])[:, 0].tolist() if score else None
     if not ids:
         raise InputError(f"{table.name} has a header but no predictions.")
-    for what, column in (("id", ids), ("prediction", labels), ("finite score", list(map(math.isfinite, scores or ())))):
+    for what, column in (("id", ids), ("finite score", list(map(math.isfinite, scores or ())))):
         if not all(column):
             raise InputError(f"{table.name} has no {what} in data row {list(map(bool, column)).index(False) + 1}.")
     if len(set(ids)) < len(ids):
@@ -108,8 +111,12 @@ class Joined:
 def _check_spelling(classes: set[str], predicted: set[str], view: View) -> None:
     """Predictions spelt unlike the labels would all count as wrong, and give a result that means nothing."""
     if view.negative is not None and predicted <= {"0", "1"}:
-        if view.negative == "1" and classes == {"0", "1"}:
-            raise InputError("With labels 0 and 1 and the negative class 1, a prediction of 0 could mean either class.")
+        if predicted <= classes and any(view.binary([label]) != [label] for label in predicted):
+            raise InputError(
+                f"The predictions {some(sorted(predicted))} are labels of the store too, so with the negative class "
+                f"{view.negative!r} they could mean either class. Write {view.negative!r} for it, and 'other' for "
+                "the rest."
+            )
         return
     folded = {label.casefold() for label in classes}
     if recased := sorted(label for label in predicted - classes if label.casefold() in folded):
@@ -119,3 +126,5 @@ def _check_spelling(classes: set[str], predicted: set[str], view: View) -> None:
             f"None of the predictions ({some(sorted(predicted))}) is a label of the store. "
             "If they are 0 and 1, name the negative class."
         )
+    if scores := sorted(filter(_FRACTION.fullmatch, predicted - classes)):
+        raise InputError(f"The predictions {some(scores)} are no labels of the store. Give classes, not scores.")

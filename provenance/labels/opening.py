@@ -18,7 +18,9 @@ def dump_opening(items: Items, secrets: Sequence[bytes]) -> bytes:
     path = scratch_file(items)
     metadata = f"{{{SECRETS_KEY}: {literal(b''.join(secrets).hex())}}}"
     items.sql(f"COPY {items.table} TO {literal(str(path))} (FORMAT parquet, KV_METADATA {metadata})")
-    return path.read_bytes()
+    data = path.read_bytes()
+    path.unlink()  # now, as a process that is killed later would leave the secrets behind
+    return data
 
 
 class Opening:

@@ -2,10 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from decimal import Decimal
 
 SPACE = " \t\r\n\u00a0\ufeff"
 """What is dropped from both ends of a cell."""
+
+NO_VALUE = ("", "NaN", "<NA>", "\\N", "#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+"""What programs write where they have no value."""
+GAPS = ("nan", "na", "n/a", "null", "none")
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,30})(\.[0-9]{0,30})?([eE][+-][0-9]{1,2})?")
 
@@ -16,7 +21,9 @@ def cell_text(value: object) -> str:
         return value
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return ""
+    if not hasattr(value, "__len__") and value != value:  # a cell may hold an array, which has no truth value
         return ""
     if isinstance(value, bool):
         return str(value).lower()
@@ -31,3 +38,15 @@ def canonical_label(value: object) -> str:
     if _NUMBER.fullmatch(text) and (number := Decimal(text)) == int(number):
         return str(int(number))
     return text.lower() if text.lower() in ("true", "false") else text
+
+
+def gaps(labels: Collection[str]) -> set[str]:
+    """Those of a column's canonical labels that stand for no value. Among names, NA or None may be a class."""
+    words = {label for label in labels if not label.lstrip("-").isdigit()}
+    numbered = words != set(labels) and all(word.lower() in GAPS or word in NO_VALUE for word in words)
+    return words if numbered else words.intersection(NO_VALUE)
+
+
+def inert(cell: str, mark: str) -> str:
+    """Text that a spreadsheet would run as a formula gets `mark` before it."""
+    return mark + cell if cell.startswith(tuple("=+-@")) and not re.fullmatch(r"-[0-9.]+", cell) else cell

@@ -1,6 +1,5 @@
 """Tables that are a grid of cells with a header somewhere near the top: delimited text and spreadsheets."""
 
-import contextlib
 import csv
 import io
 import itertools
@@ -9,11 +8,15 @@ import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from provenance.errors import InputError, LimitError
 from provenance.tables.cells import SPACE, cell_text
 from provenance.tables.engine import file_literal, literal, scratch_file
 from provenance.tables.table import Table, header_key
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 SEPARATORS = ",;\t|"
 HEAD_ROWS = 100
@@ -45,14 +48,24 @@ def from_text(path: Path, expect: Sequence[str]) -> Table:
         lines = io.StringIO(stream.read(MAX_LINE_BYTES), newline="").readlines()[:HEAD_ROWS]
     if any("\0" in line for line in lines):
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8, or give it its format's suffix.")
-    grids = {separator: _split(lines, separator) for separator in SEPARATORS}
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    grids = {separator: list(_split(lines, separator)) for separator in SEPARATORS}
     separator = max(grids, key=lambda separator: _fit(grids[separator], expect))
     rows = grids[separator]
     top = _header_row(rows, expect, str(path))
     header = rows[top]
-    if line_end := _line_end(path):
+    if _well_quoted(lines, separator, top + 1) and (line_end := _line_end(path)):
         return Table(str(path), header, _scan(path, separator, line_end, top + 1, len(header)))
     return from_rows(str(path), header, _ragged_rows(path, separator, top + 1, len(header)))
+
+
+def _well_quoted(lines: list[str], separator: str, rows: int) -> bool:
+    """Past a title such as `"Final" labels`, DuckDB would skip rows of data too."""
+    try:
+        list(itertools.islice(_split(lines, separator, strict=True), rows))
+    except csv.Error:
+        return False
+    return True
 
 
 def _line_end(path: Path) -> str | None:
@@ -70,25 +83,23 @@ def _line_end(path: Path) -> str | None:
 
 def _ragged_rows(path: Path, separator: str, skip: int, width: int) -> Iterator[list[str]]:
     with open(path, encoding="utf-8-sig", newline="") as stream:
-        reader = csv.reader(stream, delimiter=separator, skipinitialspace=True, strict=True)
+        head, body = _split(stream, separator), _split(stream, separator, strict=True)
         try:
-            for row in itertools.islice(reader, skip, None):
+            list(itertools.islice(head, skip))
+            for row in body:
                 if not any(cell.strip(SPACE) for cell in row):
                     row = [""] * width
                 if len(row) != width:
                     raise csv.Error(f"expected {width} columns, found {len(row)}")
                 yield row
         except csv.Error as error:
-            raise InputError(f"Cannot read {path}, line {reader.line_num}: {error}.") from None
+            raise InputError(f"Cannot read {path}, line {head.line_num + body.line_num}: {error}.") from None
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def _split(lines: list[str], separator: str) -> Rows:
-    rows: list[list[str]] = []
-    with contextlib.suppress(csv.Error):  # a cell too long for Python; the rows above it will do
-        rows.extend(csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    return rows
+def _split(lines: Iterable[str], separator: str, *, strict: bool = False) -> "Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _fit(rows: Rows, expect: Sequence[str]) -> tuple[bool, int, int]:

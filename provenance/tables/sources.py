@@ -81,7 +81,7 @@ def _from_parquet(path: Path) -> Table:
 def _as_text(column: str, kind: str) -> str:
     """`cell_text`, in SQL."""
     if kind == "BLOB":
-        return f"decode({column})"
+        return f"coalesce(try(decode({column})), {column}::VARCHAR)"
     if not re.fullmatch(r"FLOAT|DOUBLE|DECIMAL\(.*\)", kind):
         return f"{column}::VARCHAR"
     whole = f"abs({column}) < {2**53} AND {column} = trunc({column})"
@@ -99,8 +99,10 @@ def _from_json(path: Path) -> Table:
     # One object of whole columns would pass for one row.
     if not names or {kind for _, kinds in head for kind in kinds or ()} <= {"ARRAY", "OBJECT"}:
         raise InputError(f"Cannot read {path}: expected one JSON object for each row.")
-    types = ", ".join(f"{literal(name)}: 'VARCHAR'" for name in names)
-    cells = ", ".join(f"{identifier(name)} AS c{position}" for position, name in enumerate(names))
+    types = ", ".join(f"{literal(name)}: 'JSON'" for name in names)
+    # The number 7.0 is 7. The JSON of a string ends in a quote.
+    text = "CASE WHEN suffix({0}, '.0') THEN left({0}, -2) ELSE {0} ->> '$' END AS c{1}"
+    cells = ", ".join(text.format(identifier(name), position) for position, name in enumerate(names))
     return Table(str(path), names, f"SELECT {cells} FROM read_json({options}, records = true, columns = {{{types}}})")
 
 
@@ -128,5 +130,5 @@ def _values(name: object, column: Any) -> list[object]:
         raise InputError(f"Column {name!r} must be a sequence with one value for each row.")
     for method in ("to_pylist", "tolist"):
         if hasattr(column, method):
-            return list(getattr(column, method)())
-    return [value.item() if hasattr(value, "item") else value for value in column]
+            column = getattr(column, method)()
+    return [value.item() if getattr(value, "ndim", None) == 0 else value for value in column]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from provenance.errors import InputError, LimitError
-from provenance.tables.cells import SPACE, canonical_label
+from provenance.tables.cells import SPACE, canonical_label, gaps
 from provenance.tables.engine import literal, session
 
 if TYPE_CHECKING:
@@ -80,10 +80,16 @@ class Table:
             return [row[0] for row in cursor.execute(f"SELECT {self.cell(column)} FROM {self.rows}").fetchall()]
 
     def labels(self, column: str) -> list[str]:
-        """A column as canonical labels."""
+        """A column as canonical labels. A gap is an error, as it would pass for a class."""
         cells = self.text(column)
         spelling = {cell: canonical_label(cell) for cell in set(cells)}
-        return [spelling[cell] for cell in cells]
+        labels = [spelling[cell] for cell in cells]
+        if missing := gaps(set(spelling.values())):
+            row, label = next(pair for pair in enumerate(labels, 1) if pair[1] in missing)
+            raise InputError(
+                f"{self.name}, row {row}: {column!r} is empty{f' ({label})' if label else ''}. Fill it in."
+            )
+        return labels
 
     def numbers(self, columns: Sequence[str]) -> "Floats":
         """A matrix with one column for each of `columns`. A missing cell is NaN; infinities are kept."""
@@ -107,7 +113,9 @@ class Table:
         cells, values = self.text(column), []
         for row, cell in enumerate(cells, 1):
             try:
-                values.append(float("nan" if cell.lower() in MISSING else cell.replace(",", ".")))
+                values.append(
+                    float("nan" if cell.lower() in MISSING else cell.replace(",", ".").replace("\u2212", "-"))
+                )
             except ValueError:
                 raise InputError(
                     f"{self.name}, row {row}: {cell[:40]!r} in column {column!r} is not a number."

@@ -52,6 +52,7 @@ def test_allow_hold_and_block(audit, tmp_path):
     assert held.exit_code == 3 and "label_surprise" in held.stdout
     assert audit(flipped, "--response", "serve-always").exit_code == 0
     assert audit(flipped, "--response", "P0", "--reference", tmp_path / "trusted.csv").exit_code == 1
+    assert "Scores are not compared" in audit(frame(clean), "--reference", tmp_path / "trusted.csv").stdout
     unlabelled = flipped.drop(columns="label")
     assert audit(unlabelled, "--regime", "I_XF").exit_code == 3
     assert audit(unlabelled, "--regime", "predictions", "--response", "calibrated").exit_code == 0
@@ -76,6 +77,8 @@ def test_refusals(audit):
         "which this batch lacks": audit(table.drop(columns="score")),
         "row 1: 'a' is missing": audit(table.assign(a=[None, *table.a[1:]])),
         "row 32: 'label' is empty": audit(table.assign(label=[*table.label[1:], None])),
+        "row 1: 'prediction' is empty (#N/A)": audit(table.assign(prediction=["#N/A", *table.prediction[1:]])),
+        "differ only in letter case": audit(table.assign(label=table.label.str.title())),
         "has no rows": audit(table[:0]),
         "no finite reading": audit(frame(replace(batch, features=batch.features * 1e200))),
     }

@@ -125,7 +125,10 @@ def test_coverage_is_explicit(sign):
     [
         (table("1101", "prediction"), {}, "no label for the predicted ids '3'"),
         ({"id": [0, 1, 1], "prediction": [0, 1, 1]}, {}, "more than one prediction"),
-        (table([0, None, 1], "prediction"), {}, "no prediction in data row 2"),
+        (table([0, None, 1], "prediction"), {}, "row 2: 'prediction' is empty"),
+        (table([0, "NA", 1], "prediction"), {"negative": 0}, "row 2: 'prediction' is empty .NA."),
+        (table([1.0, 0.1, 0.0], "prediction"), {"negative": 0}, "'0.1' are no labels.*not scores"),
+        (table([1.0, 1e-7, 0.0], "prediction"), {}, "not scores"),
         (table([0.9, 0.1, 0.3], "prediction"), {}, "None of the predictions"),
         (SAID | {"score": [1, float("nan"), 0]}, {"metric": "roc_auc"}, "no finite score in data row 2"),
         (SAID, {"negative": "benign"}, "negative label 'benign'"),
@@ -136,3 +139,21 @@ def test_coverage_is_explicit(sign):
 def test_unusable_predictions_name_their_cause(sign, predictions, options, cause):
     with pytest.raises(InputError, match=cause):
         sign(predictions, **options)
+
+
+@pytest.mark.parametrize(("true", "said", "negative"), [("0121", "0101", 1), ("012", "011", 2), ("121", "111", 1)])
+def test_predictions_that_are_labels_and_views_at_once_are_refused(desk, true, said, negative):
+    done = desk.commit(table(true))
+
+    def sign(predictions):
+        given = table(predictions, "prediction"), done.commitment, done.opening, desk.key, desk.path()
+        return labels.reference_predictions(*given, negative=negative, metric="accuracy")
+
+    with pytest.raises(InputError, match="either class"):
+        sign(said)
+    assert sign([label if label == str(negative) else "other" for label in true]).result == 1
+
+
+def test_an_immaterial_difference_is_reported_beside_a_true_matrix(sign):
+    verdict = sign()(0.8, matrix=MATRIX, materiality=0.1)
+    assert verdict and "+0.05, within" in " ".join(verdict.blind_regions)

@@ -1,6 +1,7 @@
 import csv
 import io
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -38,6 +39,8 @@ def pairs(source, **options):
         ",id,label\n0,007,1\n1,7,0\n2,#9,café\n",
         'id,label,note\r\n007,1,"two\nlines"\r\n7,0,""""\r\n#9,café,\r\n',
         '"A title\nin two lines"\nid,label,"long\nname"\n007,1,\n7,0,\n#9,café,\n',
+        '"Final" labels\nid,label\n007,1\n7,0\n#9,"café"\n',
+        pytest.param(f"id,label,text\r\n007,1,{'x' * 200_000}\n7,0,\n#9,café,\n", id="a long cell"),
         'id, label\n007, "1"\n7, "0"\n#9, "café"\n',
     ],
 )
@@ -63,6 +66,8 @@ def test_a_file_as_people_save_it(desk, text):
         ("id,label\n1,a\n2, \n", "labels that are empty, in data row 2"),
         ("id,label\n1,a\n2,#N/A\n", "are empty .#N/A., in data row 2"),
         ("id,label\n1,0\n2,NA\n", "are empty .NA., in data row 2"),
+        ("Key,id,label\n1,1,a\nKey,ID,label\n2,2,a\n", "second header or a total, 'ID', in data row 2"),
+        ("id,label\n1,1\n2,1\nTotal,2\n", "second header or a total, 'Total', in data row 3"),
         ("id,label\n1,cat\n2,Cat\n", "letter case: 'Cat' in data row 2 and 'cat' in data row 1"),
     ],
 )
@@ -86,6 +91,23 @@ def test_an_unusable_file_names_its_cause(desk, content, cause):
 def test_a_broken_file_of_another_format_is_refused(desk, suffix, content):
     with pytest.raises(InputError, match="Cannot read"):
         read_items(desk.file(content, suffix))
+
+
+def test_a_word_may_be_an_id():
+    assert pairs({"id": ["total", "sum"], "label": ["noun", "noun"]}) == {"total": "noun", "sum": "noun"}
+
+
+def test_a_typed_whole_number_in_json(desk):
+    lines = '{"id": 7.0, "label": 1.0}\n{"id": "7.0", "label": true}\n{"id": 12345678901234567890123, "label": "é"}'
+    assert pairs(desk.file(lines, ".jsonl")) == {"7": "1", "7.0": "true", "12345678901234567890123": "é"}
+
+
+def test_other_columns_may_hold_arrays_and_images(desk):
+    columns = {"embedding": [np.ones(3), np.ones(3)], **table("ab")}
+    duckdb.sql("SELECT '\\xFF\\xD8'::BLOB AS image, * FROM (VALUES (0, 'a'), (1, 'b')) t(id, label)").to_parquet(
+        str(path := desk.path(".parquet"))
+    )
+    assert pairs(columns) == pairs(pd.DataFrame(columns)) == pairs(path) == {"0": "a", "1": "b"}
 
 
 def test_a_path_is_not_a_pattern(tmp_path):
@@ -159,6 +181,7 @@ def test_spreadsheets(tmp_path):
 def test_numbers(desk):
     read = read_table(desk.file("Title\na;b;c;d\n1,5;-Infinity;1,234;x\n;NA;2;1\n2;1e3;3;2\n"))
     np.testing.assert_array_equal(read.numbers(["A", "b"]), [[1.5, -np.inf], [np.nan, np.nan], [2, 1000]])
+    assert read_table({"a": ["\u22121.5"]}).numbers(["a"]).tolist() == [[-1.5]]
     with pytest.raises(InputError, match="row 1: the comma of '1,234'"):
         read.numbers(["c"])
     with pytest.raises(InputError, match="row 1: 'x' in column 'd' is not a number"):

@@ -1,6 +1,7 @@
 """`qattest init`, and the files that people then edit."""
 
 import json
+import re
 import shlex
 
 import pandas
@@ -9,6 +10,7 @@ import pytest
 from attest.pipeline.split import split_table
 from attest.policy import read_policy
 from provenance.errors import InputError
+from provenance.tables import read_table
 from tests.spine.conftest import edit
 
 
@@ -24,6 +26,7 @@ def follow(cli, printed, **keys):
         words = [keys.get(word.removesuffix(".key"), word) for word in shlex.split(step)[1:]]
         result = cli(*words, *["--json"] * (words[0] == "verify"))
         assert result.exit_code == 0, (step, result.output)
+        assert words[0] != "run" or "Next the custodian" in result.stdout
     return json.loads(result.stdout)
 
 
@@ -102,3 +105,18 @@ def test_identifiers_and_text_are_not_features_but_a_typo_is_an_error(small_tabl
     assert (split.features, split.identifiers, split.text) == (["a", "b", "c"], ["Source Port"], ["note"])
     with pytest.raises(InputError, match="1o"):
         split_table({**small_table, "count": ["1o", *map(str, range(49))]}, "label")
+
+
+@pytest.mark.parametrize("cell", ["(1.5)", "1.5-", "1\u00a0630,20", "1'630.20"])
+def test_numbers_in_another_spelling_are_not_left_out_as_text(small_table, cell):
+    with pytest.raises(InputError, match="is not a number"):
+        split_table({**small_table, "amount": [cell] * 50}, "label")
+
+
+def test_a_split_writes_no_formula(small_table, tmp_path):
+    ids = [f"=A{row}" for row in range(50)]
+    split = split_table({**small_table, "id": ids, "label": ["@yes", "+no"] * 25, "=d": range(50)}, "label")
+    assert not any(re.search(rb"(^|,)[=@+]", data, re.MULTILINE) for data in split.files.values())
+    (tmp_path / "train.csv").write_bytes(split.files["data/train.csv"])
+    train = read_table(tmp_path / "train.csv")
+    assert "=d" in train.names and set(train.text("id")) < set(ids) and set(train.labels("label")) == {"@yes", "+no"}

@@ -6,7 +6,7 @@ from provenance.errors import InputError
 from provenance.metrics import confusion, from_matrix
 from provenance.tables import canonical_label
 from verifier.audit.batch import Batch
-from verifier.verdict import Claim, Finding, Outcome
+from verifier.verdict import BlindRegion, Claim, Finding, Outcome
 
 
 def compare(batch: Batch, trusted: Batch) -> Iterator[Outcome]:
@@ -27,6 +27,8 @@ def compare(batch: Batch, trusted: Batch) -> Iterator[Outcome]:
         yield Finding("evaluation", "references", "block", message)
     else:
         yield Finding("evaluation", "references", "allow", "labels and predictions are those of the trusted copy")
+    if batch.scores is not None:
+        yield BlindRegion("Scores are not compared with the trusted copy: a result made from them is not certified.")
 
 
 def _items(batch: Batch, by_id: bool) -> dict[str, tuple[str, str]]:

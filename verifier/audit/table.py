@@ -57,9 +57,4 @@ def read_batch(
 
 
 def _classes(table: Table, column: str | None) -> np.typing.NDArray[np.object_] | None:
-    if column is None:
-        return None
-    names = table.labels(column)
-    if "" in names:
-        raise InputError(f"{table.name}, row {names.index('') + 1}: {column!r} is empty. Fill it, or remove the row.")
-    return np.array(names, object)
+    return None if column is None else np.array(table.labels(column), object)

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from policies.regimes import Regime
 from provenance.arrays import Floats
+from provenance.errors import InputError
 from provenance.tables import canonical_label
 from verifier.audit.batch import Batch
 
@@ -66,12 +67,18 @@ def class_names(*batches: Batch) -> list[str]:
 def numbered(batch: Batch, classes: Sequence[str]) -> Batch:
     """The batch with each class replaced by its place in `classes`."""
     places = {name: place for place, name in enumerate(classes)}
+    spelling = {name.casefold(): name for name in classes}
+
+    def place(name: str) -> int:
+        if (known := spelling.get(name.casefold(), name)) != name:
+            raise InputError(f"The classes {name!r} and {known!r} differ only in letter case. Spell them alike.")
+        return places.get(name, len(places))
 
     def number(column: NDArray[Any] | None) -> Integers | None:
         if column is None:
             return None
         names = column.tolist()
-        codes = {name: places.get(canonical_label(name), len(places)) for name in set(names)}
+        codes = {name: place(canonical_label(name)) for name in set(names)}
         return np.array([codes[name] for name in names], np.intp)
 
     return Batch(batch.features, number(batch.predictions), number(batch.labels), batch.scores)

@@ -87,9 +87,8 @@ def _unreferenced(case: Case) -> Iterator[Outcome]:
 
 def _version(case: Case, commitment: SignedCommitment, required: Evaluation) -> Iterator[Outcome]:
     yield Finding("evaluation", "commitment", "allow", f"the labels are those of {commitment}")
-    operators = {party(stage.signer) for stage in case.run.of_kind(Evaluated) + case.run.of_kind(Predictions)}
-    if party(commitment.signer) in operators and not (case.policy and case.policy.self_attested):
-        message = f"The labels were committed by {commitment.signer}, which also signed the result that they check."
+    if party(commitment.signer) in case.run.operators and not (case.policy and case.policy.self_attested):
+        message = f"The labels were committed by {commitment.signer}, which also signed the run that they check."
         yield Finding("policy", "independence", "hold", message)
     if required.commitment not in (None, commitment.digest):
         message = f"The reference uses {commitment}; the policy pins the commitment {str(required.commitment)[:12]}."

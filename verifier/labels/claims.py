@@ -28,6 +28,8 @@ class Compared:
 
     holds: bool
     message: str
+    differs: bool = False
+    """Whether a result differs at all, though it may hold by being immaterial."""
 
 
 def check_predicted(matrix: Confusion, predictions: Predictions, view: View, whose: str) -> None:
@@ -83,6 +85,7 @@ def compare_results(metric: str, result: float, true: float, materiality: float,
         holds,
         f"{metric} is {result:.10g}, but {true:.10g} from the committed labels: a difference of {difference:+.4g}, "
         f"{'within' if holds else 'past'} the materiality threshold of {materiality:g}.",
+        differs=True,
     )
 
 
@@ -112,7 +115,7 @@ def settle(compared: dict[ClaimName, Compared], required: Evaluation, remedy: st
             yield BlindRegion(UNSEEN[name])
         if name == required.claim:
             yield Finding("evaluation", name, "hold", f"The {name} claim is required, but cannot be decided. {remedy}")
-    if required.materiality and "aggregate" not in compared:
+    if required.materiality and ("aggregate" not in compared or compared["conclusion"].differs):
         note = compared["conclusion"].message.rstrip(".")
         yield BlindRegion(f"A change of up to {required.materiality:g} in the result is accepted: {note}.")
     yield BlindRegion("The committed labels are taken as true: an error that the custodian committed cannot be seen.")

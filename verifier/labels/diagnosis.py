@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -10,6 +9,7 @@ from provenance.labels.differences import Differences
 from provenance.labels.items import Items
 from provenance.labels.opening import Opening
 from provenance.labels.records import Commitment
+from provenance.tables.cells import inert
 
 SHIFTS = (1, -1, 2, -2, 3, -3)
 SHIFT_ROWS = 100_000
@@ -96,10 +96,5 @@ def changes_csv(found: Differences | None) -> bytes:
     writer.writerow(["id", "status", "committed", "found"])
     for item, before, after in found.found.sql(f"FROM {found.table}") if found else ():
         status = "extra" if before is None else "missing" if after is None else "changed"
-        writer.writerow([_inert(item), status, _inert(before or ""), _inert(after or "")])
+        writer.writerow(inert(cell or "", "'") for cell in (item, status, before, after))
     return stream.getvalue().encode()
-
-
-def _inert(cell: str) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading quote."""
-    return f"'{cell}" if cell.startswith(tuple("=+-@")) and not re.fullmatch(r"-[0-9.]+", cell) else cell
