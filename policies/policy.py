@@ -45,7 +45,7 @@ class Evaluation(Record, frozen=True):
     latest: bool = False
     """The auditor must bring the latest commitment, and the reference must use it."""
     negative: str | None = None
-    """The label that counts as 0, with every other as 1. By default, that of the pipeline."""
+    """The label that counts as 0, with every other as 1. With a pipeline, it is the pipeline's."""
     subset: bool = False
     """Whether a run may evaluate only some of the committed items."""
 
@@ -122,6 +122,9 @@ class Policy(Record, frozen=True, kw_only=True):
         for retired in self.retired:
             if retired.signer not in known:
                 raise InputError(f"The retired {retired.signer} has no role. Keep it in its role, for its old runs.")
+        # A pipeline's model predicts in the pipeline's view. Read in another, its 0 and 1 could change places.
+        if self.pipeline and self.view.negative != self.pipeline.declaration.preprocessing.negative:
+            raise InputError("evaluation.negative is not the pipeline's. Set data.negative in the pipeline alone.")
 
     def _unrevoked(self, name: str, role: list[Principal]) -> list[Principal]:
         left = [signer for signer in role if signer not in self.revoked]

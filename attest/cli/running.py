@@ -33,8 +33,17 @@ def run_arguments(given: dict[str, Any], *, resume: bool = False) -> dict[str, A
 
 def report(run: "Run", out: str) -> None:
     click.echo(plain(f"Wrote {out}: {len(run.stages)} signed stages, sealed."))
-    if "evaluation" in run.stages and "reference" not in run.stages:
+    if "evaluation" in run.stages and "reference" not in run.stages and _has_custodian(run):
         click.echo("Next the custodian adds a reference, with `qattest labels reference`.")
+
+
+def _has_custodian(run: "Run") -> bool:
+    """As far as can be told: by the policy, or else by the commitment that the evaluation used."""
+    from provenance.labels.records import Evaluated
+
+    if run.policy:
+        return bool(run.policy.custodian)
+    return run.evidence().stage("evaluation").record(Evaluated).used is not None
 
 
 def report_jobs(run: "Run", out: str) -> None:

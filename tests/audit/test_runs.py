@@ -224,3 +224,15 @@ def test_stand_in_labels_show_the_same_view(pooled):
     made = [with_stand_in_labels(each, matrix, pooled.calibration) for each in (batch, batch[::-1])]
     assert view(made[0], I_XFM, "01") == view(batch, I_XFM, "01")
     assert np.array_equal(made[0].labels, made[1].labels)
+
+
+def test_a_policy_cannot_read_a_pipelines_predictions_in_another_view(project):
+    """The model's 0 and 1 would change places, and one minus the result would be certified."""
+    (project / "negative.toml").write_text(POLICY.replace("[evaluation]", "[evaluation]\nnegative = 1"))
+    with pytest.raises(InputError, match="not the pipeline's"):
+        read_policy(project / "negative.toml")
+
+
+def test_a_run_with_no_custodian_does_not_send_for_one(project, keys, tmp_path):
+    result = qattest("run", project / "run.toml", "--key", keys / "operator.key", "--out", tmp_path / "run")
+    assert result.exit_code == 0 and "Next" not in result.stdout
