@@ -14,6 +14,7 @@ BINS = 40
 CLIPPED = 0.005
 KS_LEVEL = 0.05
 MMD_ROWS = 512
+SHARED_ROWS = 8192
 
 
 def jsd(first: NDArray[np.number], second: NDArray[np.number]) -> Floats:
@@ -73,10 +74,16 @@ def mmd(reference: Floats, rows: Floats, members: Integers) -> Floats:
     pairs = size * (size - 1) // 2
     squares, work = np.empty((2, 2 * pairs + size**2))
     pdist(reference, "sqeuclidean", out=squares[:pairs])
+    cross = squares[2 * pairs :].reshape(size, size)
+    # Draws from a small pool share their rows, and so their distances to the reference.
+    shared = cdist(rows, reference, "sqeuclidean") if len(rows) <= SHARED_ROWS else None
     results = np.zeros(len(members))
     for index, own in enumerate(members[:, kept]):
         pdist(rows[own], "sqeuclidean", out=squares[pairs : 2 * pairs])
-        cdist(reference, rows[own], "sqeuclidean", out=squares[2 * pairs :].reshape(size, size))
+        if shared is None:
+            cdist(rows[own], reference, "sqeuclidean", out=cross)
+        else:
+            shared.take(own, axis=0, out=cross, mode="clip")  # the default mode copies twice
         if median := _positive_median(squares, work):
             np.exp(np.multiply(squares, -0.5 / median, out=work), out=work)
             results[index] = work[: 2 * pairs].sum() / pairs - 2 * work[2 * pairs :].mean()
