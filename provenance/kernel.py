@@ -41,7 +41,7 @@ def fidelity_kernel(feature_map: QuantumCircuit, x: ArrayLike, y: ArrayLike | No
     require_size(len(left), len(columns))
     split = _parts(_without_common_unitary(gates(feature_map, rows)))
     parts = [(fuse(part, qubits), len(qubits)) for qubits, part in split]
-    if sum(_work(len(layers), width, len(left), len(columns)) for layers, width in parts) > MAX_WORK:
+    if sum(_work(layers, width, len(left), len(columns)) for layers, width in parts) > MAX_WORK:
         raise LimitError(f"Simulating this map on {len(rows):,} rows is past the limit. Use fewer rows or qubits.")
     kernel = np.ones((len(left), len(columns)))
     for layers, width in parts:
@@ -101,21 +101,27 @@ def _parts(circuit: Sequence[Gate]) -> list[tuple[list[int], list[Gate]]]:
     joined: dict[int, frozenset[int]] = {}
     for qubits in {gate.qubits for gate in circuit}:
         union = frozenset(qubits).union(*(joined.get(qubit, ()) for qubit in qubits))
+        if len(union) > MAX_QUBITS:
+            raise TooWideError(f"The feature map entangles more than {MAX_QUBITS} qubits, where simulation ends.")
         joined.update(dict.fromkeys(union, union))
     groups: list[list[int]] = []
     for members in sorted(map(sorted, set(joined.values()))):
-        if len(members) > MAX_QUBITS:
-            raise TooWideError(f"The feature map entangles {len(members)} qubits; simulation ends at {MAX_QUBITS}.")
         if groups and len(groups[-1]) + len(members) <= SMALL_PART:
             groups[-1] += members
         else:
             groups.append(members)
-    return [(group, [gate for gate in circuit if gate.qubits[0] in group]) for group in groups]
+    parts: list[tuple[list[int], list[Gate]]] = [(group, []) for group in groups]
+    part_of = {qubit: part for group, part in parts for qubit in group}
+    for gate in circuit:
+        part_of[gate.qubits[0]].append(gate)
+    return parts
 
 
-def _work(layers: int, width: int, rows: int, columns: int) -> int:
+def _work(layers: Sequence[Layer], width: int, rows: int, columns: int) -> int:
+    """One layer may hold any number of gates, and each phase has a fixed cost for every cache-full of states."""
+    depth = sum(1 + len(layer.wide) + (len(layer.phases) << 12 >> max(width, 16)) for layer in layers)
     passes = -(-(rows << width) // HELD_AMPLITUDES)
-    return (layers * (rows + passes * columns) + rows * columns // 64) << width
+    return (depth * (rows + passes * columns) + rows * columns // 64) << width
 
 
 def _multiply_in(kernel: Floats, layers: Sequence[Layer], width: int, columns: range) -> None:

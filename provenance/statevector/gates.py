@@ -1,7 +1,7 @@
 """A circuit and rows of parameter values, as a list of a few kinds of gate with one angle for each row."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,15 @@ from provenance.arrays import Floats
 from provenance.errors import InputError, LimitError
 
 Complexes = NDArray[np.complex128]
+T = TypeVar("T")
 
 MAX_GATES = 500_000
+MAX_NUMBERS = 2**24
+"""In all gates together, on all rows."""
 BINARY = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply, "DIV": np.divide, "POW": np.power}
 UNARY = {name.upper(): getattr(np, name) for name in ("sin", "cos", "tan", "exp", "log", "sign", "conj", "abs")}
 UNARY |= {"ASIN": np.arcsin, "ACOS": np.arccos, "ATAN": np.arctan}
+FUNCTIONS: dict[str, Any] = BINARY | UNARY
 
 
 class Gate(NamedTuple):
@@ -38,11 +42,13 @@ class Gate(NamedTuple):
 def gates(circuit: QuantumCircuit, rows: Floats) -> list[Gate]:
     """The gates of a unitary circuit, whose parameters in their binding order take the columns of `rows`."""
     columns = dict(zip(circuit.parameters, rows.T, strict=True))
-    found = []
+    found, numbers = [], 0
     for gate in _expand(circuit, None, columns):
         found.append(gate)
         if len(found) > MAX_GATES:
             raise LimitError(f"The circuit has more than the limit of {MAX_GATES:,} gates for simulation.")
+        if (numbers := numbers + gate.value.size) > MAX_NUMBERS:
+            raise LimitError(f"The map's gates on {len(rows):,} rows are past the limit. Use fewer rows or gates.")
     return found
 
 
@@ -56,22 +62,29 @@ def angles(expression: Any, columns: Mapping[Any, Floats]) -> Floats:
 
 
 def _evaluate(expression: Any, columns: Mapping[Any, Floats]) -> Any:
-    if not isinstance(expression, ParameterExpression):
-        return expression + 0.0
-    if isinstance(expression, Parameter):  # not is_symbol(), which also holds of a + 0 * b
-        return columns[expression]
+    def leaf(value: Any) -> Any:
+        return columns[value] if isinstance(value, Parameter) else value + 0.0
+
+    return fold(expression, leaf, lambda name, *operands: FUNCTIONS[name](*operands))
+
+
+def fold(expression: Any, leaf: Callable[[Any], T], apply: Callable[..., T]) -> T:
+    """Build a value from an angle: `leaf` takes a number or a Parameter, and `apply` a name in FUNCTIONS and values."""
+    # Not is_symbol(), which also holds of a + 0 * b.
+    if isinstance(expression, Parameter) or not isinstance(expression, ParameterExpression):
+        return leaf(expression)
     if not expression.parameters:
-        return expression.numeric() + 0.0
-    stack = []
+        return leaf(expression.numeric(strict=False))
+    stack: list[T] = []
     for step in expression._qpy_replay:  # Qiskit's postfix form, which QPY stores
-        stack += [_evaluate(side, columns) for side in (step.lhs, step.rhs) if side is not None]
+        stack += [fold(side, leaf, apply) for side in (step.lhs, step.rhs) if side is not None]
         name, last = str(step.op).rpartition(".")[2], stack.pop()
         if name in UNARY:
-            stack.append(UNARY[name](last))
+            stack.append(apply(name, last))
         elif name in BINARY:
-            stack.append(BINARY[name](stack.pop(), last))
+            stack.append(apply(name, stack.pop(), last))
         else:  # RSUB, RDIV and RPOW
-            stack.append(BINARY[name[1:]](last, stack.pop()))
+            stack.append(apply(name[1:], last, stack.pop()))
     return stack.pop()
 
 

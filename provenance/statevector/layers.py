@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats
 from provenance.statevector.gates import Complexes, Gate
 
 GROUP = 4
@@ -29,8 +28,8 @@ class Layer:
     """The inverse: for each outgoing bit, the mask of incoming bits that it flips."""
     local: dict[int, Complexes] = field(default_factory=dict)
     wide: list[Gate] = field(default_factory=list)
-    phases: dict[int, Floats] = field(default_factory=dict)
-    """The angle of the Z rotation about each parity."""
+    phases: dict[int, Complexes] = field(default_factory=dict)
+    """For each parity, the factor where it is even. In a sum of angles, a huge one would swallow the others."""
 
 
 def fuse(gates: Iterable[Gate], qubits: Sequence[int]) -> list[Layer]:
@@ -69,7 +68,7 @@ def _place(layer: Layer, part: int, gate: Gate) -> None:
         layer.sources[control] ^= layer.sources[target]
     else:
         mask = reduce(int.__xor__, (layer.parities[wire] for wire in gate.qubits))
-        layer.phases[mask] = layer.phases.get(mask, 0.0) + gate.value
+        layer.phases[mask] = layer.phases.get(mask, 1.0) * np.exp(-0.5j * gate.value)
 
 
 def evolve(layers: Sequence[Layer], width: int, rows: slice, start: Complexes | None = None) -> Complexes:
@@ -88,8 +87,7 @@ def evolve(layers: Sequence[Layer], width: int, rows: slice, start: Complexes | 
         for gate in layer.wide:
             state = _apply_wide(state, gate, width)
         if layer.phases:
-            factors = {mask: np.exp(-0.5j * take(angle))[:, None] for mask, angle in layer.phases.items()}
-            diagonal = _diagonal(factors)
+            diagonal = _diagonal({mask: take(factor)[:, None] for mask, factor in layer.phases.items()})
             state = state.reshape(len(state), -1, diagonal.shape[1]) * diagonal[:, None]
             state = state.reshape(len(state), -1)
         if layer.sources != [1 << wire for wire in range(width)]:

@@ -108,7 +108,7 @@ def test_a_long_product_is_not_multiplied_out():
     other.h(0)
     other.rz(angle, 0)
     other.h(0)
-    assert check_equivalence(circuit, other, budget=50_000).proof
+    assert check_equivalence(circuit, other, budget=50_000).status == "equivalent"
 
 
 def test_no_budget_is_undecided():

@@ -165,3 +165,35 @@ def test_an_expectation_witness_replays():
 def test_observables_of_the_wrong_form(observables):
     with pytest.raises(InputError, match="bservable"):
         check_equivalence(turns(1), turns(1), "outcomes", observables=observables)
+
+
+def test_huge_angles_do_not_hide_one_between_them():
+    reference = zz_feature_map(2)
+    candidate, (a, b) = reference.copy(), reference.parameters
+    reference.rzz(0.7, 0, 1)
+    candidate.rzz(0.7, 0, 1)
+    for angle in (1e20 * a, b, -1e20 * a):
+        candidate.rz(angle, 0)
+    assert check_equivalence(reference, candidate, "kernel").status == "different"
+
+
+@pytest.mark.parametrize("relation", ["unitary", "outcomes", "kernel"])
+@pytest.mark.parametrize(
+    ("meant", "angle"),
+    [
+        (A, A * (-40 - B * B).exp() * (40 + B * B).exp()),
+        ((A + B) ** 2, (1e-9 * A + 1e-9 * B) ** 2 * (1e18 + 1e3 * B)),
+    ],
+    ids=["functions", "polynomial"],
+)
+def test_an_angle_that_qiskit_binds_to_another_value_is_not_equivalent(meant, angle, relation):
+    """Qiskit takes a tiny factor for zero, however large the next is."""
+    reference, candidate = (load_qasm(canonical_qasm(turns(each, B))) for each in (meant, angle))
+    row = [0.7, 0.4]
+    assert not Statevector(reference.assign_parameters(row)).equiv(Statevector(candidate.assign_parameters(row)))
+    assert check_equivalence(reference, candidate, relation, values=[row]).status != "equivalent"
+
+
+def test_a_final_measurement_does_not_hide_a_phase_from_an_estimator():
+    reference, candidate = turns(1.0, measure=True), turns(1.0, 2.0, measure=True)
+    assert check_equivalence(reference, candidate, "outcomes", observables="Y").status == "undecided"

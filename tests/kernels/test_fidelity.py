@@ -181,9 +181,34 @@ def test_what_has_no_kernel_is_refused():
 
 
 def test_limits_are_met_before_any_work():
-    with pytest.raises(kernel.TooWideError, match="entangles 25 qubits"):
+    with pytest.raises(kernel.TooWideError, match="entangles more than 24 qubits"):
         fidelity_kernel(zz_feature_map(25, entanglement="linear"), rows(2, 25))
     with pytest.raises(LimitError, match="fewer rows or qubits"):
         fidelity_kernel(feature_map("zz", 24), rows(1000, 24))
     with pytest.raises(LimitError, match="entries"):
         fidelity_kernel(feature_map("z", 1), rows(12_000, 1))
+
+
+def test_many_gates_on_many_rows_are_refused_before_they_fill_the_memory():
+    circuit = QuantumCircuit(1)
+    for _ in range(2000):
+        circuit.rx(circuit.parameters[0] if circuit.data else Parameter("a"), 0)
+    with pytest.raises(LimitError, match="fewer rows or gates"):
+        fidelity_kernel(circuit, rows(1, 1), rows(200_000, 1))
+
+
+def test_the_limit_on_work_counts_the_gates_within_a_layer():
+    circuit, gate = feature_map("zz", 20), UnitaryGate(random_unitary(4, seed=1))
+    for _ in range(1000):
+        circuit.append(gate, [0, 1])
+    circuit.rx(circuit.parameters[0], 0)
+    with pytest.raises(LimitError, match="fewer rows or qubits"):
+        fidelity_kernel(circuit, rows(200, 20))
+
+
+def test_huge_angles_do_not_swallow_one_between_them():
+    circuit, data = feature_map("zz", 2), rows(4, 2)
+    a, b = circuit.parameters
+    for angle in (1e20 * a, b, -1e20 * a):
+        circuit.rz(angle, 0)
+    assert np.abs(fidelity_kernel(circuit, data) - by_qiskit(circuit, data, data)).max() < 1e-12

@@ -1,15 +1,16 @@
 """Angles that depend on parameters, as polynomials that can cancel, with a bound on their rounding."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from qiskit.circuit import Parameter, ParameterExpression
+from qiskit.circuit import Parameter
 
 from provenance.arrays import Floats
-from provenance.statevector.gates import BINARY, UNARY
+from provenance.statevector.gates import FUNCTIONS, fold
 from verifier.equivalence.budget import Budget, UndecidedError
 
 Tree: TypeAlias = float | str | tuple[Any, ...]
@@ -28,7 +29,10 @@ class Angle(NamedTuple):
     tree: Tree
     terms: Terms
     size: float
-    """No intermediate value is larger, so rounding is a multiple of this."""
+    """No intermediate value is larger, so rounding is a multiple of this.
+
+    A small factor counts as one, since Qiskit binds by multiplying in any order, and takes a tiny product for zero.
+    """
     rounding: float
     weight: int = 1
     """The number of nodes in the tree."""
@@ -40,10 +44,29 @@ def evaluate(tree: Tree, rows: Floats) -> Floats:
         return np.full(len(rows), tree)
     if isinstance(tree, str):
         return rows[:, int(tree)]
-    function: Any = BINARY.get(tree[0]) or UNARY[tree[0]]
     with np.errstate(all="ignore"):
-        values: Floats = function(*(evaluate(operand, rows) for operand in tree[1:]))
+        values: Floats = FUNCTIONS[tree[0]](*(evaluate(operand, rows) for operand in tree[1:]))
     return values
+
+
+def blurred(tree: Tree, rows: Floats) -> tuple[Floats, Floats, Floats]:
+    """On each row: the value, how far from it another evaluator may land, and the size, as an `Angle` has it."""
+    if not isinstance(tree, tuple):
+        return (values := evaluate(tree, rows)), np.zeros(len(rows)), np.maximum(1, np.abs(values))
+    name = tree[0]
+    operands, blurs, sizes = zip(*(blurred(operand, rows) for operand in tree[1:]), strict=True)
+    with np.errstate(all="ignore"):
+        values = FUNCTIONS[name](*operands)
+        size = np.maximum(1, np.abs(values))
+        if name in ("ADD", "SUB", "MUL"):
+            size = sizes[0] * sizes[1] if name == "MUL" else sizes[0] + sizes[1]
+        elif name == "DIV":
+            size = sizes[0] * sizes[1] / np.abs(operands[1])
+        # The two ends of a wide range may fall on the same point of a period.
+        blur = blurs[0] if name in ("SIN", "COS", "TAN") else np.zeros(len(rows))
+        for corner in itertools.product(*((v - b, v + b) for v, b in zip(operands, blurs, strict=True))):
+            blur = np.fmax(blur, np.abs(FUNCTIONS[name](*corner) - values))
+        return values, blur + EPSILON * size, size
 
 
 def added(first: Terms, second: Terms, factor: float = 1.0) -> Terms:
@@ -69,31 +92,24 @@ class Variables:
         self._budget, self._nodes = budget, 0
 
     def angle(self, expression: Any, indices: Mapping[Any, int]) -> Angle:
-        if not isinstance(expression, ParameterExpression) or not expression.parameters:
-            value = complex(
-                expression.numeric(strict=False) if isinstance(expression, ParameterExpression) else expression
-            )
+        def leaf(source: Any) -> Angle:
+            if isinstance(source, Parameter):
+                if (index := indices.get(source)) is None:
+                    raise UndecidedError(f"a gate depends on {source.name}, which is no parameter of its circuit")
+                return Angle(str(index), {(index,): 1.0}, self._sizes[index], 0.0)
+            value = complex(source)
             if value.imag or not math.isfinite(value.real):
-                raise UndecidedError(f"an angle holds {expression}, which is not a finite real number")
-            return Angle(value.real, {(): value.real} if value else {}, abs(value), 0.0)
-        if isinstance(expression, Parameter):  # not is_symbol(), which also holds of a + 0 * b
-            if (index := indices.get(expression)) is None:
-                raise UndecidedError(f"a gate depends on {expression.name}, which is no parameter of its circuit")
-            return Angle(str(index), {(index,): 1.0}, self._sizes[index], 0.0)
-        stack: list[Angle] = []
-        for step in expression._qpy_replay:  # Qiskit's postfix form, which QPY stores
+                raise UndecidedError(f"an angle holds {source}, which is not a finite real number")
+            return Angle(value.real, {(): value.real} if value else {}, max(1.0, abs(value)), 0.0)
+
+        def apply(name: str, *operands: Angle) -> Angle:
             self._budget.spend(15)
-            stack += [self.angle(side, indices) for side in (step.lhs, step.rhs) if side is not None]
-            name, last = str(step.op).rpartition(".")[2], stack.pop()
-            if name in UNARY:
-                stack.append(self._function(name, last))
-            elif name in BINARY:
-                stack.append(self._binary(name, stack.pop(), last))
-            else:  # RSUB, RDIV and RPOW
-                stack.append(self._binary(name[1:], last, stack.pop()))
-            if not (stack[-1].size < 1e100 and stack[-1].weight < MAX_NODES):
+            angle = self._binary(name, *operands) if len(operands) == 2 else self._function(name, *operands)
+            if not (angle.size < 1e100 and angle.weight < MAX_NODES):
                 raise UndecidedError("an angle's expression is too long, or its value too large")
-        return stack.pop()
+            return angle
+
+        return fold(expression, leaf, apply)
 
     def reach(self, terms: Terms) -> float:
         """The most that a polynomial differs from its constant."""
@@ -127,7 +143,8 @@ class Variables:
             terms, size = added(left.terms, right.terms, 1 if name == "ADD" else -1), left.size + right.size
             return Angle(tree, terms, size, left.rounding + right.rounding + EPSILON * size, weight)
         if name == "DIV" and isinstance(right.tree, float) and right.tree:
-            name, right = "MUL", Angle(1 / right.tree, {(): 1 / right.tree}, 1 / right.size, EPSILON / right.size)
+            size = max(1.0, abs(factor := 1 / right.tree))
+            name, right = "MUL", Angle(factor, {(): factor}, size, EPSILON * size)
         elif name == "POW" and isinstance(right.tree, float) and right.tree == 2:
             name, right = "MUL", left
         if name != "MUL":

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -126,13 +128,19 @@ def _gaps(posed: Posed, tolerance: float, budget: Budget, reasons: list[str]) ->
     # Most checks have ended by now, without loading the simulators.
     from verifier.equivalence.chains import follow
     from verifier.equivalence.dense import MAX_WIRES, sides, simulate
-    from verifier.equivalence.probes import probes
+    from verifier.equivalence.probes import blur, probes
 
     points = probes(question, posed.values, posed.radius, min(suspects, key=len, default=frozenset()), budget)
     width = max(len(side.wires) for side in sides(question))
-    if width > QUICK_WIRES:
-        yield from attempt(lambda share: follow(question, points, share), 0.5 if width > MAX_WIRES else 0.05)
-    yield from attempt(lambda share: simulate(question, points, share), 1)
+    methods = [(follow, 0.5 if width > MAX_WIRES else 0.05)] if width > QUICK_WIRES else []
+    for method, share in [*methods, (simulate, 1)]:
+        for gap in attempt(partial(method, question, points), share):
+            if gap.upper > tolerance:
+                yield gap
+            elif (upper := gap.upper + blur(question, points.rows, budget)) <= tolerance:
+                yield replace(gap, upper=upper)
+            else:
+                raise UndecidedError("an angle's value depends too much on how its expression is rounded")
 
 
 def _misread(question: Question) -> Witness | None:

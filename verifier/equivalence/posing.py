@@ -54,6 +54,8 @@ def pose(
         if theirs.measures:
             raise UndecidedError("the candidate measures and the reference does not, so it has no outcomes to match")
         view = "state"
+    if view == "observables" and any(program.with_reads(prune=False).reads for program in (ours, theirs)):
+        raise UndecidedError("some estimators drop a final measurement and some make it, so remove those first")
     programs = _viewed(ours, view), _viewed(theirs, view)
     if view == "unitary" and any(program.dynamic for program in programs):
         programs = ours, theirs

@@ -4,6 +4,7 @@ Whoever fixes a circuit to vanish on the points changes its digest, and so the p
 """
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ import provenance
 from provenance.arrays import Floats
 from provenance.errors import InputError
 from provenance.records import sha256
+from verifier.equivalence.angles import blurred
 from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.program import Spin, walk
 from verifier.equivalence.question import Question
 
 POINTS = 8
@@ -50,6 +53,22 @@ def probes(question: Question, values: Floats, radius: float, suspects: frozense
     shape = len(points), len(question.layout.initial)
     inputs = np.stack([np.arccos(random.uniform(-0.8, 0.8, shape)), random.uniform(0, math.tau, shape)], axis=-1)
     return Probes(rows, len(points), inputs)
+
+
+def blur(question: Question, rows: Floats, budget: Budget) -> float:
+    """How much a simulation may miss because whatever runs the circuits rounds their angles in another order.
+
+    Terms that cancel here need not cancel there. An expression that both circuits have rounds alike in both.
+    """
+    ours, theirs = (
+        Counter((op.angle.tree, op.angle.weight) for op in walk(program.ops) if isinstance(op, Spin))
+        for program in (question.reference, question.candidate)
+    )
+    total = np.zeros(len(rows))
+    for (tree, weight), times in ((ours - theirs) + (theirs - ours)).items():
+        budget.spend(weight * (30 + len(rows) / 25))
+        total += times * blurred(tree, rows)[1]
+    return question.gain * float(total.max()) / 2
 
 
 def _seed(question: Question) -> int:
