@@ -42,12 +42,12 @@ def claim_map(forgery, feature_map=APPROVED, fields=("written",)):
     draft.set_array("ksem", ksem)
 
 
-def set_counts(forgery, zeros, shots=256, rows=ROWS):
+def set_counts(forgery, zeros, shots=256, rows=ROWS, job=JOB, execution="execution"):
     """Replace the job's bits, and K-hat and Kobs so that they follow from them."""
-    forgery[JOB].set_array("results", (np.arange(shots) >= zeros[:, None]).astype(np.uint8).ravel())
+    forgery[job].set_array("results", (np.arange(shots) >= zeros[:, None]).astype(np.uint8).ravel())
     for index, khat in enumerate(assemble(rows, zeros / shots)):
-        forgery["execution"].set_array(f"khat{index}", khat)
-        forgery["execution"].set_array(f"kobs{index}", khat)
+        forgery[execution].set_array(f"khat{index}", khat)
+        forgery[execution].set_array(f"kobs{index}", khat)
 
 
 def drawn(feature_map, scale=1.0, seed=0):

@@ -152,3 +152,9 @@ def test_a_map_that_the_policy_blocks_is_not_run(keys, approve, tmp_path):
     assert run.stages == ["start"]
     _, test = attest_kernel(run, flipped(), BLOCKS)
     assert np.allclose(test, provenance.fidelity_kernel(ZZ, TEST, TRAIN))
+
+
+def test_a_map_that_the_policy_refuses_is_not_simulated(make_run, approve):
+    verdict = verify(make_run(rotated(0.02)), **approve())
+    assert caught(verdict) == {"approval": "block"}
+    assert {"ksem_hash", "fit"}.isdisjoint(finding.check for finding in verdict.passed)

@@ -10,8 +10,10 @@ from qiskit.primitives import StatevectorSampler
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2
 
+import attest
 import provenance
 from attest.forge import Forgery
+from provenance.kernel_blocks import Rows
 from provenance.overlap import overlap_circuit
 from tests.kernels.conftest import TRAIN, ZZ, caught, rotated
 from tests.kernels.frauds import JOB, bump, claim_device, claim_map, drawn, edit, set_counts, shrink
@@ -209,3 +211,31 @@ def test_padding_a_map_past_the_simulable_width_does_not_dodge_ksem(exact, appro
         edit(shrink, "khat0", "kobs0")(forgery)
 
     assert verify(forge(exact, change), **approve()).decision != "allow"
+
+
+def test_a_scaled_kernel_cannot_hide_in_many_small_executions(keys, approve, forge, tmp_path):
+    pieces = [Rows(TRAIN[[index]], TRAIN[[index]] + np.array([[0.05], [0.1]])) for index in range(12)]
+    with attest.Run(tmp_path / "run", keys / "operator.key") as run:
+        kernel = attest.AttestedKernel(run, ZZ, shots=256, seed=1)
+        for piece in pieces:
+            kernel.evaluate(piece.x, piece.y)
+    assert verify(run.path, **approve()).findings == []
+
+    def change(forgery):
+        for number, piece in enumerate(pieces, 1):
+            chances = provenance.fidelity_kernel(ZZ, piece.x, piece.y).ravel()
+            zeros = np.floor(256 * chances - 1.3 * np.sqrt(256 * chances * (1 - chances)))
+            set_counts(forgery, zeros, rows=[piece], job=f"job-{number:06}", execution=f"execution-{number:06}")
+
+    (finding,) = verify(forge(run.path, change), **approve()).findings
+    assert (finding.check, finding.decision) == ("fit", "hold")
+    assert "12 executions together" in finding.message
+
+
+def test_executions_that_measure_nothing_do_not_dilute_the_level(keys, approve, tmp_path):
+    with attest.Run(tmp_path / "run", keys / "operator.key") as run:
+        kernel = attest.AttestedKernel(run, ZZ, shots=64, seed=1)
+        for rows in (TRAIN[:3], TRAIN[:1], TRAIN[:1]):
+            kernel.evaluate(rows)
+    (finding,) = (finding for finding in verify(run.path, **approve()).passed if finding.check == "fit")
+    assert "level 0.001)" in finding.message

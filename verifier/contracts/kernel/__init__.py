@@ -21,8 +21,9 @@ def kernels(case: Case) -> Iterator[Outcome]:
     from verifier.kernels import read_execution
 
     executions = [read_execution(case.run, stage) for stage in stages]
-    # The policy's level is for the whole run, so its estimates share it.
-    level = case.tolerances.level / max(1, sum(executed.record.shots is not None for executed in executions))
+    # The policy's level is for the whole run, so its estimates share it with the test of them all together.
+    estimates = sum(bool(executed.record.jobs) for executed in executions)
+    level = case.tolerances.level / (estimates + 1 if estimates > 1 else 1)
     for stage in maps:
         used = [executed for executed in executions if executed.record.circuit == stage.name]
         feature_map = circuit.FeatureMap(case, stage, used)
@@ -32,6 +33,7 @@ def kernels(case: Case) -> Iterator[Outcome]:
             for check in (matrices.algebra, matrices.anchor, counts.submitted, counts.counts):
                 yield from guarded("execution", check.__name__, partial(check, case, executed))
             yield from guarded("execution", "fit", partial(fit.fit, case, executed, feature_map, level))
+    yield from guarded("execution", "fit", partial(fit.together, case, executions, level))
     yield from counts.unused_jobs(case, executions)
 
 

@@ -54,6 +54,11 @@ class FeatureMap:
         """The circuit that defines Ksem. It is the owner's own, so that tolerances do not add up along a chain."""
         return self.match[1]
 
+    @property
+    def refused(self) -> bool:
+        """Such a map is not simulated: that could take long, and the run cannot be allowed whatever it showed."""
+        return any(isinstance(outcome, Finding) and outcome.decision != "allow" for outcome in self.match[0])
+
 
 def approval(feature_map: FeatureMap) -> Iterator[Outcome]:
     yield from feature_map.match[0]
@@ -69,6 +74,8 @@ def compilation(feature_map: FeatureMap) -> Iterator[Outcome]:
 
 
 def ksem_hash(feature_map: FeatureMap) -> Iterator[Outcome]:
+    if feature_map.refused:
+        return
     stage, said, found = feature_map.stage, feature_map.record.ksem, probe_kernel(feature_map.written)
     if said is None and found is None:
         return

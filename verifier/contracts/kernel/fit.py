@@ -4,7 +4,7 @@ The operator says which device ran, and gains nothing by lying: a noiseless one 
 and any other to a null from a reference, or to the owner's word that none is needed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -28,6 +28,8 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
     record = executed.record
     if record.shots is not None and not len(executed.counts[0]):
         return  # one row with itself: nothing is measured
+    if feature_map.refused:
+        return
     if record.backend != IDEAL:
         if executed.circuit.ksem is None:
             yield BlindRegion("No Ksem claim is made. The feature map is beyond simulation.")
@@ -41,12 +43,28 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
             raise
         yield from _against_repeats(case, executed, level)
         return
-    case.run.memo[f"ksem {executed.name}"] = ksem  # for a report to draw
+    case.run.memo[f"ksem {executed.name}"] = ksem  # for `together`, and for a report to draw
     if record.shots is None:
         yield from _exact(case, executed, ksem)
     else:
-        expected = np.concatenate([block.measured(kernel) for block, kernel in zip(executed.blocks, ksem, strict=True)])
-        yield from _statistical(executed, check_shots(*executed.counts, expected, level=level), "Ksem")
+        yield from _against_ksem(case, [executed], level, executed.name)
+
+
+def together(case: Case, executions: Sequence[Executed], level: float) -> Iterator[Outcome]:
+    """A fault that is plain in a whole kernel hides in the shot noise of each of its pieces."""
+    tested = [each for each in executions if each.record.shots is not None and f"ksem {each.name}" in case.run.memo]
+    if len(tested) > 1:
+        yield from _against_ksem(case, tested, level, f"{len(tested)} executions together")
+
+
+def _against_ksem(case: Case, executions: Sequence[Executed], level: float, subject: str) -> Iterator[Outcome]:
+    expected = [
+        block.measured(kernel)
+        for executed in executions
+        for block, kernel in zip(executed.blocks, case.run.memo[f"ksem {executed.name}"], strict=True)
+    ]
+    zeros, shots = np.concatenate([executed.counts for executed in executions], axis=1)
+    yield from _statistical(subject, check_shots(zeros, shots, np.concatenate(expected), level=level), "Ksem")
 
 
 def _exact(case: Case, executed: Executed, ksem: list[Floats]) -> Iterator[Outcome]:
@@ -57,13 +75,13 @@ def _exact(case: Case, executed: Executed, ksem: list[Floats]) -> Iterator[Outco
     yield Finding("execution", "fit", "allow", "K-hat equals the recomputed Ksem")
 
 
-def _statistical(executed: Executed, result: ShotCheck, null: str) -> Iterator[Outcome]:
+def _statistical(subject: str, result: ShotCheck, null: str) -> Iterator[Outcome]:
     figures = f"p = {result.p_value:.2g}, level {result.level:.2g}"
     if result.fits:
-        yield Finding("execution", "fit", "allow", f"the counts of {executed.name} fit {null} ({figures})")
+        yield Finding("execution", "fit", "allow", f"the counts of {subject} fit {null} ({figures})")
     else:
         message = (
-            f"The counts of {executed.name} do not fit {null}: {SENSORS[result.sensor]} ({figures}). "
+            f"The counts of {subject} do not fit {null}: {SENSORS[result.sensor]} ({figures}). "
             "Estimate the kernel again in a new run."
         )
         yield Finding("execution", "fit", "hold", message)
@@ -78,7 +96,7 @@ def _against_repeats(case: Case, executed: Executed, level: float) -> Iterator[O
     if usable := [repeats for repeats in found if isinstance(repeats, Repeats)]:
         honest = load_array(max((repeats.counts for repeats in usable), key=len), "The calibration")
         result = check_repeats(*executed.counts, honest, level=level)
-        yield from _statistical(executed, result, f"{len(honest)} honest repeats on {device}")
+        yield from _statistical(executed.name, result, f"{len(honest)} honest repeats on {device}")
         yield BlindRegion(f"The calibration shows what {device} gives for this circuit, not how near that is to Ksem.")
         return
     reasons = "; ".join(dict.fromkeys(map(str, found))) or "no calibration was given"
