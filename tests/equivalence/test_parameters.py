@@ -183,8 +183,9 @@ def test_huge_angles_do_not_hide_one_between_them():
     [
         (A, A * (-40 - B * B).exp() * (40 + B * B).exp()),
         ((A + B) ** 2, (1e-9 * A + 1e-9 * B) ** 2 * (1e18 + 1e3 * B)),
+        (A, A + 1e-13 * ((-37 - B * B).exp() * (24 + B * B).exp()) ** -1),
     ],
-    ids=["functions", "polynomial"],
+    ids=["functions", "polynomial", "pole"],
 )
 def test_an_angle_that_qiskit_binds_to_another_value_is_not_equivalent(meant, angle, relation):
     """Qiskit takes a tiny factor for zero, however large the next is."""
@@ -197,3 +198,11 @@ def test_an_angle_that_qiskit_binds_to_another_value_is_not_equivalent(meant, an
 def test_a_final_measurement_does_not_hide_a_phase_from_an_estimator():
     reference, candidate = turns(1.0, measure=True), turns(1.0, 2.0, measure=True)
     assert check_equivalence(reference, candidate, "outcomes", observables="Y").status == "undecided"
+
+
+def test_terms_do_not_cancel_in_a_function_that_qiskit_binds_to_a_huge_value():
+    one = ((-40 - B * B).exp() * (40 + B * B).exp()) ** -1
+    reference, candidate, row = turns(A, B), turns(A, B, 0, one * (A + B), 0, -one * A, 0, -one * B), [0.3, 0.9]
+    reference, candidate = (load_qasm(canonical_qasm(circuit)) for circuit in (reference, candidate))
+    assert not Statevector(reference.assign_parameters(row)).equiv(Statevector(candidate.assign_parameters(row)))
+    assert check_equivalence(reference, candidate, values=[row]).status != "equivalent"

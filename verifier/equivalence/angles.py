@@ -23,6 +23,13 @@ EPSILON = 2.0**-52
 MAX_TERMS = 256
 MAX_NODES = 10_000
 RANGES = {"SIN": 1.0, "COS": 1.0, "SIGN": 1.0, "ATAN": 2.0, "ASIN": 2.0, "ACOS": 4.0}
+POLES: dict[str, Any] = {
+    "DIV": lambda _, divisor: divisor,
+    "POW": lambda base, exponent: np.where(exponent < 0, base, np.inf),
+    "LOG": lambda value: value,
+    "TAN": np.cos,
+}
+"""Zero where a function has a pole."""
 
 
 class Angle(NamedTuple):
@@ -66,6 +73,9 @@ def blurred(tree: Tree, rows: Floats) -> tuple[Floats, Floats, Floats]:
         blur = blurs[0] if name in ("SIN", "COS", "TAN") else np.zeros(len(rows))
         for corner in itertools.product(*((v - b, v + b) for v, b in zip(operands, blurs, strict=True))):
             blur = np.fmax(blur, np.abs(FUNCTIONS[name](*corner) - values))
+        if name in POLES:  # the ends of a range say nothing of a pole between them
+            distance, reach = POLES[name](*operands), blurs[name == "DIV"]
+            blur = np.where(2 * reach > np.abs(distance), np.inf, blur)
         return values, blur + EPSILON * size, size
 
 
@@ -166,10 +176,11 @@ class Variables:
         weight = 1 + sum(operand.weight for operand in operands)
         if name in ("SIN", "COS", "SIGN", "ATAN", "ABS", "CONJ"):
             return self._variable(tree, RANGES.get(name, operands[0].size), weight)
-        self._budget.spend(weight * (3 + len(self._rows) / 50))
-        values = np.abs(evaluate(tree, self._rows))
+        self._budget.spend(weight * (30 + len(self._rows) / 25))
+        values, blur, _ = blurred(tree, self._rows)
         self.partial = True
-        return self._variable(tree, values.max(where=np.isfinite(values), initial=RANGES.get(name, 1.0)), weight)
+        size = (np.abs(values) + blur).max(where=np.isfinite(values), initial=RANGES.get(name, 1.0))
+        return self._variable(tree, size, weight)
 
     def _variable(self, tree: Tree, size: float, weight: int) -> Angle:
         self._budget.spend(weight)
