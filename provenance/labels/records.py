@@ -89,7 +89,8 @@ class View(Record, frozen=True):
 
 
 def make_view(metric: str | None = None, negative: object = None) -> View:
-    return View(check_metric(metric or View().metric), None if negative is None else canonical_label(negative))
+    name = (metric or View().metric).strip().lower().replace("-", "_")
+    return View(check_metric(name), None if negative is None else canonical_label(negative))
 
 
 def predictions_digest(predictions: Predictions, view: View) -> str:

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from attest.cli import main
 from attest.interventions import INTERVENTIONS
 from tests.audit.conftest import rows
+from verifier.audit import load_calibration
 
 
 def qattest(*arguments):
@@ -91,3 +92,10 @@ def test_calibrate_overwrites_nothing_and_needs_enough_draws(folder, keys, tmp_p
     assert "already exists" in qattest(*start, "--out", folder / "cal.json").stderr
     assert "too few" in qattest(*start, "--out", tmp_path / "new.json", "--draws", 50).stderr
     assert not (tmp_path / "new.json").exists()
+
+
+def test_dropped_labels_stay_out_of_a_calibration(folder, keys, tmp_path):
+    given = "--key", keys / "owner.key", "--size", 32, "--drop", "Label", "--out", tmp_path / "new.json"
+    assert qattest("calibrate", "batches", folder / "pool.csv", *given).exit_code == 0
+    calibration = load_calibration(tmp_path / "new.json", keys / "owner.pub")
+    assert (calibration.reference.labels, calibration.binding.columns) == (None, tuple("abcd"))

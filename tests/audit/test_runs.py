@@ -156,6 +156,22 @@ def test_dropping_a_stage_silences_nothing(project, check, keys, tmp_path):
     assert reasons(check(run, evaluation=None)) == UNCOVERED and check(run).decision == "hold"
 
 
+def test_sensors_read_nothing_that_is_not_the_runs_batch(project, check, keys, tmp_path):
+    reordered, miscounted = Forgery(project / "run"), Forgery(project / "run")
+    reordered["predictions"].record["ids"].reverse()
+    miscounted["evaluation"].record["matrix"] = {"cells": [["0", "0", 48]]}
+    cut = Forgery(project / "run").stop_after("model")
+    for number, (forgery, decision) in enumerate([(reordered, "block"), (miscounted, "block"), (cut, "hold")]):
+        verdict = check(forgery.sign(tmp_path / str(number), keys / "operator.key"))
+        assert [finding.decision for finding in verdict.findings if finding.contract == "audit"] == [decision]
+
+
+def test_an_audit_that_its_policy_cannot_support_holds(policy, check):
+    assert reasons(check(circuits=policy.circuits * 2)) == REFUSED
+    verdict = check(regime="I_XFY*", evaluation=None)
+    assert any("trusted regime needs an [evaluation]" in finding.message for finding in verdict.findings)
+
+
 def test_a_custodians_reference_is_not_waived(check, keys):
     verdict = check(custodian=[load_principal(keys / "custodian.pub")])
     assert reasons(verdict) == {("hold", "evaluation", "reference")}

@@ -13,7 +13,8 @@ from benchmarks.bench_labels import tally_interventions
 from policies.policy import CLAIMS, Evaluation
 from policies.principals import load_principal
 from provenance.errors import InputError
-from provenance.labels.records import COMMITMENT_FILE, Reference
+from provenance.labels.records import COMMITMENT_FILE, Reference, View
+from provenance.metrics import Confusion
 from provenance.pipeline.records import Model
 from provenance.records import decode
 from tests.labels.conftest import checks, reasons, table
@@ -147,6 +148,8 @@ def test_a_reference_from_another_run(desk, policy, done, run):
         ({"commitment": "0" * 64}, "is for commitment"),
         ({"items": 3}, "counts 3 items"),
         ({"result": 1.0}, "does not follow"),
+        ({"matrix": Confusion([("0", "0", 3), ("1", "1", 1)])}, "reference's confusion matrix does not count"),
+        ({"view": View("accuracy"), "result": 0.75}, "the reference is for accuracy"),
     ],
 )
 def test_a_reference_that_does_not_fit(desk, keys, policy, done, run, change, cause):
@@ -157,6 +160,29 @@ def test_a_reference_that_does_not_fit(desk, keys, policy, done, run, change, ca
     )
     verdict = verifier.verify(run, **policy())
     assert verdict.decision == "block" and cause in reasons(verdict)
+
+
+def test_a_reference_needs_an_evaluation_and_a_custodians_commitment(desk, keys, policy, done, run):
+    operator, forgery = keys / "operator.key", Forgery(run)
+    own = labels.commit(table("1000"), operator, desk.path())
+    record = decode((desk.refer(run, done) / "artifacts/reference.json").read_bytes(), Reference, "R")
+    for last, used, cause in (("evaluation", own, "may be signed by"), ("predictions", done, "but no evaluation")):
+        forged = forgery.stop_after(last).sign(desk.path(), operator)
+        Run.resume(forged, desk.key, signer=keys / "operator.pub").add(
+            replace(record, commitment=used.digest),
+            name="reference",
+            files={COMMITMENT_FILE: used.commitment.read_bytes()},
+            uses=["predictions"],
+        )
+        verdict = verifier.verify(forged, **policy())
+        assert verdict.decision == "block" and cause in reasons(verdict)
+
+
+def test_the_true_root_beside_a_false_matrix_certifies_no_item(desk, keys, policy, done, run):
+    forgery = Forgery(run)
+    forgery["evaluation"].record |= {"result": 1.0, "matrix": PERFECT}
+    forged = desk.refer(forgery.sign(desk.path(), keys / "operator.key"), done)
+    assert verifier.verify(forged, **policy()).claims["item"] == "violated"
 
 
 def test_labels_and_reference_both_replaced(desk, keys, make_policy, policy):
@@ -229,6 +255,23 @@ def test_the_aggregate_of_roc_auc_is_scores_with_labels(desk, policy):
         done = desk.commit(table(true))
         run = desk.refer(desk.run(SAID, table(used), done, score="score", metric="roc_auc"), done, **rules)
         assert checks(verifier.verify(run, **rules)) == set(failed)
+
+
+@pytest.mark.parametrize(
+    ("change", "decision", "cause"),
+    [
+        ({}, "allow", ""),
+        ({"result": 0.95}, "block", "past the materiality threshold of 0."),
+        ({"result": 1.05}, "block", "lies between 0 and 1"),
+        ({"used": None}, "hold", "aggregate claim is required"),
+    ],
+)
+def test_a_forged_roc_auc(desk, keys, policy, done, change, decision, cause):
+    rules = policy(claim="aggregate", metric="roc_auc", materiality=0.1)
+    forgery = Forgery(desk.run(SAID, table("1000"), done, score="score", metric="roc_auc"))
+    forgery["evaluation"].record |= change
+    verdict = verifier.verify(desk.refer(forgery.sign(desk.path(), keys / "operator.key"), done, **rules), **rules)
+    assert verdict.decision == decision and cause in reasons(verdict)
 
 
 def test_the_command_adds_one_reference_to_a_sealed_run(desk, keys, policy, done, run):

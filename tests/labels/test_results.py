@@ -78,8 +78,8 @@ def test_differences_have_a_sign_and_a_threshold(sign):
     assert "+0.01, past the materiality threshold of 0" in reasons(check(0.76))
     assert "-0.01, past" in reasons(check(0.74, materiality=0.005))
     assert "+0.01, within" in " ".join(check(0.76, materiality=0.01).blind_regions)
-    assert "--rounded" in reasons(check("0.8"))
-    assert check("0.8", rounded=True) and not check("0.76", rounded=True)
+    assert "--rounded" in reasons(sign(metric="accuracy")("0.67", metric="accuracy"))
+    assert check("0.75", rounded=True) and not check("0.76", rounded=True)
 
 
 @pytest.mark.parametrize("result", ["nan", "inf", "high", "0,75", "1e999", None])
@@ -157,3 +157,9 @@ def test_predictions_that_are_labels_and_views_at_once_are_refused(desk, true, s
 def test_an_immaterial_difference_is_reported_beside_a_true_matrix(sign):
     verdict = sign()(0.8, matrix=MATRIX, materiality=0.1)
     assert verdict and "+0.05, within" in " ".join(verdict.blind_regions)
+
+
+def test_rounding_covers_no_more_than_the_third_decimal(sign):
+    check = sign(metric="Accuracy")
+    decisions = [check(text, metric="accuracy", rounded=True).decision for text in ("1", "0.7", "67%", "0.667")]
+    assert decisions == ["block", "block", "allow", "allow"]

@@ -104,7 +104,7 @@ class Auditor:
         if missing := [name for name in self._needed(regime) if getattr(batch, name) is None]:
             raise MisfitError(
                 f"The calibration has {' and '.join(missing)}, which this batch lacks. "
-                "Add them, or name a coarser regime."
+                "Add them, name their columns as you did to calibrate, or name a coarser regime."
             )
 
     def _numbered(self, batch: Batch, regime: Regime) -> Batch:

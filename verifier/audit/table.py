@@ -25,12 +25,14 @@ def read_batch(
 ) -> tuple[Batch, tuple[str, ...]]:
     """The batch, and the names of its feature columns: by default all that have a name and no other role.
 
-    A role that is not given goes to the column of its own name, if there is one.
+    A role that is not given goes to the column of its own name, if there is one that is not dropped or a feature.
     """
     roles = {"id": id, "label": label, "prediction": prediction, "score": score}
     table = read_table(source, expect=[*features, *filter(None, roles.values())])
-    found = {role: table.find(name or role) for role, name in roles.items() if name or table.has(role)}
-    taken = {*found.values(), *map(table.find, drop), *filter(UNNAMED.fullmatch, table.names)}
+    spoken_for = {table.find(name) for name in (*features, *drop)}
+    own = {role for role in roles if not roles[role] and table.has(role) and table.find(role) not in spoken_for}
+    found = {role: table.find(name or role) for role, name in roles.items() if name or role in own}
+    taken = {*found.values(), *spoken_for, *filter(UNNAMED.fullmatch, table.names)}
     if len(set(found.values())) < len(found):
         raise InputError(f"One column of {table.name} has two roles: {found}.")
     columns = tuple(map(table.find, features)) or tuple(name for name in table.names if name not in taken)

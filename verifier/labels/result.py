@@ -95,12 +95,12 @@ def verify_result(
 
 
 def _number(result: float | str) -> tuple[float, float]:
-    """The value, and half a unit of its last digit."""
+    """The value, and half a unit of its last digit: the second decimal at least, or a reported 1 would cover 0.5."""
     text = str(result).strip()
     try:
         number = Decimal(text.removesuffix("%")).scaleb(-2 if text.endswith("%") else 0)
         if math.isfinite(value := float(number)):
-            return value, 0.5 * 10.0 ** min(int(number.as_tuple().exponent), 0)
+            return value, 0.5 * 10.0 ** min(int(number.as_tuple().exponent), -2)
     except (InvalidOperation, ValueError, ArithmeticError):
         pass
     raise UsageError(f"The result must be a number such as 0.93 or 93%; found {text[:40]!r}.")
