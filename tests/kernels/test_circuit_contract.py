@@ -158,3 +158,17 @@ def test_a_map_that_the_policy_refuses_is_not_simulated(make_run, approve):
     verdict = verify(make_run(rotated(0.02)), **approve())
     assert caught(verdict) == {"approval": "block"}
     assert {"ksem_hash", "fit"}.isdisjoint(finding.check for finding in verdict.passed)
+
+
+def test_a_compiled_circuit_that_cannot_be_decided_holds(sampled, approve, forge):
+    """The added angle is next to nothing in exact arithmetic, but not as Qiskit binds it."""
+
+    def change(forgery):
+        circuit = overlap_circuit(ZZ)
+        value = circuit.parameters[0].sin()
+        hidden = QuantumCircuit(3)
+        hidden.ry(1e-13 * ((-37 - value).exp() * (24 + value).exp()) ** -1, 0)
+        digest = forgery["circuit"].share(provenance.canonical_qasm(circuit.compose(hidden, front=True)))
+        forgery["circuit"].record["compiled"] = forgery[JOB].record["request"]["pubs"][0]["circuit"] = digest
+
+    assert caught(verify(forge(sampled, change), **approve())) == {"compilation": "hold"}

@@ -109,6 +109,11 @@ def fewer_shots(forgery):
     forgery["execution"].record["shots"] = forgery[JOB].record["request"]["pubs"][0]["shots"] = 1024
 
 
+def pairs_in_a_table(forgery):
+    record = forgery[JOB].record
+    record["request"]["pubs"][0]["shape"] = record["results"][0]["shape"] = [1, *record["results"][0]["shape"]]
+
+
 def execution_says(**fields):
     return lambda forgery: forgery["execution"].record.update(fields)
 
@@ -120,6 +125,7 @@ def execution_says(**fields):
         other_values,
         smuggled_job,
         fewer_shots,
+        pairs_in_a_table,
         edit(bump(0, 0, 1e-9), "x1"),
         execution_says(shots=1024),
         execution_says(shots=None),
@@ -189,6 +195,12 @@ def test_above_the_simulable_width_no_ksem_claim_is_made(make_run, approve, keys
     assert verdict.decision == "allow"
     assert any(region.startswith("No Ksem claim is made") for region in verdict.blind_regions)
     assert caught(verify(run, **approve(wide))) == {"fit": "hold"}
+
+    def call_it_noiseless(forgery):
+        forgery["execution"].record["backend"] = "aer"
+        forgery[JOB].record["request"]["backend"]["kind"] = "ideal"
+
+    assert caught(verify(forge(run, call_it_noiseless), **approve(wide))) == {"fit": "hold"}
 
     def call_it_exact(forgery):
         del forgery.stages[JOB]

@@ -131,15 +131,12 @@ def _compare(
     layout: Layout | None,
     values: Floats | None,
 ) -> Equivalence:
-    """Columns bind by position, so circuits that agree only once their parameters are paired otherwise differ."""
+    """Columns bind by position, and only equally many parameters are sure to be paired in that way."""
     if candidate.num_parameters != reference.num_parameters:
         return Equivalence("different", "It has another number of parameters.")
-    result = check_equivalence(
+    return check_equivalence(
         reference, candidate, relation=relation, layout=layout, values=values, tolerance=circuit_tolerance(policy)
     )
-    if result and any(partner not in (own, None) for own, partner in enumerate(result.parameters)):
-        return Equivalence("different", "Its parameters are in another order.")
-    return result
 
 
 def _outcomes(check: str, subject: str, other: str, result: Equivalence) -> list[Outcome]:
