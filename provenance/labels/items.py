@@ -146,7 +146,8 @@ class Items:
             return merkle.fold(self._leaf_hashes(secret, start), inside)
 
         # DuckDB hashes one block's leaves, outside the interpreter's lock, while Python folds another's.
-        pool = ThreadPoolExecutor(threads())
+        # One thread is mostly waiting for that lock, so there is one more than there are cores.
+        pool = ThreadPoolExecutor(threads() + 1)
         try:
             blocks = list(pool.map(subtree, range(0, len(self), BLOCK)))
         finally:
