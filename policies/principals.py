@@ -13,6 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature, encode_dss_signature
 from cryptography.hazmat.primitives.hashes import SHA256
+from nacl.exceptions import CryptoError
+from nacl.signing import VerifyKey
 
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
@@ -66,10 +68,11 @@ class Key(Record, frozen=True, tag="key"):
         key = self._loaded
         try:
             if isinstance(key, Ed25519PublicKey):
-                key.verify(signature, message)
+                # libsodium takes half of OpenSSL's time, and a long run is mostly signatures.
+                VerifyKey(key.public_bytes_raw()).verify(message, signature)
             else:
                 key.verify(signature, message, ec.ECDSA(SHA256()))
-        except InvalidSignature:
+        except (InvalidSignature, CryptoError):
             return False
         return True
 

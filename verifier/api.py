@@ -13,7 +13,6 @@ from verifier.contracts import appraise
 from verifier.evidence import Evidence
 from verifier.given import gather
 from verifier.grants import UnloggedError
-from verifier.rules import artifact_rules
 from verifier.runfiles import read_run
 from verifier.trust import Trust, Trusted, load_trust
 from verifier.verdict import Contract, Finding, Outcome, Verdict, decide
@@ -95,6 +94,8 @@ def _outcomes(case: Case, trusted: Trust) -> Iterator[Outcome]:
         message = f"{run.unsigned[0]} is not part of a reference from a trusted custodian. Verify with the policy."
         yield Finding("chain", "reference", "hold", message)
     if layout := trusted.layout:
+        from verifier.rules import artifact_rules
+
         yield from guarded("chain", "layout", lambda: artifact_rules(layout, run))
     yield from appraise(case)
 
