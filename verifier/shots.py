@@ -51,14 +51,17 @@ class ShotCheck:
 def check_shots(zero_counts: ArrayLike, shots: ArrayLike, expected: ArrayLike, *, level: float = 0.001) -> ShotCheck:
     """Test counts of the all-zero outcome against independent binomials with the probabilities `expected`.
 
-    `shots` is one number or one for each count. Give each measured entry once: of a symmetric kernel, the upper
-    triangle. The null is seeded from the arguments. It grows until the counts are plainly usual or `level`
-    is resolved, so p-values well above `level` are coarse.
+    `shots` is one number or one for each count. Where all three are symmetric matrices, each pair of rows was
+    measured once, and counts once. The null is seeded from the arguments. It grows until the counts are plainly
+    usual or `level` is resolved, so p-values well above `level` are coarse.
     """
     counts, trials = _counts(zero_counts, shots, level)
     chances = np.asarray(expected, float)
     if chances.shape != np.shape(zero_counts) or not (np.abs(chances - 0.5) <= 0.5 + 1e-9).all():
         raise InputError(f"Expected probabilities from 0 to 1, in the counts' shape {np.shape(zero_counts)}.")
+    if _mirrored(counts, trials, chances):
+        upper = np.triu(np.ones(chances.shape, bool)).ravel()
+        counts, trials, chances = counts[upper], trials[upper], chances.ravel()[upper]
     # Another BLAS moves the last bits of a kernel, which must not move the seed or the draws.
     chances = np.clip(chances.ravel().round(12), ROUNDING, 1 - ROUNDING)
     sensors = _Sensors(trials, chances)
@@ -104,6 +107,16 @@ def _counts(zero_counts: ArrayLike, shots: ArrayLike, level: float) -> tuple[NDA
     if not (whole & (counts >= 0) & (counts <= trials) & (trials >= 1) & (trials <= MAX_SHOTS)).all():
         raise InputError("Each count must be a whole number from 0 to its shots, and the shots at least 1.")
     return counts.astype(np.int64).ravel(), np.broadcast_to(trials, counts.shape).astype(np.int64).ravel()
+
+
+def _mirrored(counts: NDArray[Any], trials: NDArray[Any], chances: Floats) -> bool:
+    """Taken as independent, the two halves of a symmetric kernel would hold honest counts too often."""
+    shape = chances.shape
+    return (
+        len(shape) == 2
+        and shape[0] == shape[1]
+        and all(np.abs(part.reshape(shape) - part.reshape(shape).T).max() <= 1e-9 for part in (counts, trials, chances))
+    )
 
 
 def _judge(null: Floats, audited: Floats, level: float) -> ShotCheck:

@@ -83,6 +83,23 @@ def test_one_wrong_entry_is_seen_without_simulation():
     assert (result.fits, result.sensor, result.draws) == (False, "entry", 0)
 
 
+def test_a_symmetric_matrix_counts_each_pair_once():
+    random = np.random.default_rng(3)
+    kernel = fidelity_kernel(feature_map("zz", 4), random.uniform(0, 2, (12, 4))).clip(0, 1)
+    upper, held = np.triu_indices(12), 0
+    for _ in range(200):
+        counts = np.triu(random.binomial(256, kernel), 1)
+        counts += counts.T + 256 * np.eye(12, dtype=int)
+        result = check_shots(counts.tolist(), 256, kernel.tolist(), level=0.05)
+        held += not result.fits
+    assert held <= 18
+    assert result == check_shots(counts[upper], 256, kernel[upper], level=0.05)
+    for entry in (5, 5), (7, 2):  # neither the diagonal nor an edit below it is passed over
+        edited = counts.copy()
+        edited[entry] = (edited[entry] + 128) % 256
+        assert not check_shots(edited, np.full((12, 12), 256), kernel).fits
+
+
 def test_certain_outcomes_fit_only_themselves():
     assert check_shots([256, 0], 256, [1.0, 0.0]).p_value == 1
     assert not check_shots([255, 0], 256, [1.0, 0.0]).fits
