@@ -17,13 +17,14 @@ from attest.pipeline import run_pipeline
 from attest.pipeline.settings import Project
 from attest.pipeline.split import Split, split_table
 from attest.policy import sign_policy
-from attest.project import create_project
+from attest.project import DIMENSIONS, create_project
 from attest.run import Run
 from attest.signing import new_key
 from provenance.errors import InputError
 from provenance.files import StrPath, is_taken
 from provenance.labels.items import read_items
 from provenance.labels.records import View
+from provenance.pipeline.encoding import DirectionsError
 from verifier import Verdict, verify
 
 
@@ -41,23 +42,31 @@ class Demo:
     folder: Path
 
     @classmethod
-    def create(cls, folder: StrPath, split: Split, shots: int | None = None) -> "Demo":
+    def create(cls, folder: StrPath, split: Split, shots: int | None = None, dimensions: int = DIMENSIONS) -> "Demo":
         """Play the custodian, the owner and the operator in turn. The folder must be new or empty."""
         demo = cls(Path(folder))
         if is_taken(demo.folder):
             raise InputError(f"{folder} already exists. Give the demo a new folder.")
         try:
-            demo._play(split, shots)
-        except InputError:  # the table cannot be used, and all that the folder holds was made just now
+            demo._play(split, shots, dimensions)
+        except InputError as error:  # the table cannot be used, and all that the folder holds was made just now
             for path in demo.folder.glob("*"):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if isinstance(error, DirectionsError) and error.found:  # the demo has no setting for the user to lower
+                return cls.create(folder, split, shots, error.found)
             raise
         return demo
 
-    def _play(self, split: Split, shots: int | None) -> None:
+    def _play(self, split: Split, shots: int | None, dimensions: int) -> None:
         roles = {role: str(new_key(self.folder / "keys" / role)[1]) for role in ("operator", "custodian")}
         create_project(
-            self.folder, split, operator=roles["operator"], custodian=roles["custodian"], shots=shots, demo=True
+            self.folder,
+            split,
+            operator=roles["operator"],
+            custodian=roles["custodian"],
+            shots=shots,
+            dimensions=dimensions,
+            demo=True,
         )
         labels = self.folder / "private" / "labels.csv"
         commit(labels, self.key("custodian"), self.folder / "labels", id=split.id, label=split.label)

@@ -26,6 +26,7 @@ def create_project(
     operator: str | None = None,
     custodian: str | None = None,
     shots: int | None = None,
+    dimensions: int = DIMENSIONS,
     demo: bool = False,
 ) -> bool:
     """The owner's key is made here, and holds each role for which no other public key is given.
@@ -48,7 +49,7 @@ def create_project(
     files["policy.toml"] = _render("policy.toml", **settings, **roles)
     if split:
         columns = {"id": split.id, "label": split.label, "negative": split.negative, "drop": split.identifiers}
-        dimensions = min(DIMENSIONS, len(split.features))
+        dimensions = min(dimensions, len(split.features))
         files["run.toml"] = _render("run.toml", **columns, dimensions=dimensions, shots=shots, demo=demo)
 
     refuse_existing(*(folder / name for name in files))

@@ -13,8 +13,8 @@ def plain(text: str, *, lines: bool = False) -> str:
     )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def some(texts: Sequence[str], total: int | None = None) -> str:

@@ -12,9 +12,16 @@ from provenance.pipeline.records import EncodedBatch, Fitted, Input, Preprocessi
 from provenance.pipeline.rows import classes_of, ids_of, stratified
 from provenance.records import encode, sha256
 from provenance.tables import Table, read_table
+from provenance.text import counted
 
 SEPARATION = 1e-7
 """Singular values closer than this, relative to the largest, leave their directions to rounding."""
+
+
+class DirectionsError(InputError):
+    """The table determines fewer directions than were asked for."""
+
+    found = 0
 
 
 def encode_tables(train: StrPath, evaluation: StrPath, declared: Preprocessing) -> Input:
@@ -31,7 +38,7 @@ def fit(table: Table, declared: Preprocessing) -> Fitted:
     labels = [classes[row] for row in order]
     if not 2 <= len(count := Counter(labels)) <= declared.train_rows:
         raise InputError(
-            f"The training table has {len(count)} classes in {declared.label}; "
+            f"The training table has {counted(len(count), 'class', 'classes')} in {declared.label}; "
             f"a classifier on {declared.train_rows} rows needs from 2 to {declared.train_rows}."
         )
     medians = np.array([np.median(known) if (known := c[~np.isnan(c)]).size else 0.0 for c in values.T])
@@ -56,7 +63,9 @@ def encode_batch(table: Table, fitted: Fitted, declared: Preprocessing) -> Encod
 
 def _rows(table: Table, columns: Sequence[str], declared: Preprocessing) -> tuple[list[str], Floats, list[int]]:
     if len(columns) < declared.dimensions:
-        raise InputError(f"The table has {len(columns)} feature columns, fewer than {declared.dimensions} dimensions.")
+        raise InputError(
+            f"The table has {counted(len(columns), 'feature column')}, fewer than {declared.dimensions} dimensions."
+        )
     ids = ids_of(table, declared.id)
     order = sorted(range(len(ids)), key=lambda row: (len(ids[row]), ids[row]))
     values = table.numbers([table.find(name) for name in columns])[order]
@@ -70,10 +79,12 @@ def _components(values: Floats, dimensions: int) -> Floats:
     _, singular, directions = np.linalg.svd(np.linalg.qr(values, mode="r"), full_matrices=False)
     gaps = -np.diff(np.pad(singular, (0, dimensions + 1)))[:dimensions]
     if not (clear := gaps > SEPARATION * singular[0]).all():
-        raise InputError(
+        error = DirectionsError(
             f"The training table determines only {int(clear.argmin())} of {dimensions} directions: its columns are "
             "dependent, symmetric or of very unequal scale. Use fewer dimensions, or drop or rescale columns."
         )
+        error.found = int(clear.argmin())
+        raise error
     leading = directions[:dimensions]
     # The first large entry, not the largest, which rounding could pick from among equals.
     pivots = (np.abs(leading) >= 0.9 * np.abs(leading).max(axis=1, keepdims=True)).argmax(axis=1)

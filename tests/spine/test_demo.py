@@ -92,8 +92,16 @@ def test_nothing_is_overwritten(cli, copy):
     assert before == {path: path.read_bytes() for path in copy.folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.parametrize(("header", "cells"), [("a", "{0}"), ("a,b,c,d,e", "{0},{1},{0},0,7")])
+def test_a_table_with_few_directions_gets_fewer_qubits(cli, tmp_path, header, cells):
+    rows = "".join(f"{cells.format(i * 7 % 31, i * i % 17)},{i % 2}\n" for i in range(30))
+    (tmp_path / "narrow.csv").write_text(f"{header},label\n{rows}")
+    result = cli("demo", tmp_path / "d", "--data", tmp_path / "narrow.csv")
+    assert [line.split()[0] for line in result.stdout.splitlines() if line[:5].isupper()] == ["ALLOW", *["BLOCK"] * 3]
+
+
 def test_a_table_that_cannot_be_used_leaves_nothing(cli, tmp_path):
     (tmp_path / "one.csv").write_text("a,b,label\n" + "".join(f"{i},{i * i},same\n" for i in range(30)))
     result = cli("demo", tmp_path / "d", "--data", tmp_path / "one.csv")
-    assert (result.exit_code, "1 classes" in result.stderr) == (2, True)
+    assert (result.exit_code, "1 class in" in result.stderr) == (2, True)
     assert not list((tmp_path / "d").iterdir())
