@@ -7,6 +7,7 @@ from typing import Any
 from provenance.errors import InputError, LimitError
 from provenance.files import StrPath
 from provenance.overview import overview
+from provenance.text import counted
 from verifier.case import Case, guarded
 from verifier.chain import authenticate
 from verifier.contracts import appraise
@@ -89,7 +90,7 @@ def _outcomes(case: Case, trusted: Trust) -> Iterator[Outcome]:
     if not run.sealed:
         yield Finding("chain", "seal", "hold", _incomplete(run))
         return
-    yield Finding("chain", "signatures", "allow", f"{len(run.stages)} stages signed, sealed and unchanged")
+    yield Finding("chain", "signatures", "allow", f"{counted(len(run.stages), 'stage')} signed, sealed and unchanged")
     if run.unsigned:
         message = f"{run.unsigned[0]} is not part of a reference from a trusted custodian. Verify with the policy."
         yield Finding("chain", "reference", "hold", message)

@@ -12,6 +12,7 @@ from attest.cli.output import (
 )
 from attest.cli.trust import trust_options
 from attest.cli.verdict import show_blind_regions
+from provenance.text import counted
 
 if TYPE_CHECKING:
     from verifier.diff import Diff
@@ -59,5 +60,5 @@ def show(diff: "Diff", subject: str) -> None:
             where = "" if change.status == "same" else click.style(f" [{change.stage}{times}]", dim=True)
             click.echo(f"  {status}  {change.aspect:<11}  {plain(change.message)}{where}")
     if hidden := sum(max(0, count - MAX_LINES) for count in seen.values()):
-        click.echo(f"  and {hidden:,} more changes, which --json lists")
+        click.echo(f"  and {counted(hidden, 'more change')}, which --json lists")
     show_blind_regions(diff.blind_regions)

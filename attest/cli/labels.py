@@ -66,7 +66,9 @@ def amend(**arguments: Any) -> None:
 def _announce(done: "Committed") -> None:
     record, change = done.record, done.record.amendment
     counts = f": {change.changed:,} changed, {change.added:,} added, {change.removed:,} removed" if change else ""
-    click.echo(f"Committed to {record.items:,} items as version {record.version} ({done.digest[:12]}){counts}.")
+    click.echo(
+        f"Committed to {counted(record.items, 'item')} as version {record.version} ({done.digest[:12]}){counts}."
+    )
     click.echo(plain(f"Wrote {done.commitment} (publish it) and {done.opening} (keep it private)."))
 
 
@@ -95,7 +97,7 @@ def reference(target: str, out: str | None, policy: str | None, trust: Any, sign
         record = labels.reference_predictions(target, out=out, **arguments)
     else:
         raise click.UsageError("Give a run folder, or a table of predictions with --out and no --policy or --signer.")
-    click.echo(plain(f"{record.view}: {record.result:.10g} on {record.items:,} items."))
+    click.echo(plain(f"{record.view}: {record.result:.10g} on {counted(record.items, 'item')}."))
     click.echo(plain(f"Wrote a reference for the {record.level} claim to {out or target}."))
 
 

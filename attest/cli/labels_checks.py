@@ -17,6 +17,7 @@ from attest.cli.labels_options import (
 from attest.cli.output import json_option, plain
 from attest.cli.trust import latest_option, options
 from attest.cli.verdict import conclude
+from provenance.text import counted
 
 if TYPE_CHECKING:
     from verifier.verdict import Verdict
@@ -92,4 +93,6 @@ def _subject(verdict: "Verdict", what: str) -> str:
     known = verdict.details
     if "version" not in known:
         return what
-    return f"{what}, against version {known['version']} ({known['commitment'][:12]}) of {known['items']:,} items"
+    return (
+        f"{what}, against version {known['version']} ({known['commitment'][:12]}) of {counted(known['items'], 'item')}"
+    )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from attest.cli.output import EXIT_STATUS, plain, print_json
+from provenance.text import counted
 
 if TYPE_CHECKING:
     from verifier.verdict import Verdict
@@ -29,7 +30,7 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     for finding in shown:
         click.echo(f"  {coloured(finding.decision)}  {finding.contract}: {plain(finding.message)}")
     if len(verdict.findings) > len(shown):
-        click.echo(f"  and {len(verdict.findings) - len(shown)} more findings, which --json lists")
+        click.echo(f"  and {counted(len(verdict.findings) - len(shown), 'more finding')}, which --json lists")
     against = {finding.contract for finding in verdict.findings}
     if sound := dict.fromkeys(f.contract for f in verdict.passed if f.contract not in against):
         click.echo(f"  Passed: {', '.join(sound)}")

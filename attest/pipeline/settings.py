@@ -11,6 +11,7 @@ from provenance.files import StrPath
 from provenance.pipeline.records import Count, Declaration, Input, Penalty, Preprocessing
 from provenance.records import Record
 from provenance.settings import read_settings
+from provenance.text import counted
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -105,7 +106,7 @@ class Project:
         circuit = read_circuit(self.path(kernel.feature_map))
         if circuit.num_parameters != dimensions:
             raise InputError(
-                f"{kernel.feature_map} has {circuit.num_parameters} inputs, "
+                f"{kernel.feature_map} has {counted(circuit.num_parameters, 'input')}, "
                 f"and preprocessing.dimensions is {dimensions}. Make them equal."
             )
         return circuit if kernel.reps == 1 else circuit.repeat(kernel.reps).decompose()

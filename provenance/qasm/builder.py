@@ -12,6 +12,7 @@ from provenance.qasm.gates import Gates, Made
 from provenance.qasm.scope import Scope
 from provenance.qasm.syntax import Annotated, Block, Call, Statement
 from provenance.qasm.tokens import Expression
+from provenance.text import counted
 
 _RESERVED = ("barrier", "delay", "reset", "nop")
 
@@ -139,7 +140,9 @@ class Builder:
         for qubits in self._broadcast(call):
             operation, size, disputed = self._made(call)
             if operation.num_qubits != len(qubits):
-                raise InputError(f"The gate {call.name} acts on {operation.num_qubits} qubits; found {len(qubits)}.")
+                raise InputError(
+                    f"The gate {call.name} acts on {counted(operation.num_qubits, 'qubit')}; found {len(qubits)}."
+                )
             self.phase_disputed |= disputed
             self._add(operation, qubits, size=size)
 
@@ -147,7 +150,7 @@ class Builder:
         assert call.target is not None
         qubits, clbits = self.scope.bits(call.operands[0], qc.Qubit)[0], self.scope.bits(call.target, qc.Clbit)[0]
         if len(qubits) != len(clbits):
-            raise InputError(f"{len(qubits)} qubits cannot be measured into {len(clbits)} bits.")
+            raise InputError(f"{counted(len(qubits), 'qubit')} cannot be measured into {counted(len(clbits), 'bit')}.")
         operation = qc.Measure() if call.name == "measure" else qc.Instruction(call.name, 1, 1, [])
         for qubit, clbit in zip(qubits, clbits, strict=True):
             self._add(operation, (qubit,), (clbit,))

@@ -101,7 +101,7 @@ FRAUDS = {
     "too many observables": (observables('{"shape":[3],"qubits":4,"terms":[[],[],[]]}'), "block", "do not broadcast"),
     "bits beyond the register": (array(SAMPLED, "results", lambda bits: bits | 4), "block", "2 bits a shot"),
     "dropped shots": (array(SAMPLED, "results", lambda bits: bits[:-1]), "block", "its record needs"),
-    "a result of a failed job": (record(SAMPLED, status="failed"), "block", "is failed, with 1 results"),
+    "a result of a failed job": (record(SAMPLED, status="failed"), "block", "is failed, with 1 result "),
     "a value that is NaN": (array(SAMPLED, "values", lambda values: values * np.nan), "block", "finite"),
     "other counts": (array(SAMPLED, "results", lambda bits: bits ^ 1), "hold", "do not fit"),
     "other values for counts": (array(SAMPLED, "values", lambda values: values + 0.4), "hold", "do not fit"),

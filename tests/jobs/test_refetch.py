@@ -307,7 +307,7 @@ def test_importing_a_job_by_its_id(bench, ibm, backend, service, kind, make_poli
         blocks(invent, "circuits that IBM's record does not hold")
         found(bench.verify(**make_policy(circuits=[canonical_qasm(ansatz(False))])), "hold", "records no circuit")
         return
-    blocks(invent, "1 pubs at IBM, and 2")
+    blocks(invent, "1 pub at IBM, and 2")
     blocks(lambda draft: draft.set_array("values", VALUES.ravel() + 1), "other parameter values")
     blocks(lambda draft: draft.record["request"]["pubs"][0].update(precision=0.5), "another precision")
     blocks(lambda draft: draft.record["request"]["pubs"][0].update(shots=7), "shots at IBM")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from provenance.errors import InputError
 from provenance.metrics import confusion, from_matrix
 from provenance.tables import canonical_label
+from provenance.text import counted
 from verifier.audit.batch import Batch
 from verifier.verdict import BlindRegion, Claim, Finding, Outcome
 
@@ -21,7 +22,8 @@ def compare(batch: Batch, trusted: Batch) -> Iterator[Outcome]:
     yield Claim("item", "violated" if differing else "certified")
     if differing:
         message = (
-            f"{len(differing)} items differ from the trusted copy in label, prediction or presence, among them "
+            f"{counted(len(differing), 'item differs', 'items differ')} from the trusted copy "
+            "in label, prediction or presence, among them "
             f"{', '.join(differing[:5])}. Balanced accuracy is {result:.6g}; by the trusted copy, {true_result:.6g}."
         )
         yield Finding("evaluation", "references", "block", message)

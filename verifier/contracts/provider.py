@@ -8,6 +8,7 @@ from typing import Any
 from provenance.jobs import StoredJob
 from provenance.jobs.records import WIRE
 from provenance.records import decode
+from provenance.text import counted
 from verifier.case import Case, Check, guarded
 from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.provider.fetching import Fetched, nonce_of
@@ -26,14 +27,18 @@ def provider(case: Case) -> Iterator[Outcome]:
     if required and (len(remote) < len(jobs) or not any(job.record.status == "done" for job in remote)):
         yield _hold("The policy requires results from IBM, but the run has local jobs, or none that IBM finished.")
     if imported := {job.name for job in remote if job.record.imported}:
-        yield BlindRegion(f"{len(imported)} jobs were attested after the fact: nothing ties them to this run.")
+        yield BlindRegion(
+            f"{counted(len(imported), 'job was', 'jobs were')} attested after the fact, with no tie to this run."
+        )
         if imported & kernel_jobs(case.run):
             yield _hold("A kernel rests on an imported job, which could have been chosen for its result.")
     if any(job.record.request.backend.name.startswith("mock_") for job in remote):
         message = "Some jobs were dry runs, whose results are random data and come from no device."
         yield _hold(message) if case.policy else BlindRegion(message)
     if case.provider is not None and (len(remote) < len(jobs) or not jobs):
-        yield BlindRegion(f"Only {len(remote)} of {len(jobs)} jobs ran on IBM, so nothing else could be fetched.")
+        yield BlindRegion(
+            f"Only {len(remote)} of {counted(len(jobs), 'job')} ran on IBM, so nothing else could be fetched."
+        )
     if not remote:
         return
     if case.provider is None:
@@ -45,7 +50,9 @@ def provider(case: Case) -> Iterator[Outcome]:
         return
     for job in remote:
         yield from guarded("execution", "provider", partial(_job, case, job, case.provider.get(job.name)))
-    yield Finding("execution", "provider", "allow", f"{len(remote)} jobs agree with IBM's record")
+    yield Finding(
+        "execution", "provider", "allow", f"{counted(len(remote), 'job agrees', 'jobs agree')} with IBM's record"
+    )
     yield BlindRegion("IBM signs nothing: its record is believed on the strength of TLS and of IBM itself.")
 
 

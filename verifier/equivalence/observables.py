@@ -8,6 +8,7 @@ from qiskit.exceptions import QiskitError
 from qiskit.primitives.containers import ObservablesArray
 
 from provenance.errors import InputError
+from provenance.text import counted
 from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.pauli import Word
 
@@ -25,7 +26,9 @@ def read_observables(source: Any, width: int, budget: Budget) -> list[Sum]:
     sums = []
     for observable in observables:
         if observable.num_qubits != width:
-            raise InputError(f"An observable is on {observable.num_qubits} qubits, and its circuit has {width}.")
+            raise InputError(
+                f"An observable is on {counted(observable.num_qubits, 'qubit')}, and its circuit has {width}."
+            )
         for letters, _, _ in observable.to_sparse_list():  # each projector doubles the number of words
             budget.spend((10 + len(letters)) * 2 ** min(64, sum(letter not in "XYZ" for letter in letters)))
         total: Sum = {}

@@ -11,6 +11,7 @@ from qiskit import QuantumCircuit
 from provenance.arrays import Floats
 from provenance.errors import InputError
 from provenance.layout import Layout, layout_of
+from provenance.text import counted
 from verifier.equivalence.angles import Variables
 from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.lowering import lower
@@ -82,7 +83,7 @@ def pose(
         if observables[1] is not None:
             second = read_observables(observables[1], candidate.num_qubits, budget)
         if len(first) != len(second):
-            raise InputError(f"The reference has {len(first)} observables, and the candidate {len(second)}.")
+            raise InputError(f"The reference has {counted(len(first), 'observable')}, and the candidate {len(second)}.")
         sums = [(renamed(a, ours.wire_at), renamed(b, theirs.wire_at)) for a, b in zip(first, second, strict=True)]
     return Posed(Question(view, circuits, *programs, layout, variables, columns, sums), rows, radius, doubt)
 
@@ -124,7 +125,10 @@ def _match(reference: QuantumCircuit, candidate: QuantumCircuit, view: View, bud
     if len(effective) == 2 and len(effective[0]) == len(effective[1]):
         known, fresh = dict(zip(effective[1], effective[0], strict=True)), count(len(ours))
         return [known[index] if index in known else next(fresh) for index in range(len(theirs))], ""
-    return by_name, f"the reference has {len(ours)} parameters and the candidate {len(theirs)}, which do not match up"
+    return (
+        by_name,
+        f"the reference has {counted(len(ours), 'parameter')} and the candidate {len(theirs)}, which do not match up",
+    )
 
 
 def _rows(values: ArrayLike | None, columns: tuple[Sequence[int], Sequence[int]]) -> Floats:

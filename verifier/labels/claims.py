@@ -12,6 +12,7 @@ from policies.policy import CLAIMS, ClaimName, Evaluation
 from provenance.labels.records import Reference, View, predictions_digest
 from provenance.metrics import FROM_MATRIX, Confusion, from_matrix
 from provenance.predictions import Predictions
+from provenance.text import counted
 from verifier.labels.versions import SignedCommitment
 from verifier.signatures import EvidenceError
 from verifier.verdict import BlindRegion, Claim, Finding, Outcome
@@ -48,7 +49,9 @@ def check_binding(
     if reference.predictions != predictions_digest(predictions, reference.view):
         raise EvidenceError("The reference was made for other predictions than these.")
     if not reference.items == len(predictions.ids) <= commitment.content.items:
-        raise EvidenceError(f"The reference counts {reference.items:,} items, which the predictions do not fit.")
+        raise EvidenceError(
+            f"The reference counts {counted(reference.items, 'item')}, which the predictions do not fit."
+        )
     if reference.matrix is not None:
         check_predicted(reference.matrix, predictions, reference.view, "The reference's")
         metric = reference.view.metric
@@ -97,7 +100,7 @@ def compare_matrices(matrix: Confusion, true: Confusion, same_ranking: bool = Tr
             f"true {label[:40]!r} predicted {said[:40]!r} {found[label, said] - expected[label, said]:+,}"
             for label, said in cells[:4]
         )
-        more = f"; and {len(cells) - 4:,} more cells" if cells[4:] else ""
+        more = f"; and {counted(len(cells) - 4, 'more cell')}" if cells[4:] else ""
         return Compared(False, f"The confusion matrix differs from that of the committed labels: {shown}{more}.")
     if not same_ranking:
         return Compared(False, "The pairs of score and label differ from those of the committed labels.")

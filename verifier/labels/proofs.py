@@ -9,6 +9,7 @@ from provenance.labels.records import Disclosure
 from provenance.labels.salts import leaf
 from provenance.merkle import includes, leaf_hash
 from provenance.records import decode
+from provenance.text import counted
 from verifier.labels.appraisal import appraise
 from verifier.labels.versions import Latest, SignedCommitment, read_given
 from verifier.signatures import EvidenceError
@@ -33,7 +34,9 @@ def verify_proofs(proofs: StrPath, commitment: StrPath, trust: Trusted, *, lates
             if labels.setdefault(proof.id, proof.label) != proof.label:
                 raise EvidenceError(f"The commitment gives item {proof.id[:60]!r} two labels.")
         details["labels"] = labels
-        yield Finding("evaluation", "proofs", "allow", f"{len(labels):,} items are in {signed}")
-        yield BlindRegion(f"The proofs cover {len(labels):,} of {signed.content.items:,} items, and no result.")
+        yield Finding("evaluation", "proofs", "allow", f"{counted(len(labels), 'item is', 'items are')} in {signed}")
+        yield BlindRegion(
+            f"The proofs cover {len(labels):,} of {counted(signed.content.items, 'item')}, and no result."
+        )
 
     return appraise(commitment, trust, latest, judge, details)

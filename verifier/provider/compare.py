@@ -16,6 +16,7 @@ from provenance.jobs.stored import split_results, split_values
 from provenance.qasm import circuit_digest
 from provenance.records import decode
 from provenance.stages import Start, file_path
+from provenance.text import counted
 from verifier.case import Case
 from verifier.evidence import Evidence
 from verifier.provider import rebuild, wire
@@ -60,7 +61,9 @@ def inputs(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any]
 def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterator[Outcome]:
     packed, request = pack_pubs(held.pubs or []), job.record.request
     if len(packed.pubs) != len(request.pubs):
-        raise EvidenceError(f"{what} has {len(packed.pubs)} pubs at IBM, and {len(request.pubs)} in the run.")
+        raise EvidenceError(
+            f"{what} has {counted(len(packed.pubs), 'pub')} at IBM, and {len(request.pubs)} in the run."
+        )
     held_values = split_values(packed.pubs, packed.values, VALUES)
     for index, (theirs, ours) in enumerate(zip(packed.pubs, request.pubs, strict=True)):
         where = f"Pub {index} of {what}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from provenance.jobs import Transpile
+from provenance.text import counted
 from verifier.case import Case
 from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.contracts.jobs.prover import Prover, Use, approved_texts, uses_of
@@ -46,9 +47,15 @@ def circuits(case: Case) -> Iterator[Outcome]:
         if use.circuit in judged:
             yield from prover.approval(use, list(approved))
     if claims:
-        yield Finding("circuit", "compilation", "allow", f"{len(claims)} compiled circuits are their sources")
+        message = counted(len(claims), "compiled circuit is its source", "compiled circuits are their sources")
+        yield Finding("circuit", "compilation", "allow", message)
     if own and approved:
-        yield Finding("circuit", "approval", "allow", f"{len(judged)} circuits of jobs are approved or equivalent")
+        yield Finding(
+            "circuit",
+            "approval",
+            "allow",
+            f"{counted(len(judged), 'circuit of a job is', 'circuits of jobs are')} approved or equivalent",
+        )
         yield BlindRegion(
             "The policy approves circuits; their values, observables and shots are the operator's choice."
         )

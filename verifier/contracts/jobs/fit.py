@@ -18,6 +18,7 @@ from provenance.arrays import Floats
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Observables
 from provenance.records import decode
+from provenance.text import counted
 from verifier.case import Case
 from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.verdict import BlindRegion, Finding, Outcome
@@ -92,7 +93,8 @@ def simulation(case: Case) -> Iterator[Outcome]:
         yield Finding("execution", "simulation", "allow", f"{checked} simulated pubs agree with their recomputation")
     if checked < len(items):
         yield BlindRegion(
-            f"{len(items) - checked} of {len(items)} simulated pubs are dynamic or too costly to recompute."
+            f"{len(items) - checked} of {counted(len(items), 'simulated pub is', 'simulated pubs are')} "
+            "dynamic or too costly to recompute."
         )
     if any(observed is None for _, observed in groups):
         yield BlindRegion("Counts that were changed within their shot noise cannot be told from honest ones.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from provenance.jobs import Intent, Receipt, backend_kind
 from provenance.jobs.records import VALUES, WIRE
+from provenance.text import counted
 from verifier.case import Case
 from verifier.contracts.jobs.index import jobs_of
 from verifier.signatures import EvidenceError
@@ -47,4 +48,5 @@ def intents(case: Case) -> Iterator[Outcome]:
         message = f"{name} announced a job, but the run was sealed without it: a result may have been withheld."
         yield Finding("execution", "intents", "block", message)
     if receipts:
-        yield Finding("execution", "intents", "allow", f"{len(receipts)} jobs follow their signed intents")
+        message = counted(len(receipts), "job follows its signed intent", "jobs follow their signed intents")
+        yield Finding("execution", "intents", "allow", message)

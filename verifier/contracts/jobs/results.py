@@ -11,6 +11,7 @@ import numpy as np
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Observables, Pub
 from provenance.records import decode
+from provenance.text import counted
 from verifier.case import Case
 from verifier.contracts.jobs.index import jobs_of
 from verifier.evidence import Evidence
@@ -32,7 +33,9 @@ def results(case: Case) -> Iterator[Outcome]:
             run.shared(digest)
         opaque = record.imported and request.rewritten and not request.pubs
         if not opaque and len(record.results) != (len(request.pubs) if record.status == "done" else 0):
-            raise EvidenceError(f"{job.name} is {record.status}, with {len(record.results)} results for its pubs.")
+            raise EvidenceError(
+                f"{job.name} is {record.status}, with {counted(len(record.results), 'result')} for its pubs."
+            )
         for index, pub in enumerate(request.pubs):
             qubits, parameters, registers = forms(pub.circuit)
             if pub.parameters != parameters or (pub.observables is None) != (request.primitive == "sampler"):
@@ -44,9 +47,11 @@ def results(case: Case) -> Iterator[Outcome]:
             elif record.status == "done":
                 yield from _check_estimates(job, index, pub, sizes(pub.observables)[1])
     for status, count in Counter(job.record.status for job in jobs if job.record.status != "done").items():
-        yield BlindRegion(f"{count} of {len(jobs)} jobs are recorded as {status}, with no result.")
+        yield BlindRegion(
+            f"{count} of {counted(len(jobs), 'job is', 'jobs are')} recorded as {status}, with no result."
+        )
     if jobs:
-        yield Finding("execution", "results", "allow", f"the results of {len(jobs)} jobs fit their pubs")
+        yield Finding("execution", "results", "allow", f"the results of {counted(len(jobs), 'job')} fit their pubs")
 
 
 def _form(circuit: "QuantumCircuit") -> tuple[int, int, dict[str, int]]:

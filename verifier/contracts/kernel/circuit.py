@@ -14,6 +14,7 @@ from provenance.kernel_records import KernelCircuit
 from provenance.overlap import overlap_circuit
 from provenance.qasm import canonical_qasm, load_qasm
 from provenance.records import sha256
+from provenance.text import counted
 from verifier.case import Case
 from verifier.equivalence import Equivalence, Layout, check_equivalence
 from verifier.evidence import Stage
@@ -95,7 +96,7 @@ def find_approved(
         return [BlindRegion("No policy approves a feature map, so the operator chose it freely.")], written
     if record.written in (sha256(text.encode()) for text in policy.feature_maps):
         return [Finding("circuit", "approval", "allow", "the feature map's hash is approved")], written
-    nearest, meaning = Equivalence("different", f"None takes {written.num_parameters} features."), written
+    nearest, meaning = Equivalence("different", f"None takes {counted(written.num_parameters, 'feature')}."), written
     for approved in map(load_qasm, policy.feature_maps):
         if approved.num_parameters == written.num_parameters:
             result = _compare(policy, approved, written, "kernel", None, rows)
