@@ -1,6 +1,7 @@
 """The `qattest` command. Each subcommand has a module here, which imports its heavy libraries on use."""
 
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -31,6 +32,9 @@ class Commands(click.Group):
 
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:  # the reader has left; click's own status for that would be 1
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(FAILED)
         except (click.ClickException, click.exceptions.Exit):
             raise
         except (KeyboardInterrupt, click.Abort):

@@ -18,7 +18,7 @@ id_options = options(
 
 store_options = options(
     id_options,
-    click.option("--label", metavar="COLUMN", default="label", show_default=True, help="The column of labels."),
+    click.option("--label", metavar="COLUMN", help="The column of labels.  [default: label]"),
     click.option("--table", metavar="NAME", help="The database table or the sheet, if there are several."),
     click.option("--query", metavar="SQL", help="A query to run in the database, in place of a table."),
 )
@@ -41,9 +41,13 @@ prediction_options = options(
 
 
 def with_ids(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Turn --id and --by-position into the one argument that the library takes."""
+    """Turn --id, --by-position and --label into the arguments that the library takes."""
+    from provenance.labels.records import ID, LABEL
+
+    if "label" in arguments:
+        arguments["label"] = arguments["label"] or LABEL
     by_position = arguments.pop("by_position")
     if by_position and arguments["id"]:
         raise click.UsageError("Give --id or --by-position, not both.")
-    arguments["id"] = None if by_position else arguments["id"] or "id"
+    arguments["id"] = None if by_position else arguments["id"] or ID
     return arguments

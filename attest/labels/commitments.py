@@ -10,9 +10,9 @@ from provenance.envelope import statement
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.labels.differences import Differences
-from provenance.labels.items import Items, read_items
+from provenance.labels.items import Items, read_copy, read_items
 from provenance.labels.opening import Opening, dump_opening
-from provenance.labels.records import COMMITMENT_PREDICATE, Amendment, Commitment, Version
+from provenance.labels.records import COMMITMENT_PREDICATE, ID, LABEL, Amendment, Commitment, Version
 from provenance.labels.salts import SECRET_BYTES, public_key
 from provenance.records import encode, sha256
 from provenance.tables import Source
@@ -56,8 +56,8 @@ def amend(
     reason: str,
     remove: bool = False,
     trust: Trusted = (),
-    id: str | None = "id",
-    label: str = "label",
+    id: str | None = ID,
+    label: str = LABEL,
     table: str | None = None,
     query: str | None = None,
 ) -> Committed:
@@ -70,7 +70,7 @@ def amend(
         raise InputError("An amendment needs a reason.")
     last = open_commitment(read_given(commitment), [signer.principal, *principals(trust)], commitment)
     opened = Opening(opening, last.content)
-    items = read_items(store, last.content.id_column(id), label, table=table, query=query)
+    items = read_copy(store, last.content, id, label, table, query)
     found = Differences(opened.items, items)
     if not (found.changed or found.missing or found.extra):
         raise InputError(f"{items.name} equals {last}: there is nothing to amend.")
@@ -104,7 +104,16 @@ def _sign(
     opening = dump_opening(items, secrets)
     time = now("seconds")
     record = Commitment(
-        1, public_key(secrets[0]), root, len(items), items.by_position, sha256(opening), time, earlier, amendment
+        1,
+        public_key(secrets[0]),
+        root,
+        len(items),
+        items.by_position,
+        items.columns,
+        sha256(opening),
+        time,
+        earlier,
+        amendment,
     )
     said = statement({"opening": record.opening}, COMMITMENT_PREDICATE, record)
     bundle = signer.bundle(said)

@@ -1,6 +1,7 @@
 """Disclosing chosen items, and nothing of the others."""
 
 import os
+import unicodedata
 from collections.abc import Iterable
 
 from provenance.errors import InputError, LimitError
@@ -17,7 +18,12 @@ from verifier.labels.versions import read_given
 def prove(ids: Iterable[object], commitment: StrPath, opening: StrPath, out: StrPath) -> Disclosure:
     """Write to `out` the labels of `ids`, each with a proof that the public commitment alone verifies."""
     refuse_existing(out)
-    wanted = list(dict.fromkeys(cell_text(item).strip(SPACE) for item in ([ids] if isinstance(ids, str) else ids)))
+    wanted = list(
+        dict.fromkeys(
+            unicodedata.normalize("NFC", cell_text(item).strip(SPACE))
+            for item in ([ids] if isinstance(ids, str) else ids)
+        )
+    )
     if not wanted:
         raise InputError("Name at least one item to prove.")
     if len(wanted) > MAX_PROOFS:

@@ -7,11 +7,12 @@ from typing import Any
 
 from provenance import merkle
 from provenance.errors import InputError, LimitError
+from provenance.labels.records import Commitment, Unnamed
 from provenance.labels.salts import SALT_DIGITS, salt_key
 from provenance.metrics import MAX_CLASSES
 from provenance.records import encode
-from provenance.tables import Source, Table, canonical_label, read_table
-from provenance.tables.cells import gaps
+from provenance.tables import Source, Table, read_table
+from provenance.tables.cells import gaps, spellings
 from provenance.tables.engine import scratch_table, session, threads
 from provenance.text import SHOWN
 
@@ -27,6 +28,20 @@ def read_items(
 ) -> "Items":
     """With `id=None`, an item's id is its row position, from 0, and a bare array of labels will do."""
     return Items(keyed_table(store, id, label, table, query), id, label)
+
+
+def read_copy(
+    store: Source, committed: Commitment, id: str | None, label: str, table: str | None, query: str | None
+) -> "Items":
+    """A store to compare with a commitment. Columns that the user did not name are looked for as committed."""
+    id = committed.id_column(id)
+    known_id = committed.columns[0] if isinstance(id, Unnamed) else id
+    known_label = committed.columns[1] if isinstance(label, Unnamed) else label
+    source = keyed_table(store, known_id, known_label, table, query)
+    found = (known_id if known_id and source.has(known_id) else id, known_label if source.has(known_label) else label)
+    if found == (known_id, known_label):
+        return Items(source, *found)
+    return read_items(store, *found, table=table, query=query)
 
 
 def keyed_table(
@@ -54,6 +69,7 @@ class Items:
     def __init__(self, source: Table, id: str | None, label: str) -> None:
         self.name = source.name
         self.by_position = id is None
+        self.columns = str(id or ""), str(label)
         self.table = scratch_table(self)
         """Has the columns id and label. An item's rowid is its place in the tree."""
         self._source = source  # its scratch file lives as long as it does
@@ -108,7 +124,7 @@ class Items:
                 if found[label] == 1:  # with a label that no other row has
                     where = self._rows("id = ?", item)
                     raise InputError(f"{self.name} has a second header or a total, {item!r}, in {where}. Remove it.")
-        spelling = {label: canonical_label(label) for label in sorted(found)}
+        spelling = spellings(sorted(found))
         by_case: dict[str, str] = {}
         missing = gaps(set(spelling.values()))
         for saved, label in spelling.items():

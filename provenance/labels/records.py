@@ -38,6 +38,13 @@ class Amendment(Record, frozen=True):
     removed: Count
 
 
+class Unnamed(str):
+    """The usual name of a column that the user did not name. The name at the commitment comes before it."""
+
+
+ID, LABEL = Unnamed("id"), Unnamed("label")
+
+
 class Commitment(Record, frozen=True):
     """One version of a store. It is named by the digest of the Statement that holds it."""
 
@@ -47,6 +54,8 @@ class Commitment(Record, frozen=True):
     root: Digest
     items: Annotated[int, Meta(ge=1)]
     by_position: bool
+    columns: tuple[str, str]
+    """The names that the ids and the labels had. They bind nothing."""
     opening: Digest
     time: str
     """By the custodian's own clock: shown, never relied on."""

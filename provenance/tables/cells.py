@@ -50,3 +50,9 @@ def gaps(labels: Collection[str]) -> set[str]:
 def inert(cell: str, mark: str) -> str:
     """Text that a spreadsheet would run as a formula gets `mark` before it."""
     return mark + cell if cell.startswith(tuple("=+-@")) and not re.fullmatch(r"-[0-9.]+", cell) else cell
+
+
+def spellings(cells: Collection[str]) -> dict[str, str]:
+    """The label of each of a column's cells. `1,0` is 1 only if all are like it, as it could also list two classes."""
+    commas = all(re.fullmatch(r"-?[0-9]+,0", cell) for cell in cells)
+    return {cell: canonical_label(cell.replace(",", ".") if commas else cell) for cell in cells}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from provenance.errors import InputError, LimitError
-from provenance.tables.cells import SPACE, canonical_label, gaps
+from provenance.tables.cells import SPACE, gaps, spellings
 from provenance.tables.engine import literal, session
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Table:
     def labels(self, column: str) -> list[str]:
         """A column as canonical labels. A gap is an error, as it would pass for a class."""
         cells = self.text(column)
-        spelling = {cell: canonical_label(cell) for cell in set(cells)}
+        spelling = spellings(set(cells))
         labels = [spelling[cell] for cell in cells]
         if missing := gaps(set(spelling.values())):
             row, label = next(pair for pair in enumerate(labels, 1) if pair[1] in missing)
@@ -133,7 +133,7 @@ def _trimmed(cell: str) -> str:
     # Trimming decodes every character, so it is kept for the few cells that may need it.
     ends = " OR ".join(f"suffix({cell}, {literal(space)})" for space in SPACE)
     plain = f"{cell} >= '!' AND {cell} < '~' AND NOT ({ends})"
-    return f"CASE WHEN {plain} THEN {cell} ELSE trim({cell}, {literal(SPACE)}) END"
+    return f"nfc_normalize(CASE WHEN {plain} THEN {cell} ELSE trim({cell}, {literal(SPACE)}) END)"
 
 
 def _unique(header: list[str]) -> list[str]:

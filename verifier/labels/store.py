@@ -7,10 +7,10 @@ from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.labels.differences import Differences
-from provenance.labels.items import read_items
+from provenance.labels.items import read_copy
 from provenance.labels.measure import Joined, read_predictions
 from provenance.labels.opening import Opening
-from provenance.labels.records import make_view
+from provenance.labels.records import ID, LABEL, make_view
 from provenance.tables import Source
 from provenance.text import some
 from verifier.labels import claims, diagnosis
@@ -34,8 +34,8 @@ def verify_store(
     negative: object = None,
     materiality: float = 0.0,
     subset: bool = False,
-    id: str | None = "id",
-    label: str = "label",
+    id: str | None = ID,
+    label: str = LABEL,
     prediction: str = "prediction",
     score: str = "score",
     table: str | None = None,
@@ -56,7 +56,7 @@ def verify_store(
     def judge(signed: SignedCommitment, _: object) -> Iterator[Outcome]:
         opened, ids = Opening(opening, signed.content), signed.content.id_column(id)
         with users_input():
-            items = read_items(store, ids, label, table=table, query=query)
+            items = read_copy(store, signed.content, id, label, table, query)
         same = len(items) == signed.content.items and items.tree(opened.secrets[-1])[0] == signed.content.root
         found = None if same else Differences(opened.items, items)
         compared: dict[ClaimName, Compared] = {"item": _items(found, signed)}

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from provenance.errors import InputError
 from provenance.files import StrPath
-from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
+from provenance.labels.records import COMMITMENT_FILE, ID, LABEL, Evaluated, Reference
 from provenance.metrics import Confusion, class_order
 from verifier.case import Case
 from verifier.labels.versions import open_commitment
@@ -27,8 +27,8 @@ class LabelStore:
 
     source: "Source"
     opening: StrPath
-    id: str | None = "id"
-    label: str = "label"
+    id: str | None = ID
+    label: str = LABEL
     table: str | None = None
     query: str | None = None
 
@@ -88,14 +88,13 @@ def changes(case: Case, store: LabelStore) -> dict[str, Any]:
             "is trusted. Leave out the store, or check it with `qattest labels verify`."
         )
     from provenance.labels.differences import Differences
-    from provenance.labels.items import read_items
+    from provenance.labels.items import read_copy
     from provenance.labels.opening import Opening
 
     bundle = case.run.stage("reference").read(COMMITMENT_FILE)
     signed = open_commitment(bundle, case.policy.custodian, "The reference's commitment")
     committed = Opening(store.opening, signed.content).items
-    ids = signed.content.id_column(store.id)
-    items = read_items(store.source, ids, store.label, table=store.table, query=store.query)
+    items = read_copy(store.source, signed.content, store.id, store.label, store.table, store.query)
     found = Differences(committed, items)
     return {
         "commitment": signed,
