@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -27,8 +28,11 @@ for language, code in json.load(sys.stdin):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem)
 def test_the_commands_of_a_page(page, tmp_path):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
     blocks = json.dumps(BLOCK.findall(page.read_text()))
+    for program in ("cosign", "openssl"):
+        if f"{program} " in blocks and not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     done = subprocess.run([sys.executable, "-c", RUNNER], input=blocks, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
 

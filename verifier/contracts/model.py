@@ -82,7 +82,7 @@ def predictions(case: Case) -> Iterator[Outcome]:
         raise EvidenceError("The model, the kernel and the evaluation batch have sizes that do not fit.")
     expected = svm.predict(signed, kobs, ids)
     if wrong := [item for item, one, other in zip(ids, found.labels, expected.labels, strict=True) if one != other]:
-        raise EvidenceError(f"{len(wrong)} of the predictions are not the model's, the first for item {wrong[0]}.")
+        raise EvidenceError(f"The model predicts otherwise for {len(wrong):,} of the items, first for {wrong[0]}.")
     if found.scores != expected.scores:
         raise EvidenceError("The scores are not the model's decision values.")
     if close := int((abs(svm.decision_values(signed, kobs)) < MARGIN).any(axis=1).sum()):
