@@ -91,5 +91,5 @@ def _evaluation(section: EvaluationSection, custodian: list[Principal], folder: 
         pinned = open_commitment(read_given(path), custodian, path).digest
     view = make_view(section.metric, section.negative)
     return Evaluation(
-        section.claim or "item", view.metric, section.materiality, pinned, section.latest, view.negative, section.subset
+        section.required, view.metric, section.materiality, pinned, section.latest, view.negative, section.subset
     )

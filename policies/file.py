@@ -3,8 +3,9 @@
 import datetime
 from typing import TypeAlias
 
-from policies.policy import ClaimName, Time, Tolerance, Tolerances
+from policies.policy import CLAIMS, ClaimName, Time, Tolerance, Tolerances
 from policies.regimes import regime_name
+from provenance.errors import InputError
 from provenance.records import Record
 from provenance.stages import STAGE_NAME
 
@@ -21,13 +22,21 @@ class Roles(Record, frozen=True):
 
 
 class EvaluationSection(Record, frozen=True):
-    claim: ClaimName | None = None
+    claim: str | None = None
     metric: str = "balanced_accuracy"
     materiality: Tolerance = 0.0
     commitment: str | None = None
     latest: bool = False
     negative: str | int | None = None
     subset: bool = False
+
+    @property
+    def required(self) -> ClaimName:
+        typed = "item" if self.claim is None else self.claim.strip().lower()
+        for name in CLAIMS:
+            if name == typed:
+                return name
+        raise InputError(f"evaluation.claim is {self.claim!r}. Choose from {', '.join(CLAIMS)}.")
 
 
 class AuditSection(Record, frozen=True):

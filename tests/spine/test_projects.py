@@ -81,6 +81,11 @@ def test_a_mistake_is_named(cli, copy, file, old, new, words):
     assert (result.exit_code, words in result.stderr) == (2, True), result.stderr
 
 
+def test_a_claim_in_another_letter_case(copy):
+    edit(copy.folder / "policy.toml", '"item" ', '"Aggregate" ')
+    assert read_policy(copy.folder / "policy.toml").evaluation.claim == "aggregate"
+
+
 def test_files_saved_on_windows(demo, copy):
     for name in ("policy.toml", "run.toml"):
         (copy.folder / name).write_text((copy.folder / name).read_text(), encoding="utf-8-sig", newline="\r\n")
