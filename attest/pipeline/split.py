@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from provenance.arrays import Floats
 from provenance.errors import InputError
-from provenance.pipeline.rows import classes_of, ids_of, stratified
+from provenance.pipeline.rows import classes_of, ids_of, in_view, stratified
 from provenance.records import encode, sha256
 from provenance.tables import Source, Table, canonical_label, read_table
 from provenance.tables.cells import inert
@@ -45,7 +45,7 @@ def split_table(source: Source, label: str, negative: str | None = None, id: str
     if negative is not None:
         wanted = canonical_label(negative)
         negative = next((known for known in set(labels) if known.casefold() == wanted.casefold()), wanted)
-    classes = classes_of(table, id, label, negative)
+    classes = in_view(table, labels, negative)
     columns, values = _numeric(table, [name for name in table.names if name not in (id, label)])
     identifiers = [name for name in columns if IDENTIFIER.fullmatch(name)]
     if len(labels) < MIN_ROWS or len(columns) == len(identifiers):

@@ -21,9 +21,12 @@ def ids_of(table: Table, column: str) -> list[str]:
 
 
 def classes_of(table: Table, id: str | None, column: str, negative: str | None) -> list[str]:
-    """Each row's label or, with a negative class, 0 for that class and 1 for all others."""
     Items(table, id, column)  # refuses what a label store would
-    labels = table.labels(column)
+    return in_view(table, table.labels(column), negative)
+
+
+def in_view(table: Table, labels: list[str], negative: str | None) -> list[str]:
+    """Each row's label or, with a negative class, 0 for that class and 1 for all others."""
     if negative is not None and negative not in labels:
         raise InputError(f"No row of {table.name} has the label {negative!r}. It has {some(sorted(set(labels)))}.")
     return labels if negative is None else View(negative=negative).binary(labels)
