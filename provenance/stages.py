@@ -1,6 +1,8 @@
 """A run as a chain of stages: where its files lie, and what each stage's link says."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import field
@@ -64,6 +66,20 @@ def may_produce(stage: str, path: str, digest: str) -> bool:
         return shared[1] == digest
     own = FILE_NAME.fullmatch(path.removeprefix(file_path(stage, "")))
     return path == record_path(stage) or (own is not None and path == file_path(stage, own[0]))
+
+
+def folded(path: str) -> str:
+    """A path as macOS or Windows may take it: with no case, in one Unicode form, and with no dot at a name's end."""
+    return "/".join(name.rstrip(". ") for name in unicodedata.normalize("NFKC", path).casefold().split("/"))
+
+
+def namesakes(paths: Iterable[str]) -> tuple[str, str] | None:
+    """Two of `paths` that would be one file there."""
+    seen: dict[str, str] = {}
+    for path in paths:
+        if (first := seen.setdefault(folded(path), path)) != path:
+            return first, path
+    return None
 
 
 class Position(Record, frozen=True):

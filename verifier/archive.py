@@ -4,19 +4,26 @@ import io
 import os
 import re
 import stat
+import struct
 import zipfile
 import zlib
+from bisect import bisect_left
 from collections.abc import Mapping
 
 from provenance.errors import LimitError
 from provenance.files import StrPath
+from provenance.stages import folded
 from verifier.signatures import EvidenceError
+from verifier.zips import contents, two_readings
 
 EXPANSION = 50
 """A compressed archive may unpack to this many times its size, plus `SLACK`."""
 SLACK = 128 * 2**20
 START = re.compile(r"([^/]+/|)links/start\.[0-9a-f]{8}\.link")
 ENTRY = b"PK\x01\x02"
+NO_FILE = 0x18
+"""The attributes by which DOS marks a folder or the label of a disk."""
+DAMAGE = zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError, OverflowError
 
 
 def to_archive(files: Mapping[str, bytes]) -> bytes:
@@ -38,12 +45,13 @@ def read_archive(path: StrPath, max_files: int, max_bytes: int) -> dict[str, byt
                 stream.max_files = None
                 entries = _entries(archive.infolist())
                 limit = min(max_bytes, SLACK + EXPANSION * os.fstat(stream.fileno()).st_size)
-                if sum(entry.file_size for entry in entries.values()) > limit:
+                if sum(entry.file_size for entry in archive.infolist()) > limit:
                     raise LimitError(f"The archive unpacks to more than the limit of {limit:,} bytes.")
-                return {name: _read(archive, entries[name]) for name in sorted(entries)}
+                data = contents(stream, archive)
+                return {name: data[entries[name]] for name in sorted(entries)}
         except (LimitError, EvidenceError):
             raise
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError, OverflowError) as error:
+        except DAMAGE as error:
             raise EvidenceError(f"The archive is damaged: {error}") from None
 
 
@@ -69,17 +77,17 @@ def _entries(listed: list[zipfile.ZipInfo]) -> dict[str, zipfile.ZipInfo]:
             raise EvidenceError(f"The archive has the entry {name!r}, which would leave its folder.")
         if stat.S_IFMT(entry.external_attr >> 16) not in (0, stat.S_IFDIR if entry.is_dir() else stat.S_IFREG):
             raise EvidenceError(f"{name} is a symbolic link or a special file; a run has plain files only.")
+        if entry.file_size if entry.is_dir() else entry.external_attr & NO_FILE:
+            raise two_readings(f"{name!r} is both a file and a folder")
     files = [entry for entry in listed if not entry.is_dir()]
+    folders = sorted(folded(entry.filename) for entry in listed if entry.is_dir())
+    for entry in files if folders else ():
+        inside = f"{folded(entry.filename)}/"
+        if folders[bisect_left(folders, inside) % len(folders)].startswith(inside):
+            raise two_readings(f"{entry.filename!r} is both a file and a folder")
     # Zipped whole, the run is the folder with the first link, and what lies beside it is an added file.
     top = min((start[1] for entry in files if (start := START.fullmatch(entry.filename))), key=len, default="")
     entries = {e.filename.removeprefix(top) if e.filename.startswith(top) else f"../{e.filename}": e for e in files}
     if len(entries) != len(files):
         raise EvidenceError("The archive has two entries of one name, and tools differ on which counts.")
     return entries
-
-
-def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
-    if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or entry.flag_bits & 1:
-        raise LimitError("The archive is encrypted, or compressed other than by deflate. Make it with `qattest pack`.")
-    with archive.open(entry) as stream:
-        return stream.read(entry.file_size + 1)
