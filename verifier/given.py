@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from policies.principals import load_root
+from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.pipeline.records import Input
 from verifier.calibration import open_calibrations
 from verifier.case import Case
 from verifier.evidence import Evidence
 from verifier.labels.versions import Latest, read_latest
-from verifier.trust import Trust
+from verifier.trust import Trust, UsageError
 
 
 def gather(
@@ -37,7 +38,7 @@ def gather(
         run,
         trust.policy,
         trust.owner,
-        encoding=_encoding(run, trust, data) if data else None,
+        encoding=_encoding(run, trust, data) if data and run.sealed else None,
         latest=tuple(read_latest(latest, trust.signers("reference"))),
         roots=(load_root(trust_root),) if trust_root else (),
         calibrations=open_calibrations(calibration or (), trust),
@@ -45,11 +46,18 @@ def gather(
     )
 
 
-def _encoding(run: Evidence, trust: Trust, data: tuple[StrPath, StrPath]) -> Input:
+def _encoding(run: Evidence, trust: Trust, data: tuple[StrPath, StrPath]) -> Input | None:
     from provenance.pipeline.encoding import encode_tables
 
     approved = trust.policy.pipeline if trust.policy else None
-    declared = approved.declaration if approved else run.stage("input").record(Input)
+    if approved:
+        return encode_tables(*data, approved.declaration.preprocessing)
+    if "input" not in run.stages:
+        raise UsageError("The run records no input, so there is nothing to compare with --data. Leave it out.")
+    try:
+        declared = run.stage("input").record(Input)
+    except InputError:
+        return None  # The input contract blocks a malformed record.
     return encode_tables(*data, declared.preprocessing)
 
 
