@@ -3,15 +3,24 @@
 import hashlib
 import io
 import math
+import re
 from typing import Any
 
 import numpy as np
-from numpy.lib import format as npy
 from numpy.typing import ArrayLike, NDArray
 
 from provenance.errors import InputError
 
 Floats = NDArray[np.float64]
+
+SIZE = rb"(?:0|[1-9][0-9]{0,17})"
+HEADER = re.compile(
+    rb"\x93NUMPY\x01\x00(?P<length>..)\{'descr': '(?P<dtype>\|[biu]1|[<>][iuf][248])', "
+    rb"'fortran_order': (?P<fortran>False|True), 'shape': \((?P<shape>|%b,|%b(?:, %b){1,31})\), \} *\n"
+    % (SIZE, SIZE, SIZE),
+    re.DOTALL,
+)
+"""As NumPy writes it. Its parser takes more: keys given twice, and types whose size or order is the machine's."""
 
 
 def array_digest(values: ArrayLike) -> str:
@@ -52,20 +61,24 @@ def dump_array(values: ArrayLike) -> bytes:
 
 def load_array(data: bytes, what: str) -> NDArray[Any]:
     """A read-only view of a .npy file of finite numbers. Its header cannot make it allocate."""
-    stream = io.BytesIO(data)
-    try:
-        npy.read_magic(stream)
-        shape, fortran, dtype = npy.read_array_header_1_0(stream)
-    except Exception as error:  # NumPy's header parser raises a wide range of errors
-        raise InputError(f"{what} is not a .npy file: {error}") from None
-    if dtype.kind not in "biuf":
-        raise InputError(f"{what} must hold real numbers; found {dtype}.")
-    sizes_fit = all(0 <= size <= len(data) + 2**24 for size in shape)
-    if not sizes_fit or math.prod(shape) * dtype.itemsize != len(data) - stream.tell():
+    header = HEADER.match(data)
+    if not header or int.from_bytes(header["length"], "little") != header.end() - header.end("length"):
+        raise InputError(f"{what} is not a .npy file of real numbers, with a header as NumPy writes it.")
+    dtype, shape = np.dtype(header["dtype"].decode()), tuple(map(int, header["shape"].replace(b",", b" ").split()))
+    sizes_fit = all(size <= len(data) + 2**24 for size in shape)
+    if not sizes_fit or math.prod(shape) * dtype.itemsize != len(data) - header.end():
         raise InputError(f"{what} declares the shape {shape}, which does not fit its size.")
-    array = np.frombuffer(data, dtype, offset=stream.tell()).reshape(shape, order="F" if fortran else "C")
+    flat = np.frombuffer(data, dtype, offset=header.end())
+    require_truth_values(flat, what)
+    array = flat.reshape(shape, order="F" if header["fortran"] == b"True" else "C")
     _require_finite(array, what)
     return array
+
+
+def require_truth_values(array: NDArray[Any], what: str) -> None:
+    """A byte such as 2 in an array of booleans counts as 1 for some operations, and as 2 for others."""
+    if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
+        raise InputError(f"{what} holds a boolean that is neither 0 nor 1.")
 
 
 def _require_finite(array: NDArray[Any], what: str) -> None:

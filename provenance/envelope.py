@@ -3,7 +3,7 @@
 import base64
 from typing import Annotated, Final, Generic, Literal, TypeVar
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Raw, Struct, field
 
 from provenance.errors import InputError
 from provenance.records import Digest, Record, decode
@@ -104,21 +104,33 @@ class _AnyBundle(Struct, rename="camel"):
     dsse_envelope: _AnyEnvelope
 
 
-class _Either(Struct, rename="camel"):
-    media_type: str | None = None
+_ENVELOPE = ("payload", "payloadType", "signatures")
+_BUNDLE = ("mediaType", "verificationMaterial", "dsseEnvelope")
+_MEANINGFUL = {name.casefold() for name in (*_ENVELOPE, *_BUNDLE, "messageSignature")}
 
 
 def unwrap(data: bytes, what: str) -> Received:
     """Take apart a DSSE envelope, or a Sigstore bundle that holds one."""
     key, certified = None, False
-    if decode(data, _Either, what).media_type is None:
+    fields = decode(data, dict[str, Raw], what)
+    if "mediaType" not in fields:
         envelope = decode(data, _AnyEnvelope, what)
     else:
         bundle = decode(data, _AnyBundle, what)
         envelope, key = bundle.dsse_envelope, bundle.verification_material.public_key
         certified = key is None
+        _refuse_rivals(fields.keys() - _BUNDLE, what)
+        fields = decode(bytes(fields["dsseEnvelope"]), dict[str, Raw], what)
+    _refuse_rivals(fields.keys() - _ENVELOPE, what)
     signatures = (Signature(_base64(s.sig, what), s.keyid or (key.hint if key else None)) for s in envelope.signatures)
     return Received(_base64(envelope.payload, what), tuple(signatures), certified)
+
+
+def _refuse_rivals(unread: set[str], what: str) -> None:
+    """Go takes `Payload` for `payload`, protobuf takes `dsse_envelope`, and a file could be envelope and bundle."""
+    for name in sorted(unread):
+        if name.casefold().replace("_", "") in _MEANINGFUL:
+            raise InputError(f"{what} is malformed: other tools would read its field {name!r}, which does not belong.")
 
 
 def _base64(text: str, what: str) -> bytes:

@@ -1,6 +1,8 @@
 """Strict JSON records, the form of everything that is signed."""
 
 import hashlib
+import json
+from collections import Counter
 from typing import Annotated, TypeVar
 
 import msgspec
@@ -37,8 +39,23 @@ def encode(record: object) -> bytes:
 
 
 def decode(data: bytes, record_type: type[T], what: str) -> T:
-    """Parse `data` as `record_type`; `what` names the file in the error."""
+    """Parse `data` as `record_type`; `what` names the file in the error.
+
+    No object may have a key twice, as parsers differ on which value counts. A `Raw` part is left to its own `decode`.
+    """
     try:
-        return msgspec.json.decode(data, type=record_type)
-    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        record = msgspec.json.decode(data, type=record_type)
+        if encode(record) != data:  # what `encode` wrote has each key once, so most files need no second parse
+            _KEYS.decode(data.decode())
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError, json.JSONDecodeError) as error:
         raise InputError(f"{what} is malformed: {error}") from None
+    return record
+
+
+def _require_distinct(pairs: list[tuple[str, object]]) -> None:
+    if len(dict(pairs)) != len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise msgspec.ValidationError(f"it has the key {key[:80]!r} twice, and tools differ on which value counts.")
+
+
+_KEYS = json.JSONDecoder(object_pairs_hook=_require_distinct, parse_int=len, parse_float=len)

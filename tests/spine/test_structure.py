@@ -105,7 +105,7 @@ def test_an_array_is_numbers_of_the_shape_declared():
     np.save(pickled := io.BytesIO(), np.array([None]))
     honest = dump_array(np.ones((2, 3)))
     negative = honest.replace(b"(2, 3), }  ", b"(-2, -3), }")
-    for data, words in ((pickled.getvalue(), "real numbers"), (honest + bytes(8), "not fit"), (negative, "not fit")):
+    for data, words in ((pickled.getvalue(), "real numbers"), (honest + bytes(8), "not fit"), (negative, "header")):
         with pytest.raises(InputError, match=words):
             load_array(data, "x.npy")
     assert load_array(honest, "x.npy").shape == (2, 3)
