@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from attest.chain import Chain
-from attest.contents import half_written
 from attest.signing import KeySource, ServiceError, Signer, load_signer
 from policies.principals import MAX_KEY_BYTES, Key
 from provenance.anchors import LISTING, Anchor, Premise, Proof, listing, proof_path
@@ -22,7 +21,6 @@ from provenance.grants import bundle_path, grant_text
 from provenance.records import decode, encode, sha256
 from verifier.chain import authenticate
 from verifier.evidence import Evidence
-from verifier.runfiles import read_run
 from verifier.trust import Trust, Trusted, load_trust, principals
 
 if TYPE_CHECKING:
@@ -84,23 +82,23 @@ def anchor_run(
         raise InputError(f"{run} is a file. Anchor the run's folder, then pack it.")
     path, operator = Path(run), load_signer(key)
     trusted = load_trust(policy, trust) if policy or trust else Trust([operator.principal, *principals(signer)])
-    files = read_run(path)
-    leftovers = half_written(files)
-    files = {name: data for name, data in files.items() if name not in leftovers}
-    for grant in _named_grants(files, run_keys):
-        files[bundle_path(grant)] = operator.sign_file(files[grant])
-        write_file(path / bundle_path(grant), files[bundle_path(grant)])
-    if run_keys and (_unlogged(files) or not any(name.startswith("links/seal.") for name in files)):
-        return None
-    evidence = authenticate(files, trusted.signers, trusted.revoked)
-    if not evidence.sealed:
-        raise InputError(f"{run} is not sealed. Finish the run, then anchor it.")
-    if operator.principal not in trusted.signers("anchor"):
-        raise InputError(f"The policy does not let {operator.principal} sign an anchor. Use an operator's key.")
-    for leftover in leftovers:
-        (path / leftover).unlink()
-    chain = Chain(path, evidence.run_id, ((stage.link, stage.digest) for stage in evidence.stages.values()))
-    return add_anchor(chain, operator, instance_for(operator, config), listed(evidence), log=log)
+    chain = Chain(path, run_id="")
+    try:
+        files, leftovers = chain.read()
+        for grant in _named_grants(files, run_keys):
+            files[bundle_path(grant)] = operator.sign_file(files[grant])
+            write_file(path / bundle_path(grant), files[bundle_path(grant)])
+        if run_keys and (_unlogged(files) or not any(name.startswith("links/seal.") for name in files)):
+            return None
+        evidence = authenticate(files, trusted.signers, trusted.revoked)
+        if not evidence.sealed:
+            raise InputError(f"{run} is not sealed. Finish the run, then anchor it.")
+        if operator.principal not in trusted.signers("anchor"):
+            raise InputError(f"The policy does not let {operator.principal} sign an anchor. Use an operator's key.")
+        chain.take_up(evidence, files, leftovers)
+        return add_anchor(chain, operator, instance_for(operator, config), listed(evidence), log=log)
+    finally:
+        chain.lock.release()
 
 
 def _unlogged(files: Mapping[str, bytes]) -> list[str]:

@@ -1,13 +1,15 @@
 """Appending signed stages to a run folder."""
 
 import os
-import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
-from attest.contents import DRAFT
+from attest.contents import DRAFT, half_written
+from attest.recording.lock import FolderLock
+from attest.recording.room import Room
 from attest.signing import KeySigner, ServiceError, Signer
 from policies.principals import Key
 from provenance import stages as run_format
@@ -17,14 +19,30 @@ from provenance.errors import InputError
 from provenance.grants import Role, role_of
 from provenance.records import FORMAT, Record, StageRecord, decode, encode, kind_of, sha256
 from provenance.stages import Link, Position, Seal
+from verifier.evidence import Evidence
+from verifier.runfiles import read_run
+
+
+@dataclass(frozen=True)
+class _Landing:
+    """A stage on its way to the disk."""
+
+    link: Link
+    digest: str
+    path: str
+    files: dict[str, bytes]
+    """In the order of writing: the draft of the link comes first."""
 
 
 class Chain:
     """The links of one run. A stage exists once its link does, and the link lands last, in one move."""
 
-    def __init__(self, path: Path, run_id: str, done: Iterable[tuple[Link, str]] = ()) -> None:
+    def __init__(self, path: Path, run_id: str) -> None:
         self.path = path
         self.run_id = run_id
+        self.lock = FolderLock(path)
+        self.room = Room()
+        self._landing: _Landing | None = None
         self._digests: dict[str, str] = {}
         self._products: dict[str, dict[str, Digests]] = {}
         self._stored: set[str] = set()
@@ -33,13 +51,51 @@ class Chain:
         self._next: tuple[int, str | None] = (0, None)
         self._keys: dict[tuple[Signer, Role], KeySigner] = {}
         self._used: set[KeySigner] = set()
-        self._lock = threading.RLock()
-        for link, digest in done:
-            self._note(link, digest)
+        self._lock = self.lock.threads
+
+    def read(self) -> tuple[dict[str, bytes], set[str]]:
+        """Lock the folder and read it: its files, and apart from them the paths of a half-written stage."""
+        if self.path.is_dir():
+            self.lock.take()
+        files = read_run(self.path)
+        leftovers = half_written(files)
+        return {path: data for path, data in files.items() if path not in leftovers}, leftovers
+
+    def take_up(self, evidence: Evidence, files: Mapping[str, bytes], leftovers: set[str]) -> None:
+        """Continue from what `read` gave, now that it is authenticated as `evidence`."""
+        for leftover in sorted(leftovers, key=lambda path: path.startswith("links/")):  # the draft names the others
+            (self.path / leftover).unlink()
+        if evidence.stages:
+            self.run_id = evidence.run_id
+        self._count(files)
+        for stage in evidence.stages.values():
+            self._note(stage.link, stage.digest)
+
+    def claim(self) -> None:
+        """Become the folder's one writer, unless another has written to it since this chain last did."""
+        self.lock.refuse_child()
+        with self._lock:
+            self._settle()
+            if self.lock.held:
+                return
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.lock.take()
+            links = (path.name for path in self.path.glob("links/*.link*"))
+            # A reference is left unread where no custodian is trusted.
+            if {name.partition(".")[0] for name in links} - {*self._digests, "reference"}:
+                self.lock.release()
+                raise InputError(f"Another writer has added to the run in {self.path}. Resume it to go on.")
+
+    def promise(self, job: Hashable, size: int, shared: Mapping[str, tuple[str, bytes]]) -> None:
+        """Set room aside for a job's `size` bytes, and for those of its shared files that are new."""
+        sizes = {run_format.shared_path(digest, suffix): len(data) for digest, (suffix, data) in shared.items()}
+        with self._lock:
+            self.room.promise({job: size} | {path: sizes[path] for path in sizes if path not in self._stored})
 
     @property
     def stages(self) -> list[str]:
         with self._lock:
+            self._settle()
             return list(self._digests)
 
     @property
@@ -49,6 +105,7 @@ class Chain:
             return [key.key for key in self._keys.values() if key.papers]
 
     def __contains__(self, stage: str) -> bool:
+        self._settle()
         return stage in self._digests
 
     def next_name(self, base: str) -> str:
@@ -102,6 +159,7 @@ class Chain:
         products = {path: Digests(sha256(data)) for path, data in contents.items()}
         blobs = [(run_format.shared_path(digest := sha256(data), suffix), digest, data) for suffix, data in shared]
         with self._lock:
+            self.claim()
             self._check(name, kind, products)
             materials = self._materials(name, uses)
             key = self.key_for(signer, name)
@@ -119,10 +177,18 @@ class Chain:
             twin_path, twin = run_format.attestation_path(name), key.bundle(run_format.link_statement(link))
             link_path, envelope = run_format.link_path(name, key.key.keyid), key.envelope(payload)
             papers = {p: data for k in {*self._used, key} for p, data in k.papers.items() if p not in self._stored}
-            self._store({**papers, **contents, twin_path: twin}, link_path, envelope, durable)
+            files = {link_path + DRAFT: envelope, **papers, **contents, twin_path: twin}
+            self.room.require(sum(map(len, files.values())), len(files) + 1, kind)
             self._used.add(key)
-            self._stored.update(papers)
-            self._note(link, sha256(payload))
+            try:
+                self._landing = _Landing(link, sha256(payload), link_path, files)
+                self._store(self._landing, durable)
+            except BaseException:
+                self._settle()
+                raise
+            self._settle(landed=True)
+            if "seal" in self:
+                self.lock.release()
         wrappers = {twin_path: sha256(twin), link_path: sha256(envelope)}
         return wrappers | {path: digests.sha256 for path, digests in products.items()}
 
@@ -142,8 +208,8 @@ class Chain:
             raise InputError(f"Two files of stage {name} have names that differ only in letter case.")
         if os.path.lexists(record := f"{self.path}/{run_format.record_path(name)}"):
             raise InputError(
-                f"{record} is already there: another process is writing this run, or the stage's link was lost. "
-                "Let that process finish, restore the link, or move the stage's files out."
+                f"{record} is already there: another machine is writing this run, or the stage's link was lost. "
+                "Let that machine finish, restore the link, or move the stage's files out."
             )
 
     def _materials(self, name: str, uses: Iterable[str]) -> dict[str, Digests]:
@@ -155,36 +221,59 @@ class Chain:
             materials |= {record: self._products[used][record]} if name == "seal" else self._products[used]
         return materials
 
-    def _store(self, contents: Mapping[str, bytes], link_path: str, link: bytes, durable: bool) -> None:
-        draft = link_path + DRAFT
+    def _store(self, stage: _Landing, durable: bool) -> None:
         root = os.fspath(self.path)  # as text: pathlib would cost more than the signatures
-        files = {f"{root}/{path}": data for path, data in {draft: link, **contents}.items()}
-        folders = {path.rpartition("/")[0] for path in files}
-        try:
-            for folder in folders - self._folders:
-                os.makedirs(folder, exist_ok=True)
-                self._folders.add(folder)
-            for path, data in files.items():
-                with open(path, "wb") as stream:
-                    stream.write(data)
-                    if durable:
-                        stream.flush()
-                        os.fsync(stream.fileno())
-            os.replace(f"{root}/{draft}", f"{root}/{link_path}")
-            for folder in {*folders, root, f"{root}/artifacts"} if durable and os.name == "posix" else ():
-                descriptor = os.open(folder, os.O_RDONLY)
-                os.fsync(descriptor)
-                os.close(descriptor)
-        except BaseException:  # the caller will take the stage as not added, and give its place to the next
-            for path in (f"{root}/{link_path}", *reversed(files)):
-                Path(path).unlink(missing_ok=True)
-            raise
+        for path, data in stage.files.items():
+            if (folder := path.rpartition("/")[0]) not in self._folders:
+                os.makedirs(f"{root}/{folder}", exist_ok=True)
+            with open(f"{root}/{path}", "wb") as stream:
+                stream.write(data)
+                if durable:
+                    stream.flush()
+                    os.fsync(stream.fileno())
+        os.replace(f"{root}/{stage.path}{DRAFT}", f"{root}/{stage.path}")
+        for folder in {*_folders_of(stage.files), "", "artifacts"} if durable and os.name == "posix" else ():
+            descriptor = os.open(f"{root}/{folder}", os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
+
+    def _settle(self, landed: bool = False) -> None:
+        """Make memory and disk agree on the last stage: it counts if its link landed, and is cleared if not.
+
+        Ctrl-C can strike between any two lines, these too, so this is safe to repeat and precedes every use.
+        """
+        if self._landing is None or self.lock.inherited:
+            return
+        with self._lock:
+            if (stage := self._landing) is None:
+                return
+            link = f"{self.path}/{stage.path}"
+            if landed or (os.path.exists(link) and Path(link).read_bytes() == stage.files[stage.path + DRAFT]):
+                self._count(stage.files)
+                self._stored.update(path for path in stage.files if path.startswith("signers/"))
+                self._note(stage.link, stage.digest)
+            elif self.lock.held:
+                for path in reversed(stage.files):
+                    (self.path / path).unlink(missing_ok=True)
+            self._landing = None
+
+    def _count(self, files: Mapping[str, bytes]) -> None:
+        folders = _folders_of(files) - self._folders
+        self.room.size += sum(map(len, files.values()))
+        self.room.files += len(files) + len(folders)
+        self._folders |= folders
+        for path in files:
+            self.room.release(path)
 
     def _note(self, link: Link, digest: str) -> None:
-        if "seal" not in self:
-            self._next = (len(self._digests) + 1, digest)
+        if "seal" not in self._digests:
+            self._next = (link.environment.index + 1, digest)
         self._digests[link.name] = digest
         self._products[link.name] = link.products
         self._stored.update(link.products)
         base, _, number = link.name.partition("-")
         self._numbers[base] = max(self._numbers[base], int(number or 0))
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    return {path.rpartition("/")[0] for path in paths}

@@ -3,15 +3,15 @@
 import importlib.metadata
 import os
 import platform
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from functools import cache, partial
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from attest.anchors import Anchoring, listed, read_premise
 from attest.chain import Chain
-from attest.contents import half_written
+from attest.recording.room import Room
 from attest.signing import KeySource, Signer, load_signer
 from policies.principals import Identity
 from provenance.anchors import SIGNED
@@ -44,6 +44,8 @@ class Pending(QattestError):
 
 class Run:
     """A new run in the folder `path`, signed with `key`. Leaving the `with` block seals it.
+
+    A run has one writer: no other process can resume it while it is open, and a forked child cannot add to it.
 
     `stage_keys` gives some stages their own key, by name. With a signed `policy` and its owner's key as
     `trust`, circuits that the policy would block are not submitted.
@@ -96,22 +98,31 @@ class Run:
         run = cls.__new__(cls)
         run._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
         run._others = principals(signer)
-        files = read_run(run.path)
-        leftovers = half_written(files)
-        evidence = run._authenticate({name: data for name, data in files.items() if name not in leftovers})
-        if not evidence.stages:
-            raise InputError(f"{path} has no signed stage to resume from. Remove it and start again.")
-        for leftover in sorted(leftovers, key=lambda name: name.startswith("links/")):  # the draft names the others
-            (run.path / leftover).unlink()
-        run._chain = Chain(run.path, evidence.run_id, ((s.link, s.digest) for s in evidence.stages.values()))
-        run.resumed = True
-        if not evidence.sealed:
-            run._make_keys()
-        if not evidence.sealed and any(stage.kind in ("intent", "transpile") for stage in evidence.stages.values()):
+        try:
+            run._take_up()
+        except BaseException:
+            run._chain.lock.release()
+            raise
+        if run.sealed:
+            run._chain.lock.release()
+        return run
+
+    def _take_up(self) -> None:
+        files, leftovers = self._chain.read() if is_taken(self.path) or not self.path.exists() else ({}, set())
+        evidence = self._authenticate(files)
+        if not evidence.stages and (evidence.unsigned or (self.policy and self.policy.time.labels_first)):
+            raise InputError(f"{self.path} has no signed stage to resume from. Remove it and start again.")
+        self._chain.take_up(evidence, files, leftovers)
+        self.resumed = True
+        if evidence.sealed:
+            return
+        self._make_keys()
+        if not evidence.stages:  # it was stopped as it began
+            self.add(_start(), name="start")
+        if any(stage.kind in ("intent", "transpile") for stage in evidence.stages.values()):
             from attest.jobs.ledger import ledger
 
-            ledger(run).recall(run, evidence)
-        return run
+            ledger(self).recall(self, evidence)
 
     def _set_up(
         self,
@@ -152,6 +163,21 @@ class Run:
     def sealed(self) -> bool:
         return "seal" in self._chain
 
+    @property
+    def room(self) -> Room:
+        return self._chain.room
+
+    def claim(self) -> None:
+        """Make sure that this process can add to the run, before work is spent on it."""
+        self._chain.claim()
+
+    def promise(self, job: Hashable, size: int, shared: Mapping[str, tuple[str, bytes]]) -> None:
+        """Refuse a job whose `size` bytes and shared files would not fit, or set room aside for them."""
+        self._chain.promise(job, size, shared)
+
+    def has(self, stage: str | None) -> bool:
+        return stage is not None and stage in self._chain
+
     def signer(self, stage: str) -> Signer:
         return self._stage_signers.get(base_name(stage), self._signer)
 
@@ -171,6 +197,7 @@ class Run:
         return signer
 
     def next_name(self, kind: str) -> str:
+        self._chain.lock.refuse_child()
         return self._chain.next_name(kind)
 
     def add(
@@ -188,6 +215,7 @@ class Run:
         `files` are the stage's own, by name. `shared` are pairs of suffix and content, stored once a run
         and found by SHA-256. `uses` names earlier stages. `durable` waits until the disk has it all.
         """
+        self._chain.lock.refuse_child()
         name = name or self.next_name(kind_of(type(record)))
         digests = self._chain.add(name, record, self._permitted(name), files or {}, shared, uses, durable)
         if self._anchoring and self._anchor_intents and kind_of(type(record)) == "intent":
@@ -230,25 +258,45 @@ class Run:
 
     def seal(self) -> None:
         """Record pending work and close the run. Only a custodian's reference and anchors can follow."""
-        if "seal" not in self._chain:
+        if self.sealed:
+            return
+        lock = self._chain.lock
+        self.claim()
+        busy = lock.busy
+        try:
+            lock.busy = True
             for finish in self.before_seal:
                 finish(False)
             self._chain.seal(self._permitted("seal"))
             if self._anchoring:
                 self._anchoring.add(self._chain, listed(self.evidence()))
+        finally:
+            if not busy:
+                lock.release()
 
     def __enter__(self) -> Self:
+        if not self.sealed:
+            self.claim()
+            self._chain.lock.busy = True
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if error is None or (isinstance(error, SystemExit) and not error.code):
-            self.seal()
-        elif not self.sealed and not isinstance(error, Pending):
+        try:
+            if self._chain.lock.inherited:  # a forked child leaves the block too, and the run is its parent's
+                return
+            if error is None or (isinstance(error, SystemExit) and not error.code):
+                self.seal()
+            elif not self.sealed and not isinstance(error, Pending):
+                self._record_failure(error)
+        finally:
+            self._chain.lock.release()
+
+    def _record_failure(self, error: BaseException) -> None:
+        steps = [partial(finish, True) for finish in self.before_seal]
+        for step in (*steps, partial(self.add, Interrupted(type(error).__name__), durable=True)):
             try:
-                for finish in self.before_seal:
-                    finish(True)
-                self.add(Interrupted(type(error).__name__), durable=True)
+                step()
             except Exception as second:  # the run is incomplete either way, and the first error matters more
-                error.add_note(f"qattest could not record the interruption in {self.path}: {second}")
+                error.add_note(f"qattest could not record all of the interruption in {self.path}: {second}")

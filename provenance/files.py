@@ -2,7 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,6 +13,7 @@ from provenance.errors import InputError, LimitError
 StrPath: TypeAlias = str | os.PathLike[str]
 
 MAX_FILE_BYTES = 256 * 2**20
+DRAFT_PREFIX = ".qattest-draft-"
 
 
 def each_path(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:
@@ -53,20 +56,39 @@ def refuse_inside(out: StrPath, *runs: StrPath) -> None:
         raise InputError(f"{out} is inside the run, and a run with a file added to it blocks. Write it elsewhere.")
 
 
-def write_file(path: StrPath, data: bytes, *, private: bool = False, force: bool = False) -> None:
-    """Write a whole file or nothing. An existing file is replaced only with `force`."""
-    target = Path(path)
+def write_file(
+    path: StrPath, data: bytes, *, private: bool = False, force: bool = False, limit: int | None = None
+) -> None:
+    """Write a whole file or nothing. An existing file is replaced only with `force`. `limit` is its reader's."""
+    if limit is not None and len(data) > limit:
+        raise LimitError(f"{os.fspath(path)} would take {len(data):,} bytes; qattest reads up to {limit:,}.")
+    write_files({path: data}, private=[path] if private else [], force=force)
+
+
+def write_files(files: Mapping[StrPath, bytes], *, private: Container[StrPath] = (), force: bool = False) -> None:
+    """Write files that belong together. None gets its name before all are on the disk, and then they do in order."""
     if not force:
-        refuse_existing(target)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}") if force else target
-    mode = 0o600 if private else 0o666
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as stream:
-        try:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        except BaseException:
-            draft.unlink()
-            raise
-    draft.replace(target)
+        refuse_existing(*files)
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, data in files.items():
+            target, mode = Path(path), 0o600 if path in private else 0o666
+            target.parent.mkdir(parents=True, exist_ok=True)
+            # A kill leaves the draft behind, so a secret keeps the suffix by which git ignores it.
+            drafts[target] = target.with_name(f"{DRAFT_PREFIX}{os.urandom(8).hex()}{target.suffix * (path in private)}")
+            with open(drafts[target], "xb", opener=partial(os.open, mode=mode)) as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+        for target, draft in drafts.items():
+            if not force:
+                with suppress(OSError):  # unlike a move, a link never replaces; but not every disk has links
+                    os.link(draft, target)
+                    continue
+                refuse_existing(target)
+            draft.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(target)) from None
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

@@ -26,6 +26,7 @@ def sign_outcome(
     values: bytes,
     response: bytes,
     shared: Shared | None = None,
+    name: str | None = None,
 ) -> StoredJob:
     """Complete `record`, which says what holds if the service has nothing, from the job and its `response`."""
     shared, files = Shared(shared or {}), {VALUES: values}
@@ -37,8 +38,8 @@ def sign_outcome(
             record = replace(record, status=status, error=api.redacted(reason) if reason else None)
         with contextlib.suppress(ProviderError):  # a retired device has no properties, and the result matters more
             record = replace(record, times=api.times(held["id"]) | record.times)
-            when, name = record.times.get("running"), record.request.backend.name
-            if when and (properties := api.properties(name, when, held.get("calibration_id"))):
+            when, device = record.times.get("running"), record.request.backend.name
+            if when and (properties := api.properties(device, when, held.get("calibration_id"))):
                 record = replace(record, calibration=shared.json(properties))
     if response:
         result = decoded(lambda: decode_result(program, response))
@@ -46,5 +47,7 @@ def sign_outcome(
         record = replace(record, status="done", error=None, results=results, metadata=plain(result.metadata))
         if program == "executor" and record.request.rewritten:
             files[RESPONSE] = response  # the bits from which the client computed the result
-    name = run.add(record, files=files, shared=shared.values(), durable=True)
-    return unpack(name, record, values, files.get(RESULTS))
+    job = unpack(name or run.next_name("job"), record, values, files.get(RESULTS))  # a reader must take it back
+    if not run.has(job.name):  # Ctrl-C may have struck just after it landed
+        run.add(record, name=job.name, files=files, shared=shared.values(), durable=True)
+    return job

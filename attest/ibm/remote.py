@@ -10,6 +10,7 @@ import contextlib
 import json
 import threading
 import time
+from collections.abc import Hashable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -46,16 +47,28 @@ class RemoteJob:
         *,
         backend: Any = None,
         job_id: str | None = None,
+        promise: Hashable = None,
     ) -> None:
         self.intent_name, self.id, self.api, self.backend = name, job_id, api, backend
         self.sent: dict[str, Any] = json.loads(body)
         self.response = b""
         self._run, self._request, self._values, self._body = run, intent.request, values, body
         self._tag = tag(nonce(run.id, intent.salt, intent.request, values))
-        self._receipted = job_id is not None
+        self._receipted, self._promise = job_id is not None, promise
+        self._names: dict[str, str] = {}
         self._lock = threading.RLock()
         self._signed: StoredJob | None = None
         ledger(run).open[self] = None
+
+    @property
+    def begun(self) -> bool:
+        return self._run.has(self.intent_name)
+
+    def _name(self, kind: str) -> str:
+        """One name for every attempt, so that a stage that landed just before Ctrl-C is not signed twice."""
+        if kind not in self._names:
+            self._names[kind] = self._run.next_name(kind)
+        return self._names[kind]
 
     @cached_property
     def job(self) -> Any:
@@ -99,9 +112,8 @@ class RemoteJob:
         ]
 
     def _receipt(self) -> None:
-        if self.id is not None and not self._receipted:
-            self._run.add(Receipt(self.intent_name, self.id), durable=True)
-            self._receipted = True
+        if self.id is not None and not self._receipted and not self._run.has(name := self._name("receipt")):
+            self._run.add(Receipt(self.intent_name, self.id), name=name, durable=True)
 
     def _duplicates(self) -> list[Duplicate]:
         found = []
@@ -150,6 +162,7 @@ class RemoteJob:
             time.sleep(pause if timeout is None else min(pause, start + timeout - clock))
 
     def _sign(self, held: dict[str, Any] | None, refusal: str | None = None) -> None:
+        self._run.claim()
         spool = Spool(self._run.path, self.intent_name)
         record = Job(
             self._request,
@@ -169,10 +182,12 @@ class RemoteJob:
                     f"Job {self.id} has finished, but IBM Quantum gives no result. Resume later; "
                     "or delete the job there, to have it recorded as lost."
                 )
-        program = self.sent["program_id"]
-        self._signed = sign_outcome(self._run, self.api, record, held, program, self._values, self.response)
-        ledger(self._run).open.pop(self, None)
+        program, name = self.sent["program_id"], self._name("job")
+        signed = sign_outcome(self._run, self.api, record, held, program, self._values, self.response, name=name)
         spool.clear()
+        self._signed = signed
+        self._run.room.release(self._promise)
+        ledger(self._run).open.pop(self, None)
 
     def _room(self) -> int:
         """More bytes than the result can have: every qubit of the device in every shot, and the echoed inputs."""

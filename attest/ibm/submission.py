@@ -45,11 +45,9 @@ def submit(run: "Run", primitive: Any, described: Described, pubs: list[Any], ar
     intent = Intent(request, salt, api.instance)
     name, files = run.next_name("intent"), {VALUES: packed.values, WIRE: data}
     _sync_earlier(run)
-    try:
-        run.add(intent, name=name, files=files, shared=packed.shared.values(), durable=True)
-    finally:
-        if name in run.stages:  # even if anchoring it failed, a signed intent must get its answer before the seal
-            job = RemoteJob(run, api, name, intent, packed.values, data, backend=backend)
+    # The handle comes first: whatever stops this call, a signed intent must get its answer before the seal.
+    job = RemoteJob(run, api, name, intent, packed.values, data, backend=backend, promise=described)
+    run.add(intent, name=name, files=files, shared=packed.shared.values(), durable=True)
     job.send()
     return job
 
@@ -94,6 +92,7 @@ def reopen(run: "Run", service: Any = None) -> dict[str, RemoteJob]:
     book = ledger(run)
     apis = {api.instance: api for api in instances(service or connection.service())} if book.unopened else {}
     while book.unopened:
+        run.claim()
         stage = book.unopened[0]
         intent = stage.record(Intent)
         if intent.instance not in apis:
@@ -101,10 +100,16 @@ def reopen(run: "Run", service: Any = None) -> dict[str, RemoteJob]:
                 f"{stage.name} went to an instance that this account cannot use. Resume with that account."
             )
         files, job_id = (stage.read(VALUES), stage.read(WIRE)), book.receipts.get(stage.name)
-        job = RemoteJob(run, apis[intent.instance], stage.name, intent, *files, job_id=job_id)
+        job = _jobs(run).get(stage.name) or RemoteJob(
+            run, apis[intent.instance], stage.name, intent, *files, job_id=job_id
+        )
         del book.unopened[0]
         job.send(resumed=True)
-    return {job.intent_name: job for job in book.open if isinstance(job, RemoteJob)}
+    return _jobs(run)
+
+
+def _jobs(run: "Run") -> dict[str, RemoteJob]:
+    return {job.intent_name: job for job in list(ledger(run).open) if isinstance(job, RemoteJob)}
 
 
 def resume(path: StrPath, key: KeySource, *, stage_keys: Mapping[str, KeySource] | None = None, **trust: Any) -> "Run":

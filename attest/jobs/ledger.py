@@ -23,6 +23,10 @@ class Handle(Protocol):
     """A job that was started."""
 
     @property
+    def begun(self) -> bool:
+        """Whether the run owes it a job stage."""
+
+    @property
     def job(self) -> Any:
         """Qiskit's own job object, for the user."""
 
@@ -67,7 +71,7 @@ class Ledger:
 
     def close(self, failed: bool) -> None:
         errors = []
-        for handle in list(self.open):
+        for handle in [each for each in list(self.open) if each.begun]:
             try:
                 handle.abandon() if failed else handle.finish()
             except Exception as error:  # one job that cannot be signed must not cost the others

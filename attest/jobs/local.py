@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from attest.jobs.ledger import ledger
 from attest.jobs.request import Described
 from provenance.clock import now
+from provenance.errors import InputError
 from provenance.jobs import Job, StoredJob
 from provenance.jobs.objects import pack_result, plain
 from provenance.jobs.records import RESULTS, VALUES, Status
@@ -17,30 +18,33 @@ if TYPE_CHECKING:
 
 
 class LocalJob:
+    begun = True
+
     def __init__(self, run: "Run", described: Described, job: Any) -> None:
         self.job = job
         self._run = run
         self._described = described
         self._wait = job.result
         self._lock = threading.Lock()
-        self._signed: tuple[str, Job, bytes | None] | None = None
-        self._result: Any = None
-        job.result = self._read
+        self._outcome: tuple[StoredJob, Any, InputError | None] | None = None
+        """The job as signed, its result, and why that could not be signed. It counts once its stage is in the run."""
         ledger(run).open[self] = None
+        job.result = self._read
 
     def _read(self, *args: Any, **kwargs: Any) -> Any:
         """Stands in for `job.result` once, so that the result is signed before the user can change it."""
-        if error := self._settle(*args, **kwargs):
+        error = self._settle(*args, **kwargs)
+        _, result, refusal = self._outcome or (None, None, None)
+        if error := error or refusal:
             raise error
         vars(self.job).pop("result", None)
-        return self._wait(*args, **kwargs) if self._result is None else self._result
+        return self._wait(*args, **kwargs) if result is None else result
 
     def finish(self) -> StoredJob:
         error = self._settle()
-        if self._signed is None:
+        if not (self._outcome and self._signed()):
             raise error or RuntimeError("The job was not signed.")
-        name, record, results = self._signed
-        return unpack(name, record, self._described.packed.values, results)
+        return self._outcome[0]
 
     def abandon(self) -> None:
         if self._ended():
@@ -48,13 +52,17 @@ class LocalJob:
         else:
             self._sign("abandoned")
 
+    def _signed(self) -> bool:
+        """Asked of the run itself, as Ctrl-C can strike just after a stage has landed."""
+        return self._outcome is not None and self._run.has(self._outcome[0].name)
+
     def _ended(self) -> bool:
         # Qiskit's job takes a future that has not started for one that failed, so ask the future itself.
         future = getattr(self.job, "_future", None)
         return bool(self.job.in_final_state() if future is None else wait([future], 0).done or future.cancelled())
 
     def _settle(self, *args: Any, **kwargs: Any) -> Exception | None:
-        if self._signed:
+        if self._signed():
             return None
         try:
             result = self._wait(*args, **kwargs)
@@ -68,14 +76,26 @@ class LocalJob:
 
     def _sign(self, status: Status, result: Any = None, error: str | None = None) -> None:
         with self._lock:
-            if self._signed:
-                return
-            request, packed = self._described.request, self._described.packed
-            results, data = ([], None) if result is None else pack_result(result)
-            times = {"submitted": self._described.time, "recorded": now()}
-            metadata = {} if result is None else plain(result.metadata)
-            record = Job(request, str(self.job.job_id()), status, times, results, metadata, error)
-            files = {VALUES: packed.values} | ({RESULTS: data} if data else {})
-            self._signed = self._run.add(record, files=files, shared=packed.shared.values()), record, data
-            self._result = result
+            if not self._signed():
+                name = self._run.next_name("job")
+                try:
+                    self._add(name, status, result, error)
+                except InputError as refusal:
+                    if result is None:
+                        raise
+                    refusal.add_note(f"The result cannot be signed, so {name} is recorded as failed.")
+                    self._add(name, "failed", None, type(refusal).__name__, refusal)
+            self._run.room.release(self._described)
             ledger(self._run).open.pop(self, None)
+
+    def _add(
+        self, name: str, status: Status, result: Any, error: str | None, refusal: InputError | None = None
+    ) -> None:
+        request, packed = self._described.request, self._described.packed
+        results, data = ([], None) if result is None else pack_result(result)
+        times = {"submitted": self._described.time, "recorded": now()}
+        metadata = {} if result is None else plain(result.metadata)
+        record = Job(request, str(self.job.job_id()), status, times, results, metadata, error)
+        self._outcome = unpack(name, record, packed.values, data), result, refusal  # a reader must take it back
+        files = {VALUES: packed.values} | ({RESULTS: data} if data else {})
+        self._run.add(record, name=name, files=files, shared=packed.shared.values())

@@ -3,13 +3,16 @@
 import math
 import warnings
 from collections import Counter
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from attest.jobs.ledger import ledger
 from attest.jobs.request import Described
 from provenance.errors import InputError, LimitError
+from provenance.jobs.objects import plain
 from provenance.jobs.records import VALUES, Pub
 from provenance.jobs.stored import split_values
+from provenance.records import encode
 from verifier.contracts.jobs.prover import approved_texts, uses_of
 from verifier.verdict import Finding
 
@@ -21,6 +24,10 @@ MAX_EXECUTIONS = 10_000_000
 MAX_REQUEST_BYTES = 300_000_000
 MAX_TAGS = 5
 DEFAULT_SHOTS = 4096
+
+STAGE_BYTES, PUB_BYTES = 8192, 1024
+MITIGATED_BYTES = 512
+"""For one expectation value with its extrapolations."""
 
 MAX_VALUES = 20_000_000
 """As many parameter values as fit into a request in base 64, with room for the circuit."""
@@ -38,6 +45,22 @@ def rows_per_job(circuit: Any, shots: int) -> int:
         load.update(dict.fromkeys(item.qubits, WEIGHTS.get(item.name, TWO_QUBIT_WEIGHT)))
     busiest = INIT_WEIGHT + max(load.values(), default=0)
     return min(MAX_EXECUTIONS // shots, MAX_VALUES // max(1, int(circuit.num_parameters)), MAX_INSTRUCTIONS // busiest)
+
+
+def evidence_size(primitive: Any, described: Described, pubs: list[Any]) -> int:
+    """The bytes that a job will add to its run, generously, apart from shared files."""
+    remote, options = described.request.backend.kind == "ibm", getattr(primitive, "options", None)
+    defaults = (getattr(holder, "default_shots", None) for holder in (primitive, options))
+    default = next((int(shots) for shots in defaults if isinstance(shots, Integral)), DEFAULT_SHOTS)
+    size = STAGE_BYTES + len(described.packed.values)
+    for pub in pubs:
+        if described.request.primitive == "sampler":
+            each = (pub.shots or default) * sum(-(-register.size // 8) for register in pub.circuit.cregs)
+        else:
+            each = MITIGATED_BYTES if remote else 16  # a value and its deviation
+        size += PUB_BYTES + len(encode(plain(pub.circuit.metadata))) + pub.size * each
+    # IBM's job has three stages, and may keep the response in base 64 beside the result.
+    return 3 * size if remote else size
 
 
 def check_circuits(run: "Run", described: Described) -> None:

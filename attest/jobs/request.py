@@ -17,7 +17,7 @@ _snapshots: WeakKeyDictionary[Any, tuple[Any, str, bytes]] = WeakKeyDictionary()
 """A device's properties are a megabyte of JSON, so they are written once for as long as they stay the same object."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Described:
     request: Request
     packed: PackedPubs

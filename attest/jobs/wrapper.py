@@ -11,9 +11,11 @@ from qiskit.primitives.containers.sampler_pub import SamplerPub
 from attest.jobs.backends import backend_of
 from attest.jobs.ledger import Handle
 from attest.jobs.local import LocalJob
-from attest.jobs.preflight import check_circuits, check_device
+from attest.jobs.preflight import check_circuits, check_device, evidence_size
 from attest.jobs.request import Described, describe
 from provenance.errors import InputError
+from provenance.jobs import Request
+from provenance.records import decode, encode
 
 if TYPE_CHECKING:
     from attest.run import Run
@@ -64,6 +66,7 @@ def prepare(
 ) -> tuple[Described, list[Any]]:
     if run.sealed:
         raise InputError(f"The run in {run.path} is sealed, so it takes no more jobs. Start a new run.")
+    run.claim()
     if isinstance(primitive, BaseSamplerV2):
         coerced = [SamplerPub.coerce(pub, arguments.get("shots")) for pub in pubs]
     else:
@@ -72,8 +75,14 @@ def prepare(
 
 
 def start(run: "Run", primitive: Any, described: Described, pubs: list[Any], arguments: dict[str, Any]) -> Handle:
-    if described.request.backend.kind == "ibm":
-        from attest.ibm.submission import submit
+    decode(encode(described.request), Request, "The job's description")
+    run.promise(described, evidence_size(primitive, described, pubs), described.packed.shared)
+    try:
+        if described.request.backend.kind == "ibm":
+            from attest.ibm.submission import submit
 
-        return submit(run, primitive, described, pubs, arguments)
-    return LocalJob(run, described, primitive.run(pubs, **arguments))
+            return submit(run, primitive, described, pubs, arguments)
+        return LocalJob(run, described, primitive.run(pubs, **arguments))
+    except BaseException:
+        run.room.release(described)
+        raise

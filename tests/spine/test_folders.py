@@ -38,15 +38,6 @@ def test_a_stage_whose_link_was_lost_is_neither_deleted_nor_overwritten(run, key
     assert read_run(run.path) == before
 
 
-def test_a_second_process_overwrites_no_stage(run, keys):
-    second = Run.resume(run.path, keys / "operator.key")
-    run.attest("test", metrics={"loss": 1})
-    with pytest.raises(InputError, match="another process"):
-        second.attest("test", metrics={"loss": 2})
-    run.seal()
-    assert verify(run.path, signer=keys / "operator.pub").decision == "allow"
-
-
 def test_resuming_keeps_a_reference_that_it_cannot_read(copy, make_policy):
     before = read_run(copy.run)
     trust = make_policy(operator=[load_signer(copy.key("operator")).principal], custodian=[])
