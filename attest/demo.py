@@ -28,13 +28,13 @@ from provenance.pipeline.encoding import DirectionsError
 from verifier import Verdict, verify
 
 
-def breast_cancer() -> Split:
+def breast_cancer(secret: bytes | None = None) -> Split:
     """The Wisconsin diagnostic table (Wolberg, Mangasarian, Street and Street; CC BY 4.0), from scikit-learn."""
     from sklearn.datasets import load_breast_cancer
 
     data = load_breast_cancer()
     columns = dict(zip(data.feature_names.tolist(), data.data.T, strict=True))
-    return split_table({**columns, "label": data.target_names[data.target]}, "label", "benign")
+    return split_table({**columns, "label": data.target_names[data.target]}, "label", "benign", secret=secret)
 
 
 @dataclass(frozen=True)

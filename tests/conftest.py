@@ -15,6 +15,10 @@ for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "127.0.0.1,localhost"
 
+# Commands split alike every time. In Python, pass `secret=SECRET`.
+os.environ["QATTEST_SPLIT_SECRET_FILE"] = str(SECRET_FILE := Path(__file__).with_name("split.secret"))
+SECRET = SECRET_FILE.read_bytes()
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -95,7 +99,7 @@ def demo(tmp_path_factory):
     """The default demo. Read it, and write elsewhere."""
     from attest.demo import Demo, breast_cancer
 
-    return Demo.create(tmp_path_factory.mktemp("demo"), breast_cancer())
+    return Demo.create(tmp_path_factory.mktemp("demo"), breast_cancer(SECRET))
 
 
 @pytest.fixture(scope="session")
@@ -114,4 +118,4 @@ def shot_demo(tmp_path_factory, small_table):
     from attest.demo import Demo
     from attest.pipeline.split import split_table
 
-    return Demo.create(tmp_path_factory.mktemp("shots"), split_table(small_table, "label"), shots=256)
+    return Demo.create(tmp_path_factory.mktemp("shots"), split_table(small_table, "label", secret=SECRET), shots=256)

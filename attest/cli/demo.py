@@ -10,7 +10,15 @@ from attest.cli.output import EXIT_STATUS, plain
 @click.command()
 @click.argument("folder", metavar="DIR")
 @table_options
-def command(folder: str, data: str | None, label: str, negative: str | None, id: str | None, shots: int | None) -> None:
+def command(
+    folder: str,
+    data: str | None,
+    label: str,
+    negative: str | None,
+    id: str | None,
+    secret: bytes | None,
+    shots: int | None,
+) -> None:
     """Sign and verify a kernel run, then catch three frauds.
 
     Everything is written to DIR, which must be new or empty.
@@ -20,7 +28,7 @@ def command(folder: str, data: str | None, label: str, negative: str | None, id:
     from attest.pipeline.split import split_table
     from verifier import verify
 
-    split = split_table(data, label, negative, id) if data else breast_cancer()
+    split = split_table(data, label, negative, id, secret=secret) if data else breast_cancer(secret)
     note_unused(split)
     click.echo("The custodian commits to the labels, the owner signs a policy, the operator runs it.", err=True)
     demo = Demo.create(folder, split, shots)

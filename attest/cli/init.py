@@ -5,6 +5,7 @@ import click
 
 from attest.cli.output import plain
 from attest.cli.trust import options
+from provenance.files import read_file
 
 if TYPE_CHECKING:
     from attest.pipeline.split import Split
@@ -14,6 +15,13 @@ table_options = options(
     click.option("--label", default="label", metavar="COLUMN", show_default=True, help="Its column of labels."),
     click.option("--negative", metavar="VALUE", help="Count this label as 0 and every other as 1."),
     click.option("--id", metavar="COLUMN", help="Its column of ids, if it has one."),
+    click.option(
+        "--secret",
+        metavar="FILE",
+        envvar="QATTEST_SPLIT_SECRET_FILE",
+        callback=lambda _context, _option, path: read_file(path) if path else None,
+        help="Repeat a split, from that project's private/split.secret.",
+    ),
     click.option(
         "--shots", type=click.IntRange(min=1), metavar="N", help="Estimate the kernel from shots, not exactly."
     ),
@@ -31,6 +39,7 @@ def command(
     label: str,
     negative: str | None,
     id: str | None,
+    secret: bytes | None,
     shots: int | None,
     operator: str | None,
     custodian: str | None,
@@ -45,7 +54,7 @@ def command(
     if data:
         from attest.pipeline.split import split_table
 
-        split = split_table(data, label, negative, id)
+        split = split_table(data, label, negative, id, secret=secret)
         note_unused(split)
     elif shots or negative or id or label != "label":
         raise click.UsageError("--label, --negative, --id and --shots describe a pipeline, which needs --data.")
@@ -63,6 +72,10 @@ def note_unused(split: "Split") -> None:
     for kind, columns in (("identifiers", split.identifiers), ("text", split.text)):
         if columns:
             click.echo(plain(f"Not used as features ({kind}): {', '.join(columns)}"), err=True)
+    if split.telling:
+        click.echo(plain(f"Not published, as labels would follow from them: {', '.join(split.telling)}"), err=True)
+    if split.id in split.telling:
+        click.echo("The rows have new ids. private/labels.csv gives each item's row in your table.", err=True)
 
 
 def _next_steps(split: "Split | None", operator: str, custodian: str) -> list[str]:

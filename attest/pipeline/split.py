@@ -3,19 +3,23 @@
 import csv
 import io
 import re
-from collections import Counter
+import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from attest.pipeline.pseudonyms import ids_tell, order_tells, pseudonyms
 from provenance.arrays import Floats
 from provenance.errors import InputError
 from provenance.pipeline.rows import classes_of, ids_of, in_view, stratified
-from provenance.records import encode, sha256
+from provenance.records import encode
 from provenance.tables import Source, Table, canonical_label, read_table
 from provenance.tables.cells import inert
 
 EVALUATION_ROWS = 128
 MIN_ROWS = 10
+MIN_SECRET_BYTES = 32
 
 IDENTIFIER = re.compile(r"(.*[ _.-])?(id|ip|port|timestamp)|index|unnamed: \d+|\(\d+\)", re.IGNORECASE)
 """Columns that tell which row it is, or when, and so flatter a classifier."""
@@ -26,7 +30,7 @@ NUMERAL = re.compile(r"[-+\u2212(]?(\d{1,3}([\s']\d{3})+([.,]\d+)?|[\d,]*\.?\d[\
 @dataclass(frozen=True)
 class Split:
     files: dict[str, bytes]
-    """CSV files, by their path in the project."""
+    """The tables and the secret, by their path in the project."""
     id: str
     label: str
     negative: str | None
@@ -34,10 +38,23 @@ class Split:
     identifiers: list[str]
     text: list[str]
     """Columns of text, which are in none of the files."""
+    telling: list[str]
+    """Ids and identifiers that would give labels away. Such ids are replaced, and such identifiers left out."""
 
 
-def split_table(source: Source, label: str, negative: str | None = None, id: str | None = None) -> Split:
-    """Half of the rows train, a fifth (128 at most) are evaluated, and the rest are a pool for calibration."""
+def split_table(
+    source: Source, label: str, negative: str | None = None, id: str | None = None, *, secret: bytes | None = None
+) -> Split:
+    """Half of the rows train, a fifth (128 at most) are evaluated, and the rest are a pool for calibration.
+
+    New ids and the split follow from `secret`, which is by default a fresh one.
+    """
+    secret = secrets.token_hex(32).encode() if secret is None else secret.strip()
+    if len(secret) < MIN_SECRET_BYTES:
+        raise InputError(
+            f"A secret of under {MIN_SECRET_BYTES} characters could be guessed, and labels with it. "
+            "Give an earlier project's private/split.secret, or none."
+        )
     table = read_table(source, expect=[label])
     label = table.find(label)
     id = table.find(id or "id") if id or table.has("id") else None
@@ -51,11 +68,20 @@ def split_table(source: Source, label: str, negative: str | None = None, id: str
     if len(labels) < MIN_ROWS or len(columns) == len(identifiers):
         raise InputError(f"{table.name} needs at least {MIN_ROWS} rows, and a column of numbers beside {label}.")
 
-    # JSON spells a row ten times as fast as repr does. It writes null for what is missing or infinite.
-    cells = [encode(row.tolist())[1:-1].decode().replace("null", "") for row in values]
-    ids = ids_of(table, id) if id else _content_ids(cells)
-    train, rest = _draw(sorted(range(len(ids)), key=ids.__getitem__), ids, classes, (len(ids) + 1) // 2, seed=1)
-    batch, pool = _draw(rest, ids, classes, min(EVALUATION_ROWS, len(ids) // 5), seed=2)
+    cells = _spelt(values)
+    own = ids_of(table, id) if id else None
+    ids = pseudonyms(secret, "id", own or cells)
+    lots = pseudonyms(secret, "lot", ids)
+    telling = [n for n in identifiers if order_tells(np.nan_to_num(values[:, columns.index(n)]).tolist(), labels, lots)]
+    if telling:
+        cells = _spelt(values[:, [name not in telling for name in columns]])
+        columns, identifiers = ([name for name in names if name not in telling] for names in (columns, identifiers))
+    if id and own and ids_tell(own, labels, lots):
+        telling.insert(0, id)
+    elif own:
+        ids = own
+    train, rest = _draw(sorted(range(len(ids)), key=ids.__getitem__), lots, classes, (len(ids) + 1) // 2, seed=1)
+    batch, pool = _draw(rest, lots, classes, min(EVALUATION_ROWS, len(ids) // 5), seed=2)
     header = [id or "id", *columns]
     ids, labels = _as_text(ids), _as_text(labels)
     files = {
@@ -63,10 +89,11 @@ def split_table(source: Source, label: str, negative: str | None = None, id: str
         "data/evaluation.csv": _csv(header, ([ids[r], *cells[r].split(",")] for r in batch)),
         "private/pool.csv": _csv([*header, label], ([ids[r], *cells[r].split(","), labels[r]] for r in pool)),
         "private/labels.csv": _csv([header[0], label, "source row"], ([ids[r], labels[r], str(r + 1)] for r in batch)),
+        "private/split.secret": secret + b"\n",
     }
     features = [name for name in columns if name not in identifiers]
-    text = [name for name in table.names if name not in (id, label, *columns)]
-    return Split(files, header[0], label, negative, features, identifiers, text)
+    text = [name for name in table.names if name not in (id, label, *columns, *telling)]
+    return Split(files, header[0], label, negative, features, identifiers, text, telling)
 
 
 def _numeric(table: Table, columns: list[str]) -> tuple[list[str], Floats]:
@@ -83,18 +110,14 @@ def _mostly_numbers(cells: list[str]) -> bool:
     return 2 * numbers >= len(filled)
 
 
-def _content_ids(cells: list[str]) -> list[str]:
-    """Ids are public, and row numbers would give away the labels of a table that is sorted by class."""
-    seen: Counter[str] = Counter()
-    ids = []
-    for row in cells:
-        seen[row] += 1
-        ids.append("r" + sha256(f"{seen[row]}:{row}".encode())[:15])
-    return ids
+def _spelt(values: Floats) -> list[str]:
+    """JSON spells a row ten times as fast as repr does. It writes null for what is missing or infinite."""
+    return [encode(row.tolist())[1:-1].decode().replace("null", "") for row in values]
 
 
-def _draw(rows: list[int], ids: list[str], classes: list[str], size: int, seed: int) -> tuple[list[int], list[int]]:
-    drawn = [rows[i] for i in stratified([ids[r] for r in rows], [classes[r] for r in rows], size, seed)]
+def _draw(rows: list[int], lots: list[str], classes: list[str], size: int, seed: int) -> tuple[list[int], list[int]]:
+    """Were `lots` public, the last lot that each class gave to training would bound the classes of the rest."""
+    drawn = [rows[i] for i in stratified([lots[r] for r in rows], [classes[r] for r in rows], size, seed)]
     taken = set(drawn)
     return drawn, [row for row in rows if row not in taken]
 

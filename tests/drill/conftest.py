@@ -15,6 +15,7 @@ from attest.pipeline import calibrate_pipeline
 from attest.pipeline.split import split_table
 from attest.policy import read_policy, sign_policy
 from policies.policy import Audit, Evaluation
+from tests.conftest import SECRET
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +24,7 @@ def project(tmp_path_factory):
     values = np.random.default_rng(3).normal(size=(2, 200))
     values[0, ::2] += 2
     table = {"a": values[0], "b": values[1], "label": ["secret-yes", "secret-no"] * 100}
-    return Demo.create(tmp_path_factory.mktemp("project"), split_table(table, "label"))
+    return Demo.create(tmp_path_factory.mktemp("project"), split_table(table, "label", secret=SECRET))
 
 
 @pytest.fixture(scope="session")

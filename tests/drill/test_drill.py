@@ -25,6 +25,7 @@ from examples.ibm_stand_in import StandIn
 from policies.policy import Evaluation, Retired, Time, Tolerances
 from policies.principals import Identity
 from provenance.kernel_blocks import assemble
+from tests.conftest import SECRET
 from tests.report.browser import chromium
 from verifier import check_shots, contracts, verify
 from verifier.runfiles import read_run
@@ -227,7 +228,7 @@ def test_the_page_in_a_browser(drilled):
 
 def test_a_noisy_devices_null_is_signed_again(small_table, tmp_path):
     demo = Demo.create(
-        tmp_path, split_table({name: list(column[:20]) for name, column in small_table.items()}, "label")
+        tmp_path, split_table({name: list(column[:20]) for name, column in small_table.items()}, "label", secret=SECRET)
     )
     settings = (tmp_path / "run.toml").read_text().replace("# shots = 256", "shots = 32")
     settings = settings.replace('backend = "aer"', 'backend = "fake_manila"').replace(

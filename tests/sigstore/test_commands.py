@@ -6,6 +6,7 @@ from qiskit import QuantumCircuit, transpile
 import attest
 from attest.pipeline.split import split_table
 from examples.ibm_stand_in import StandIn
+from tests.conftest import SECRET
 from tests.sigstore.support import assert_verdict, qattest, small_run
 from verifier import verify, verify_many
 
@@ -19,7 +20,7 @@ def succeed(*arguments):
 def test_the_pipeline_keyless_with_labels_first(instance, small_table, tmp_path, monkeypatch):
     from attest.demo import Demo
 
-    demo = Demo.create(tmp_path / "demo", split_table(small_table, "label"))
+    demo = Demo.create(tmp_path / "demo", split_table(small_table, "label", secret=SECRET))
     monkeypatch.chdir(demo.folder)
     policy = demo.folder / "policy.toml"
     text = policy.read_text().replace("# labels_first", "labels_first").replace("# anchored", "anchored")

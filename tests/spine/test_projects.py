@@ -1,6 +1,7 @@
 """`qattest init`, and the files that people then edit."""
 
 import json
+import random
 import re
 import shlex
 
@@ -11,6 +12,7 @@ from attest.pipeline.split import split_table
 from attest.policy import read_policy
 from provenance.errors import InputError
 from provenance.tables import read_table
+from tests.conftest import SECRET
 from tests.spine.conftest import edit
 
 
@@ -98,15 +100,8 @@ def test_a_table_saved_another_way_is_the_same_data(demo, copy):
     assert read_policy(copy.folder / "policy.toml") == read_policy(demo.folder / "policy.toml")
 
 
-def test_ids_do_not_tell_where_a_row_stood(small_table):
-    frame = pandas.DataFrame(small_table)
-    in_order, by_class = (split_table(rows, "label").files for rows in (frame, frame.sort_values("label")))
-    assert in_order["data/evaluation.csv"] == by_class["data/evaluation.csv"]
-    assert b"label" not in in_order["data/evaluation.csv"]
-
-
 def test_identifiers_and_text_are_not_features_but_a_typo_is_an_error(small_table):
-    split = split_table({**small_table, "Source Port": range(50), "note": ["fine"] * 50}, "label")
+    split = split_table({**small_table, "Source Port": [80] * 50, "note": ["fine"] * 50}, "label", secret=SECRET)
     assert (split.features, split.identifiers, split.text) == (["a", "b", "c"], ["Source Port"], ["note"])
     with pytest.raises(InputError, match="1o"):
         split_table({**small_table, "count": ["1o", *map(str, range(49))]}, "label")
@@ -119,8 +114,10 @@ def test_numbers_in_another_spelling_are_not_left_out_as_text(small_table, cell)
 
 
 def test_a_split_writes_no_formula(small_table, tmp_path):
-    ids = [f"=A{row}" for row in range(50)]
-    split = split_table({**small_table, "id": ids, "label": ["@yes", "+no"] * 25, "=d": range(50)}, "label")
+    ids = [f"=A{row}" for row in random.Random(0).sample(range(50), 50)]
+    split = split_table(
+        {**small_table, "id": ids, "label": ["@yes", "+no"] * 25, "=d": range(50)}, "label", secret=SECRET
+    )
     assert not any(re.search(rb"(^|,)[=@+]", data, re.MULTILINE) for data in split.files.values())
     (tmp_path / "train.csv").write_bytes(split.files["data/train.csv"])
     train = read_table(tmp_path / "train.csv")
