@@ -108,7 +108,7 @@ class Run:
         return run
 
     def _take_up(self) -> None:
-        files, leftovers = self._chain.read() if is_taken(self.path) or not self.path.exists() else ({}, set())
+        files, leftovers = self._chain.read()
         evidence = self._authenticate(files)
         if not evidence.stages and (evidence.unsigned or (self.policy and self.policy.time.labels_first)):
             raise InputError(f"{self.path} has no signed stage to resume from. Remove it and start again.")
