@@ -3,7 +3,7 @@
 from attest.signing import KeySource, load_signer
 from provenance.arrays import array_digest
 from provenance.envelope import statement
-from provenance.files import StrPath, write_file
+from provenance.files import MAX_FILE_BYTES, StrPath, write_file
 from verifier.audit.records import PREDICATE, Calibration
 
 
@@ -12,4 +12,6 @@ def sign_calibration(calibration: Calibration, key: KeySource, out: StrPath, *, 
     bound = {"model": calibration.binding.model, "preprocessing": calibration.binding.preprocessing}
     subjects = {name: digest for name, digest in bound.items() if digest}
     subjects["reference"] = array_digest(calibration.reference.features)
-    write_file(out, load_signer(key).bundle(statement(subjects, PREDICATE, calibration)), force=force)
+    write_file(
+        out, load_signer(key).bundle(statement(subjects, PREDICATE, calibration)), force=force, limit=MAX_FILE_BYTES
+    )

@@ -11,7 +11,7 @@ from policies.policy import Audit, Evaluation, Pipeline, Policy, Retired
 from policies.principals import Principal, load_principal, load_root
 from policies.regimes import regime_name
 from policies.responses import response_name
-from provenance.files import StrPath, read_file, write_file
+from provenance.files import MAX_FILE_BYTES, StrPath, read_file, write_file
 from provenance.labels.records import make_view
 from provenance.records import FORMAT, encode
 from provenance.settings import read_settings
@@ -26,7 +26,7 @@ def sign_policy(policy: Policy | StrPath, key: KeySource, out: StrPath, *, force
         from verifier.audit.runs import require_usable
 
         require_usable(policy, signer.principal)
-    write_file(out, signer.envelope(encode(to_layout(policy))), force=force)
+    write_file(out, signer.envelope(encode(to_layout(policy))), force=force, limit=MAX_FILE_BYTES)
 
 
 def read_policy(path: StrPath) -> Policy:

@@ -15,7 +15,7 @@ from attest.signing import KeySource, load_signer
 from provenance.arrays import dump_array
 from provenance.envelope import statement
 from provenance.errors import InputError, LimitError
-from provenance.files import StrPath, refuse_existing, write_file
+from provenance.files import MAX_FILE_BYTES, StrPath, is_taken, refuse_existing, write_file
 from provenance.kernel_records import IDEAL, SHOT_NULL, Execution, Repeats, ShotNull, device_name
 from provenance.records import FORMAT
 from verifier.api import examine
@@ -64,10 +64,10 @@ def calibrate_shots(
         raise LimitError(f"The repeats would be past the limit of {MAX_COUNTS:,} counts. Ask for fewer.")
 
     folder = Path(f"{os.fspath(out)}.run")
-    with Run.resume(folder, reference) if folder.exists() else Run(folder, reference) as jobs:
+    with Run.resume(folder, reference) if is_taken(folder) else Run(folder, reference) as jobs:
         null = ShotNull(FORMAT, [_repeat(jobs, executed, repeats, backend, seed) for executed in untested.values()])
         subjects = {f"{estimate.circuit}.qasm": estimate.circuit for estimate in untested}
-        write_file(out, reference.bundle(statement(subjects, SHOT_NULL, null)))
+        write_file(out, reference.bundle(statement(subjects, SHOT_NULL, null)), limit=MAX_FILE_BYTES)
     return null
 
 

@@ -88,11 +88,13 @@ class KernelSigner:
     def attest(self, blocks: Blocks, *, name: str | None = None, uses: Iterable[str] = ()) -> list[Floats]:
         rows, uses = self._rows(blocks), list(uses)
         self._check_stage(name, uses)
+        self._run.claim()
         values = pair_values(rows) if self._shots else rows[0].x
         with self._lock:
             compiled = self._compiled or self._compile(values, first=name == "execution")
             if done := self._done(compiled, rows, name):
                 return [block.kobs.copy() for block in done.blocks]
+        self._run.room.require(self._size(rows))
         name = name or self._run.next_name("execution")
         jobs: list[str]
         if self._shots is None:
@@ -118,11 +120,13 @@ class KernelSigner:
             raise InputError("A kernel needs at least one block of rows.")
         for block in rows:
             require_size(*block.shape)
-        per_pair = 16 * count + self._shots * -(-count // 8) if self._shots else 0
-        size = sum(16 * block.shape[0] * block.shape[1] + per_pair * block.pairs for block in rows)
-        if size > MAX_STAGE_BYTES:
+        if (size := self._size(rows)) > MAX_STAGE_BYTES:
             raise LimitError(f"The kernel's evidence would take {size:,} bytes; the limit is {MAX_STAGE_BYTES:,}.")
         return rows
+
+    def _size(self, rows: list[Rows]) -> int:
+        per_pair = 16 * self._features + self._shots * -(-self._features // 8) if self._shots else 0
+        return sum(16 * block.shape[0] * block.shape[1] + per_pair * block.pairs for block in rows)
 
     def _check_stage(self, name: str | None, uses: list[str]) -> None:
         """All that would refuse the stage, before any work."""

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from attest.signing.signer import KeySigner
 from policies.principals import MAX_KEY_BYTES, Key
 from provenance.errors import InputError
-from provenance.files import StrPath, read_file, refuse_existing, write_file
+from provenance.files import StrPath, read_file, refuse_existing, write_files
 
 PASSPHRASE = "QATTEST_PASSPHRASE"
 
@@ -32,8 +32,8 @@ def new_key(
         raise InputError("The passphrase is empty.")
     key = Ed25519PrivateKey.generate() if kind == "ed25519" else ec.generate_private_key(ec.SECP256R1())
     guard = pem.BestAvailableEncryption(passphrase.encode()) if passphrase else pem.NoEncryption()
-    write_file(private_path, key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, guard), private=True)
-    write_file(public_path, Key.of(key.public_key()).pem())
+    secret = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, guard)
+    write_files({private_path: secret, public_path: Key.of(key.public_key()).pem()}, private=[private_path])
     return private_path, public_path
 
 
