@@ -14,4 +14,8 @@ and `sign_policy` for the owner who says what a run must show. Nothing in this p
 
 import lazy_loader
 
+from provenance import allocator as _allocator
+
+_allocator.protect()
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

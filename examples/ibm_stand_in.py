@@ -23,6 +23,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+import qiskit  # noqa: F401  Qiskit crashes later if it is first imported by a request's thread, which ends.
+
 DEVICE = "ibm_fez"
 API_KEY = "stand-in-api-key"
 INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/stand-in:stand-in::"

@@ -9,4 +9,8 @@ Nothing here knows whom to trust.
 
 import lazy_loader
 
+from provenance import allocator as _allocator
+
+_allocator.protect()
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -14,4 +14,8 @@ Nothing in this package signs, or writes into a run.
 
 import lazy_loader
 
+from provenance import allocator as _allocator
+
+_allocator.protect()
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
