@@ -18,6 +18,7 @@ from attest.pipeline import run_pipeline
 from provenance.errors import InputError
 from tests.report.conftest import ghz, section, words
 from verifier import diff_runs, make_report
+from verifier.diff.changes import gap
 
 ROWS = np.random.default_rng(0).uniform(0, 3, (8, 2))
 
@@ -293,3 +294,18 @@ def test_the_command(cli, demo, swapped, tampered, make_run, signer):
     lines = cli("diff", *runs, "--signer", signer["signer"]).stdout.splitlines()
     assert lines[0].endswith("part at stage fit")
     assert any(r"\x1b[2J\nSAME: 1.0, then 2.0" in line for line in lines)
+
+
+def test_a_seeded_repeat_with_many_outcomes_is_the_same(sampled, signer):
+    circuit = QuantumCircuit(9)
+    circuit.h(circuit.qubits)
+    circuit.measure_all()
+    first, second = sampled(circuit, 5, shots=3000), sampled(circuit, 5, shots=3000)
+    for other in (first, second):
+        diff = diff_runs(first, other, **signer)
+        assert (diff.status, said(diff, "counts")) == ("same", "the very same results")
+
+
+def test_equal_values_that_are_no_numbers_do_not_differ():
+    assert gap([np.nan, np.inf, 1], [np.nan, np.inf, 1.5]) == 0.5
+    assert gap([np.nan], [1]) == gap([np.inf], [-np.inf]) == np.inf

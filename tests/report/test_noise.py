@@ -74,3 +74,12 @@ def test_changes_among_156_bits_are_seen(fault):
 @given(st.lists(st.tuples(*[st.integers(0, 10**6)] * 4), min_size=1, max_size=5))
 def test_equal_counts_are_never_different(rows):
     assert p_of_counts(rows, rows) > 0.001
+
+
+@pytest.mark.parametrize(("rows", "outcomes", "shots"), [(1, 256, 3000), (3000, 2, 100), (300, 16, 500)])
+def test_runs_that_share_their_random_numbers_are_not_different(rows, outcomes, shots):
+    random = np.random.default_rng(rows)
+    chances = random.dirichlet(np.full(outcomes, 5), rows)
+    shared = random.multinomial(shots, chances)
+    assert p_of_counts(shared, shared) == 1
+    assert p_of_counts(shared, shared + random.multinomial(shots // 20, chances)) > 0.1

@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 import numpy as np
 from msgspec import to_builtins
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from policies.policy import Tolerances
 from provenance.records import StageRecord
@@ -109,11 +109,17 @@ class Comparison:
         return stage.index, get_args(Aspect).index(change.aspect)
 
 
+def difference(ours: ArrayLike, theirs: ArrayLike) -> NDArray[Any]:
+    """Zero also where both have the same infinity, or both have NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.where(np.isclose(ours, theirs, rtol=0, atol=0, equal_nan=True), 0, np.subtract(ours, theirs))
+
+
 def gap(ours: ArrayLike, theirs: ArrayLike) -> float:
-    """The largest difference between two arrays: infinite if their shapes differ or it is no number."""
+    """The largest difference between two arrays: infinite if their shapes differ or just one has no number."""
     if np.shape(ours) != np.shape(theirs):
         return np.inf
-    return float(np.nan_to_num(np.abs(np.subtract(ours, theirs)).max(initial=0), nan=np.inf, posinf=np.inf))
+    return float(np.nan_to_num(np.abs(difference(ours, theirs)).max(initial=0), nan=np.inf, posinf=np.inf))
 
 
 def setting(aspect: Aspect, stage: str, name: str, ours: object, theirs: object) -> Iterator[Change]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from provenance.jobs import StoredJob
 from provenance.records import decode, encode, sha256
 from provenance.text import some
 from verifier.contracts.jobs.index import jobs_of
-from verifier.diff.changes import Change, Comparison, gap, setting
+from verifier.diff.changes import Change, Comparison, difference, gap, setting
 from verifier.diff.kernels import executions, same_rows
 from verifier.diff.noise import NoiseTest
 from verifier.diff.pubs import Ran, pairing
@@ -52,9 +53,27 @@ def requests(runs: Comparison) -> Iterator[Change]:
     for which, alone in (("first", found.only_first), ("second", found.only_second)):
         if alone:
             yield Change("counts", alone[0].job.name, "different", f"only the {which} run has this pub", len(alone))
-    for job in (*jobs_of(runs.first), *jobs_of(runs.second)):
-        if job.results and not job.values:
-            yield Change("counts", job.name, "undecided", "an imported job records no pubs to pair its results by")
+    yield from _imported(runs)
+
+
+def _imported(runs: Comparison) -> Iterator[Change]:
+    """Jobs that record no pubs can be known only as the same job of the provider, with the same results."""
+    first, second = ([j for j in jobs_of(run) if j.results and not j.values] for run in (runs.first, runs.second))
+    for one, other in zip_longest(first, second):
+        if (
+            one
+            and other
+            and (one.record.id, len(one.results)) == (other.record.id, len(other.results))
+            and all(map(_same_result, one.results, other.results))
+        ):
+            yield Change("counts", one.name, "same", "the very same results")
+        else:
+            message = "an imported job records no pubs to pair its results by"
+            yield Change("counts", (one or other).name, "undecided", message)
+
+
+def _same_result(ours: dict[str, NDArray[Any]], theirs: dict[str, NDArray[Any]]) -> bool:
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[key], theirs[key], equal_nan=True) for key in ours)
 
 
 def _options(run: Evidence, digest: str) -> dict[str, Any]:
@@ -139,11 +158,14 @@ def _own_results(runs: Comparison, test: NoiseTest) -> Iterator[Change]:
         if not _same_values(one, other):
             runs.blind_regions.append("The results of pubs with other parameter values are not compared.")
         elif one.primitive == "estimator" and ours["evs"].shape == theirs["evs"].shape:
-            estimates.append((stage, ours["evs"] - theirs["evs"], np.hypot(_error(one), _error(other))))
+            estimates.append((stage, difference(ours["evs"], theirs["evs"]), np.hypot(_error(one), _error(other))))
         elif one.primitive == "estimator" or widths != _widths(other):
             yield Change("counts", stage, "different", "a result has another shape")
         elif not widths or None in widths:
-            yield Change("counts", stage, "undecided", "a result holds readout signals, which are not compared")
+            if _same_result(ours, theirs):
+                yield Change("counts", stage, "same", "the very same results")
+            else:
+                yield Change("counts", stage, "undecided", "a result holds readout signals, which are not compared")
         else:
             first, second = _shots(ours), _shots(theirs)
             form = widths, first.shape[1], second.shape[1], _independent(one) and _independent(other)

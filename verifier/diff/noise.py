@@ -67,17 +67,19 @@ class NoiseTest:
         self._add("binding", stages, whole.least_tails(), whole.ours.shape[1])
 
         # Many small differences add up only once their signs are known, so half of the shots choose the signs
-        # and the other half test them. Coins split the shots, as their order may not be random.
+        # and the other half test them. Coins split the shots, as their order may not be random. Only the chosen
+        # direction counts: runs that share a seed have counts so alike that one half mirrors the other.
         guides = self._half(first), self._half(second)
         ours, theirs = first - guides[0], second - guides[1]
         likelier = guides[0] / _totals(guides[0]).clip(1) > guides[1] / _totals(guides[1]).clip(1)
         chosen = _Events(_totals(ours * likelier), _totals(theirs * likelier), _totals(ours), _totals(theirs))
-        self._add("binding", stages, chosen.least_tails(), 1)
+        self._add("binding", stages, np.where(chosen.excess[:, 0] > 0, chosen.least_tails(), 1.0), 1)
         if independent and len(first) > 1:
             guide = _Events.of(*guides)
             scale = np.sqrt(guide.variance + 1)
             self._pool("drift", stages[0], whole, np.ones((1, 1)))
-            self._pool("spread", stages[0], _Events.of(ours, theirs), (guide.excess / scale).clip(-3, 3) / scale)
+            weights = (guide.excess / scale).clip(-3, 3) / scale
+            self._pool("spread", stages[0], _Events.of(ours, theirs), weights, signed=True)
 
     def shots(
         self,
@@ -117,9 +119,9 @@ class NoiseTest:
         half.put(seen, self._random.binomial(counts.take(seen), 0.5))
         return half
 
-    def _pool(self, family: str, stage: str, events: "_Events", weights: Floats) -> None:
+    def _pool(self, family: str, stage: str, events: "_Events", weights: Floats, signed: bool = False) -> None:
         total, variance = (weights * events.excess).sum(axis=0), (weights**2 * events.variance).sum(axis=0)
-        tails = 2 * np.exp(-_bernstein(total, variance, np.abs(weights).max(axis=0)))
+        tails = 2 * np.exp(-_bernstein(total.clip(0) if signed else total, variance, np.abs(weights).max(axis=0)))
         self._add(family, [stage], tails.min(keepdims=True), len(tails))
 
 
