@@ -1,7 +1,6 @@
 """A parsed program to a circuit: its declarations and its control flow."""
 
 import contextlib
-import math
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
@@ -19,6 +18,7 @@ from provenance.qasm.gates import Gates, Made
 from provenance.qasm.names import ALL_CLBITS, unescape
 from provenance.qasm.parser import Parser, without_comments
 from provenance.qasm.scope import Scope
+from provenance.qasm.wrapping import Wrapping
 
 # Qiskit and Python refuse bad values with these; each becomes an InputError that names the line.
 _REFUSALS = (QiskitError, ValueError, TypeError, ArithmeticError)
@@ -75,7 +75,7 @@ class _Loader(Builder):
         vectors: dict[str, int] = {}
         for self.at, role, kind, size, name, value in declarations:
             if role == "const":
-                self._constants[name] = self._constant(kind, name, value)
+                self._constants[name] = self._constant(kind, size, name, value)
             elif kind == "qubit":
                 if physical:
                     raise InputError("A circuit cannot both declare qubits and use physical ones such as $0.")
@@ -93,7 +93,11 @@ class _Loader(Builder):
                     vectors[element[1]] = int(element[2])
                 count = self.scope.size(size, limits.NAMES, "parameters") if kind == "array" else 1
                 limits.check(inputs := inputs + count, limits.NAMES, "parameters")
-                symbols = [angles.symbol(f"p{i}") for i in range(inputs - count, inputs)]
+                symbols: list[Any] = [angles.symbol(f"p{i}") for i in range(inputs - count, inputs)]
+                scalar, bits = value if kind == "array" else (kind, size)
+                if scalar == "angle":
+                    bits = self.scope.angle_width(bits)
+                    symbols = [Wrapping(symbol, bits) for symbol in symbols]
                 self.scope.declare(name, symbols if kind == "array" else symbols[0])
         self._inputs.resize(inputs)
         self._parameters |= {f"p{i}": parameter for i, parameter in enumerate(self._inputs)}
@@ -103,14 +107,8 @@ class _Loader(Builder):
         for name, span in spans.items():
             self.scope.names[name] = qubits[span.start] if self.scope.names.get(name) else qubits[span]
 
-    def _constant(self, kind: str, name: str, node: Any) -> Any:
-        if kind not in ("int", "uint", "float", "angle"):
-            raise InputError(f"A constant of type {kind} is not supported.")
-        value = self.scope.integer(node) if "int" in kind else self.scope.angle(node)
-        if isinstance(value, angles.Angle):
-            raise InputError(f"The constant {name} depends on an input.")
-        value = value % math.tau if kind == "angle" else value
-        self.scope.declare(name, value)
+    def _constant(self, kind: str, width: Any, name: str, node: Any) -> Any:
+        self.scope.declare(name, value := self.scope.constant(kind, width, node))
         return value
 
     def _gate_body(self, definition: s.Define, values: Sequence[angles.Value]) -> Made:
@@ -137,7 +135,7 @@ class _Loader(Builder):
             case s.Declare(kind="bit", role="" | "output") if outermost:
                 self._declare_bits(statement)
             case s.Declare(role="const"):
-                self._constant(statement.kind, statement.name, statement.value)
+                self._constant(statement.kind, statement.width, statement.name, statement.value)
             case s.Declare() if statement.kind != "qubit" and (outermost or not statement.role):
                 self._declare_variable(statement)
             case s.Alias() if outermost:
@@ -243,17 +241,19 @@ class _Loader(Builder):
     def _for(self, loop: s.For) -> None:
         values: Sequence[Any]
         if loop.unroll and isinstance(loop.values, list):
-            values = [self.scope.value(value) for value in loop.values]
+            values = loop.values if loop.kind == "angle" else [self.scope.value(value) for value in loop.values]
         else:
             values = self.scope.integers(loop.values)
         limits.check_expanded(len(values) * self.repeats)
         if loop.unroll:
             self.scope.budget.spend(20 * len(values))
             for value in values:
+                if loop.kind == "angle":
+                    value = self.scope.constant(loop.kind, loop.width, value)
                 with self._inner_names({loop.name: value}), self._loop(False):
                     self.run(loop.body)
             return
-        if loop.width is not None and loop.name.startswith("_v"):  # the canonical text's mark of a runtime counter
+        if loop.kind == "uint" and loop.width is not None and loop.name.startswith("_v"):  # marks a runtime counter
             kind = types.Uint(self.scope.size(loop.width, limits.CLBITS, "bits"))
             counter = meaning = expr.Var.new(loop.name, kind)
         else:

@@ -158,7 +158,7 @@ class Parser(Tokens):
         uses = self.in_indices[name]
         body = self._body()
         unroll = self.in_indices[name] > uses or kind not in ("int", "uint")
-        return s.For(at, width if kind == "uint" else None, name, values, body, unroll)
+        return s.For(at, kind, width, name, values, body, unroll)
 
     def _switch(self, at: int) -> s.Switch:
         switch = s.Switch(at, self.bracketed(), [])
@@ -229,11 +229,11 @@ class Parser(Tokens):
         role = self.take() if self.token in ("input", "output", "const") else ""
         if role == "input" and self.accept("array"):
             self.expect("[")
-            if not (self.accept("float") or self.accept("angle")):
+            if self.token not in ("float", "angle"):
                 raise self.unexpected("an array of float or angle")
-            self.width()
+            element = self.take(), self.width()
             length = self.bracketed(",", "]")
-            return [s.Declare(at, role, "array", length, self.name())]
+            return [s.Declare(at, role, "array", length, self.name(), element)]
         if not role and self.token in ("qreg", "creg"):
             kind, name = "qubit" if self.take() == "qreg" else "bit", self.name()
             return [s.Declare(at, role, kind, self.width(), name)]

@@ -8,17 +8,18 @@ from typing import Any
 from qiskit.circuit import Clbit, Qubit
 
 from provenance.errors import InputError
-from provenance.qasm import angles, limits
+from provenance.qasm import angles, limits, wrapping
 from provenance.qasm.angles import Angle, Value
 from provenance.qasm.syntax import Operand, Span
 from provenance.qasm.tokens import Expression
+from provenance.qasm.wrapping import Wrapping
 
 _CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "euler": math.e, "ℇ": math.e}
 _ROUNDING = {"floor": math.floor, "ceiling": math.ceil}
 
 
 class Scope:
-    """A name is a number, an Angle, a bit, a sequence of bits or of Angles, or a classical variable."""
+    """A name is a number, an Angle, a Wrapping, a bit, a sequence of bits or of inputs, or a classical variable."""
 
     def __init__(self, budget: limits.Budget, names: ChainMap[str, Any] | None = None) -> None:
         self.budget = budget
@@ -91,7 +92,33 @@ class Scope:
         self.budget.spend(len(angles.text(value)) // 4)
         return value
 
+    def constant(self, kind: str, width: Expression, node: Expression) -> float | Wrapping:
+        """The value of an expression as a constant of this type."""
+        if kind == "angle":
+            return wrapping.nearest(self._typed(node), self.angle_width(width))
+        if kind == "float":
+            if isinstance(value := self.angle(node), Angle):
+                raise InputError("A constant cannot depend on an input.")
+            return value
+        if kind not in ("int", "uint"):
+            raise InputError(f"A constant of type {kind} is not supported.")
+        whole, bits = self.integer(node), 64 if width is None else self.size(width, limits.CLBITS, "bits")
+        if (whole if kind == "uint" else whole + (1 << bits - 1)) >> bits:
+            raise InputError(f"{whole} does not fit the type {kind}[{bits}].")
+        return whole
+
+    def angle_width(self, width: Expression) -> int:
+        return wrapping.WIDTH if width is None else self.size(width, wrapping.WIDTH, "bits in an angle")
+
     def value(self, node: Expression) -> Value:
+        return wrapping.radians(self._typed(node))
+
+    def _real(self, node: Expression, use: str) -> Value:
+        if isinstance(value := self._typed(node), Wrapping):
+            raise wrapping.refusal(use)
+        return value
+
+    def _typed(self, node: Expression) -> Value | Wrapping:
         if type(node) in (int, float):
             return node  # type: ignore[no-any-return]
         self.budget.spend(4)
@@ -101,17 +128,18 @@ class Scope:
             case ("index", name, index) if isinstance(items := self.find(name), list):
                 return self._number(name, self.item(name, items, index))
             case ("unary", "-", operand):
-                return angles.negated(self.value(operand))
+                inner = self._typed(operand)
+                return wrapping.arithmetic(0, "-", inner) if isinstance(inner, Wrapping) else angles.negated(inner)
             case ("chain", first, *steps):
-                return self._chain(self.value(first), [(sign, self.value(operand)) for sign, operand in steps])
+                return self._chain(self._typed(first), [(sign, self._typed(operand)) for sign, operand in steps])
             case ("**", base, exponent) | ("call", "pow", base, exponent):
-                return _power(self.value(base), self.value(exponent))
+                return _power(self._real(base, "A power"), self._real(exponent, "A power"))
             case ("call", "sqrt", argument):
-                return angles.power(self.value(argument), 0.5)
+                return angles.power(self._real(argument, "sqrt"), 0.5)
             case ("call", "mod", left, right):
-                return self.value(("chain", left, ("%", right)))
+                return self._typed(("chain", left, ("%", right)))
             case ("call", name, argument):
-                value = self.value(argument)
+                value = self.value(argument) if name in wrapping.PERIODIC else self._real(argument, name)
                 if name in _ROUNDING and not isinstance(value, Angle):
                     return float(_ROUNDING[name](value))
                 return angles.call(name, value)
@@ -119,27 +147,33 @@ class Scope:
                 return self.angle(operand)
         raise InputError("Expected arithmetic on numbers, constants and inputs.")
 
-    def _number(self, name: str, meaning: Any) -> Value:
+    def _number(self, name: str, meaning: Any) -> Value | Wrapping:
         if isinstance(meaning, Angle):
             self.budget.spend(len(meaning.text))
-        if isinstance(meaning, Angle | int | float):
+        if isinstance(meaning, Angle | Wrapping | int | float):
             return meaning
         raise InputError(f"{name} is not a number, constant or input of type float or angle.")
 
-    def _chain(self, value: Value, steps: list[tuple[str, Value]]) -> Value:
+    def _chain(self, value: Value | Wrapping, steps: list[tuple[str, Any]]) -> Value | Wrapping:
         self.budget.spend(2 * len(steps))
         signs = {sign for sign, _ in steps}
         if not signs <= {"+", "-", "*", "/", "/.", "%"}:
             hint = " A power is written **." if "^" in signs else ""
             raise InputError(f"The operator {steps[0][0]} is not supported in an angle or index.{hint}")
         for position, (sign, operand) in enumerate(steps):
-            if isinstance(value, Angle) or isinstance(operand, Angle):
+            if isinstance(value, Wrapping) or isinstance(operand, Wrapping):
+                self.budget.spend(20)
+                value = wrapping.arithmetic(value, sign, operand)
+            elif isinstance(value, Angle) or isinstance(operand, Angle):
                 return _symbolic(value, steps[position:])
-            value = _arithmetic(value, sign, operand)
+            else:
+                value = _arithmetic(value, sign, operand)
         return value
 
 
 def _symbolic(first: Value, steps: list[tuple[str, Value]]) -> Value:
+    if any(isinstance(value, Wrapping) for _, value in steps):
+        raise wrapping.refusal("Arithmetic with an input")
     if steps[0][0] in "+-":
         return angles.total([first, *(value if sign == "+" else angles.negated(value) for sign, value in steps)])
     if any(sign == "%" for sign, _ in steps):

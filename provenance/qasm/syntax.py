@@ -37,7 +37,7 @@ class Declare(NamedTuple):
     kind: str
     width: Expression
     name: str
-    value: Expression = None
+    value: Expression = None  # of a constant; for an array, the kind and width of its elements
 
 
 class Alias(NamedTuple):
@@ -78,7 +78,8 @@ class While(NamedTuple):
 
 class For(NamedTuple):
     at: int
-    width: Expression  # of a uint counter
+    kind: str
+    width: Expression
     name: str
     values: Span | list[Expression]
     body: "Block"
