@@ -11,11 +11,10 @@ from typing import Any, TypeAlias
 
 from qiskit import circuit as qc
 from qiskit.circuit.library import PermutationGate
-from qiskit.quantum_info import Clifford
-from qiskit.synthesis import synth_permutation_basic
 
 from provenance.errors import InputError
 from provenance.qasm import angles, limits, modifiers, primitives
+from provenance.qasm.bodies import body_of
 from provenance.qasm.library import DEFINITIONS, RENAMED, STANDARD, signature
 from provenance.qasm.names import escape
 
@@ -38,14 +37,6 @@ def angle_text(value: Any, symbols: Symbols) -> str:
 
 def arguments(values: Sequence[Any], symbols: Symbols) -> str:
     return f"({', '.join([angle_text(value, symbols) for value in values])})" if values else ""
-
-
-def body_of(operation: Any) -> qc.QuantumCircuit | None:
-    if isinstance(operation, Clifford):
-        return operation.to_circuit()
-    if type(operation) is PermutationGate:
-        return synth_permutation_basic(operation.pattern)
-    return getattr(operation, "definition", None)
 
 
 def is_opaque(operation: Any) -> bool:

@@ -146,7 +146,7 @@ def expanded_size(size: float, base: qc.Gate, modifiers: list[Modifier]) -> floa
         elif word == "pow" and value.is_integer():
             size *= max(abs(value), 1)
         elif word == "pow":
-            if base.is_parameterized():
+            if qc.CircuitInstruction(base).is_parameterized():  # a ControlledGate itself would say no
                 raise InputError("A fractional power of a gate with free parameters is not supported.")
             size = (size + 4) * 4 ** min(width, 16)
     return size

@@ -16,6 +16,7 @@ from qiskit.circuit.classical import expr
 
 from provenance.errors import InputError, LimitError
 from provenance.qasm import angles, classical, limits, primitives
+from provenance.qasm.bodies import body_of
 from provenance.qasm.declarations import Declarations, listed
 from provenance.qasm.definitions import (
     WRITTEN,
@@ -24,7 +25,6 @@ from provenance.qasm.definitions import (
     Symbols,
     angle_text,
     arguments,
-    body_of,
     is_opaque,
 )
 from provenance.qasm.loader import load_qasm

@@ -6,13 +6,12 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit
-from qiskit.circuit import AnnotatedOperation, Barrier, CircuitInstruction, Delay, Parameter, ParameterExpression
+from qiskit.circuit import Barrier, CircuitInstruction, Delay, Parameter, ParameterExpression
 from qiskit.circuit.library import UnitaryGate
-from qiskit.quantum_info import Clifford
-from qiskit.transpiler.passes import HighLevelSynthesis
 
 from provenance.arrays import Floats
 from provenance.errors import InputError, LimitError
+from provenance.qasm.bodies import body_of
 
 Complexes = NDArray[np.complex128]
 T = TypeVar("T")
@@ -99,18 +98,10 @@ def primitive_gates(
         if item.is_standard_gate() or isinstance(item.operation, UnitaryGate):
             if qubits:
                 yield item, qubits
-        elif not item.clbits and (definition := _definition(item.operation)) is not None:
+        elif not item.clbits and (definition := body_of(item.operation)) is not None:
             yield from primitive_gates(definition, qubits)
         elif not isinstance(item.operation, Barrier | Delay):
             raise InputError(f"A feature map is made of unitary gates with definitions; this one has {item.name}.")
-
-
-def _definition(operation: Any) -> QuantumCircuit | None:
-    if not isinstance(operation, AnnotatedOperation | Clifford):
-        return getattr(operation, "definition", None)
-    alone = QuantumCircuit(operation.num_qubits)
-    alone.append(operation, alone.qubits)
-    return HighLevelSynthesis(qubits_initially_zero=False)(alone)
 
 
 def _expand(circuit: QuantumCircuit, wires: Sequence[int] | None, columns: Mapping[Any, Floats]) -> Iterator[Gate]:

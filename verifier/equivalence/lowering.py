@@ -10,6 +10,8 @@ from qiskit import QuantumCircuit, circuit
 from qiskit.circuit.library import UnitaryGate
 from qiskit.exceptions import QiskitError
 
+from provenance.errors import InputError
+from provenance.qasm.bodies import body_of
 from provenance.statevector.gates import Complexes
 from verifier.equivalence.angles import Variables
 from verifier.equivalence.blocks import HADAMARD, ROUNDING, Merger
@@ -148,23 +150,9 @@ class Lowering:
         if len(getattr(operation, "params", ())) > 64 or isinstance(operation, UnitaryGate):
             self._budget.spend(1000 * sum(np.size(value) for value in operation.params))
         try:
-            if (definition := getattr(operation, "definition", None)) is not None:
-                return definition
-            return _synthesised(operation)
-        except QiskitError:
-            raise UndecidedError(f"the instruction {operation.name!r} is not supported") from None
-
-
-def _synthesised(operation: Any) -> QuantumCircuit:
-    """For what only the compiler can expand, such as a permutation, a Clifford or an annotated gate."""
-    from qiskit.circuit.equivalence_library import SessionEquivalenceLibrary
-    from qiskit.transpiler.passes import HighLevelSynthesis
-
-    if not isinstance(operation, circuit.AnnotatedOperation) and not type(operation).__module__.startswith(
-        ("qiskit.circuit.library", "qiskit.quantum_info")
-    ):
-        raise QiskitError
-    holder = QuantumCircuit(operation.num_qubits, operation.num_clbits)
-    holder.append(operation, holder.qubits, holder.clbits)
-    basis = {"basis_gates": ["u", "cx"], "equivalence_library": SessionEquivalenceLibrary}
-    return HighLevelSynthesis(**basis, qubits_initially_zero=False)(holder)
+            definition = body_of(operation)
+        except (QiskitError, InputError):
+            definition = None
+        if definition is None:
+            raise UndecidedError(f"the instruction {operation.name!r} is not supported")
+        return definition
