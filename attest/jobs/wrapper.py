@@ -13,6 +13,7 @@ from attest.jobs.ledger import Handle
 from attest.jobs.local import LocalJob
 from attest.jobs.preflight import check_circuits, check_device, evidence_size
 from attest.jobs.request import Described, describe
+from attest.jobs.simulators import as_recorded
 from provenance.errors import InputError
 from provenance.jobs import Request
 from provenance.records import decode, encode
@@ -82,7 +83,7 @@ def start(run: "Run", primitive: Any, described: Described, pubs: list[Any], arg
             from attest.ibm.submission import submit
 
             return submit(run, primitive, described, pubs, arguments)
-        return LocalJob(run, described, primitive.run(pubs, **arguments))
+        return LocalJob(run, described, primitive.run(as_recorded(primitive, pubs), **arguments))
     except BaseException:
         run.room.release(described)
         raise
