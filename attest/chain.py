@@ -178,6 +178,8 @@ class Chain:
             link_path, envelope = run_format.link_path(name, key.key.keyid), key.envelope(payload)
             papers = {p: data for k in {*self._used, key} for p, data in k.papers.items() if p not in self._stored}
             files = {link_path + DRAFT: envelope, **papers, **contents, twin_path: twin}
+            if name == "start":
+                files[run_format.GIT_ATTRIBUTES] = run_format.AS_IT_IS
             self.room.require(sum(map(len, files.values())), len(files) + 1, kind)
             self._used.add(key)
             try:

@@ -5,9 +5,10 @@ from contextlib import suppress
 
 from provenance.envelope import Envelope
 from provenance.errors import InputError
+from provenance.files import DRAFT_PREFIX
 from provenance.grants import bundle_path, grant_path, role_of
 from provenance.records import decode
-from provenance.stages import Link, attestation_path, record_path
+from provenance.stages import GIT_ATTRIBUTES, Link, attestation_path, is_git_attributes, record_path
 
 DRAFT = ".draft"
 """A link is written first under this suffix, and loses it once all its files are there."""
@@ -20,6 +21,8 @@ def named_by_links(files: Mapping[str, bytes], suffix: str = "") -> set[str]:
             case [stage, keyid, "link"] if path.startswith("links/") and path.endswith(suffix):
                 grant = grant_path(role_of(stage), keyid)
                 named |= {path, record_path(stage), attestation_path(stage), grant, bundle_path(grant)}
+                if stage == "start" and (suffix or is_git_attributes(GIT_ATTRIBUTES, files.get(GIT_ATTRIBUTES, b""))):
+                    named.add(GIT_ATTRIBUTES)
                 with suppress(InputError):
                     named.update(decode(decode(data, Envelope, path).payload, Link, path).products)
     return named & files.keys()
@@ -28,4 +31,5 @@ def named_by_links(files: Mapping[str, bytes], suffix: str = "") -> set[str]:
 def half_written(files: Mapping[str, bytes]) -> set[str]:
     """What a killed process left of a stage. Any other file may be someone's work."""
     drafted = named_by_links(files, DRAFT)
-    return drafted and drafted - named_by_links(files)
+    papers = {path for path in files if path.startswith(f"signers/{DRAFT_PREFIX}")}
+    return papers | (drafted and drafted - named_by_links(files))

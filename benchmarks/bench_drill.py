@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import Row, process
+from benchmarks.harness import SPLIT_SECRET, Row, process
 
 QATTEST = (sys.executable, "-m", "attest")
 LIMIT = 40
@@ -31,8 +31,8 @@ def soundness(job: str, rows: list[dict[str, Any]]) -> Row:
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         exact, shots = Path(scratch, "exact"), Path(scratch, "shots")
-        process([*QATTEST, "demo", exact])
-        process([*QATTEST, "demo", shots, "--shots", 256])
+        process([*QATTEST, "demo", exact, "--secret", SPLIT_SECRET])
+        process([*QATTEST, "demo", shots, "--secret", SPLIT_SECRET, "--shots", 256])
 
         seconds, rows = drill(exact)
         trials = sum(row["trials"] for row in rows)

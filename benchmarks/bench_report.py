@@ -14,7 +14,7 @@ import provenance
 from attest.demo import Demo, breast_cancer
 from attest.forge import Forgery
 from attest.kernels import attest_kernel
-from benchmarks.harness import Row, process
+from benchmarks.harness import SPLIT_SECRET, Row, process
 from verifier.diff.noise import NoiseTest
 
 QATTEST = (sys.executable, "-m", "attest")
@@ -60,7 +60,7 @@ def false_alarms() -> Row:
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        demo = Demo.create(folder / "demo", breast_cancer())
+        demo = Demo.create(folder / "demo", breast_cancer(SPLIT_SECRET.read_bytes()))
         key, signer = demo.key("operator"), ["--signer", demo.folder / "keys" / "operator.pub"]
         kernel = large_kernel(folder, key)
         for name, first, second, trust, repeats in (

@@ -5,8 +5,12 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 # A child's peak memory starts at its parent's, so a small process stands between.
+SPLIT_SECRET = Path(__file__).parents[1] / "tests" / "split.secret"
+"""So that a demo is the same in every measurement."""
+
 LAUNCHER = """
 import resource, subprocess, sys, time
 start = time.perf_counter()

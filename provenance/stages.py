@@ -16,8 +16,16 @@ STAGE_NAME = re.compile(r"[a-z][a-z0-9_]{0,47}(-[0-9]{6,9})?")
 FILE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
 SHARED_PATH = re.compile(r"artifacts/shared/([0-9a-f]{64})\.[a-z0-9]{1,8}")
 
+GIT_ATTRIBUTES, AS_IT_IS = ".gitattributes", b"* -text\n"
+"""The one file of a run that is not signed, with its only content: it stops git from converting line ends."""
+
 SINGLE = frozenset({"start", "input", "model", "predictions", "evaluation", "seal", "reference"})
 """Kinds of stage that a run has once at most. Others may repeat, as `job-000001`, `job-000002`."""
+
+
+def is_git_attributes(path: str, data: bytes) -> bool:
+    """Someone who adds the file to an older run may end its line in their own way."""
+    return path == GIT_ATTRIBUTES and data in (AS_IT_IS, AS_IT_IS.strip(), AS_IT_IS.replace(b"\n", b"\r\n"))
 
 
 def record_path(stage: str) -> str:

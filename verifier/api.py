@@ -63,16 +63,18 @@ def examine(
 
 def examine_under(trusted: Trust, run: StrPath, **given: Any) -> Appraisal:
     try:
-        evidence = authenticate(read_run(run), trusted.signers, trusted.revoked)
+        files = read_run(run)
+        evidence = authenticate(files, trusted.signers, trusted.revoked)
     except InputError as error:
         return Appraisal(decide([refusal("chain", error)], self_attested=trusted.self_attested), trusted)
     case = gather(evidence, trusted, **given)
     signed_files = {p: data for s in evidence.stages.values() for p, data in {**s.products, **s.wrappers}.items()}
     verdict = decide(
-        _outcomes(case, trusted),
+        [*_outcomes(case, trusted), *files.unread()],
         self_attested=trusted.self_attested,
         run_id=evidence.run_id if evidence.stages else None,
         overview=overview(signed_files),
+        litter=list(files.litter),
     )
     return Appraisal(verdict, trusted, case)
 

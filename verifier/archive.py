@@ -13,6 +13,7 @@ from collections.abc import Mapping
 from provenance.errors import LimitError
 from provenance.files import StrPath
 from provenance.stages import folded
+from verifier.litter import RunFiles, read_past_litter
 from verifier.signatures import EvidenceError
 from verifier.zips import contents, two_readings
 
@@ -37,7 +38,7 @@ def to_archive(files: Mapping[str, bytes]) -> bytes:
     return stream.getvalue()
 
 
-def read_archive(path: StrPath, max_files: int, max_bytes: int) -> dict[str, bytes]:
+def read_archive(path: StrPath, max_files: int, max_bytes: int) -> RunFiles:
     """The files of an archive from `qattest pack`, or of a run folder that was zipped whole."""
     with _Directory(path, max_files) as stream:
         try:
@@ -48,7 +49,7 @@ def read_archive(path: StrPath, max_files: int, max_bytes: int) -> dict[str, byt
                 if sum(entry.file_size for entry in archive.infolist()) > limit:
                     raise LimitError(f"The archive unpacks to more than the limit of {limit:,} bytes.")
                 data = contents(stream, archive)
-                return {name: data[entries[name]] for name in sorted(entries)}
+                return read_past_litter(entries, lambda name: data[entries[name]])
         except (LimitError, EvidenceError):
             raise
         except DAMAGE as error:

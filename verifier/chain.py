@@ -6,7 +6,7 @@
 3. The links are one chain: one run id, numbered from `start`, each with the digest of the one before.
 4. A stage makes only its own files, each as signed, and uses only what earlier stages made.
 5. The seal lists every stage before it, and only the custodian's reference and anchors may follow it.
-6. A sealed run has no other file.
+6. A sealed run has no other file, but for one of fixed content that tells git to leave it as it is.
 
 A run that stops before its seal is authentic as far as it goes, and says that it is not sealed.
 """
@@ -43,7 +43,7 @@ def authenticate(
     run keys of a process that reads its own run: the log may not have their grants yet.
     """
     stages: list[Stage] = []
-    covered: set[str] = set()
+    covered = {path for path, data in files.items() if run_format.is_git_attributes(path, data)}
     grants = Grants(files, own)
     for path in files:
         name = path.removeprefix("links/").partition(".")[0]
@@ -89,10 +89,20 @@ def _open_stage(
         if not run_format.may_produce(name, product, digests.sha256):
             raise EvidenceError(f"Stage {name} signs {product}, which is not one of its own paths.")
         if sha256(_file(files, product)) != digests.sha256:
-            raise EvidenceError(f"{product} was changed after stage {name} signed it.")
+            raise EvidenceError(f"{product} was changed after stage {name} signed it.{_cause(files[product], digests)}")
     products = {product: files[product] for product in link.products}
     wrappers = {path: files[path], twin: files[twin]}
     return Stage(link, grant.principal if grant else key, signed.digest, products, wrappers)
+
+
+def _cause(data: bytes, signed: Digests) -> str:
+    unix = data.replace(b"\r\n", b"\n")
+    if signed.sha256 not in (sha256(unix), sha256(unix.replace(b"\n", b"\r\n"))):
+        return ""
+    return (
+        " Only its line ends differ, as git's core.autocrlf or a transfer in text mode leaves them. Move the original "
+        "run as one file, with `qattest pack`, or commit it with a .gitattributes in its folder that says `* -text`."
+    )
 
 
 def _file(files: Mapping[str, bytes], path: str) -> bytes:

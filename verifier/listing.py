@@ -9,6 +9,7 @@ from provenance.errors import InputError, QattestError
 from provenance.files import StrPath
 from provenance.overview import Overview, overview
 from verifier.fleet import verify_many
+from verifier.litter import FINDER_FOLDER
 from verifier.runfiles import is_run, read_run
 
 
@@ -41,7 +42,7 @@ def _find(folder: str) -> Iterator[str]:
         return
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_dir(follow_symlinks=False) and not entry.name.startswith("."):
+            if entry.is_dir(follow_symlinks=False) and not entry.name.startswith((".", FINDER_FOLDER)):
                 yield from _find(entry.path)
             elif entry.name.lower().endswith(".zip") and is_run(entry.path):
                 yield entry.path

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from provenance.errors import InputError, LimitError, QattestError
 from provenance.files import StrPath
+from verifier.litter import RunFiles, read_past_litter
 from verifier.signatures import EvidenceError
 
 MAX_FILES = 600_000
@@ -24,8 +25,8 @@ def is_run(path: StrPath) -> bool:
     return any(os.path.lexists(os.path.join(path, folder)) for folder in ("links", "artifacts"))
 
 
-def read_run(run: StrPath) -> dict[str, bytes]:
-    """The bytes of every file in a run's folder or archive, by path, in sorted order."""
+def read_run(run: StrPath) -> RunFiles:
+    """The bytes of every file in a run's folder or archive, apart from litter."""
     if not is_run(run):
         raise NotARunError(
             f"{os.fspath(run)} is not a run: expected a folder that holds links/ and artifacts/, or its archive."
@@ -43,7 +44,7 @@ def read_run(run: StrPath) -> dict[str, bytes]:
     sizes = {path: entry.stat(follow_symlinks=False).st_size for path, entry in entries.items()}
     if sum(sizes.values()) > MAX_RUN_BYTES:
         raise LimitError(f"The run is larger than the limit of {MAX_RUN_BYTES:,} bytes.")
-    return {path: _read(entries[path].path, sizes[path]) for path in sorted(entries)}
+    return read_past_litter(entries, lambda path: _read(entries[path].path, sizes[path]))
 
 
 def _walk(folder: str, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -79,6 +79,6 @@ def _single(files: tuple[str, ...], job_ids: tuple[str, ...], job: dict[str, Any
         # With no intent, nothing was sent: empty the new folder for the corrected command.
         if not any(name.startswith("intent") for name in run.stages):
             for made in run.path.iterdir():
-                shutil.rmtree(made)
+                shutil.rmtree(made) if made.is_dir() else made.unlink()
         raise
     return run

@@ -96,7 +96,7 @@ def test_a_damaged_archive_is_allowed_only_with_its_files_intact(demo, packed, t
     assert "block" in decisions
 
 
-@pytest.mark.parametrize("stray", ["run/notes.txt", "__MACOSX/run/._links", "artifacts/model.json"])
+@pytest.mark.parametrize("stray", ["run/notes.txt", "__MACOSX/run/links", "artifacts/model.json"])
 def test_a_stray_file_in_a_folder_zipped_whole_is_named(demo, tmp_path, stray):
     files = {f"run/{path}": data for path, data in read_run(demo.run).items()}
     (tmp_path / "run.zip").write_bytes(to_archive(files | {stray: b"{}"}))

@@ -114,6 +114,7 @@ def decisions_on_damage(demo, folder, count, seed):
     """The decision on each of `count` damaged copies of the demo's run, with the files that were touched."""
     run, rng = shutil.copytree(demo.run, folder / "damaged"), random.Random(seed)
     files = {path: path.read_bytes() for path in sorted(run.rglob("*")) if path.is_file()}
+    del files[run / ".gitattributes"]  # no evidence, so a run may lose it
     for _ in range(count):
         with damaged(files, rng) as touched:
             decision = verify(run, **demo.trust).decision

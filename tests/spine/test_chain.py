@@ -37,7 +37,7 @@ def test_any_file_changed_or_deleted(copy):
             path.write_bytes(changed)
             assert decision(copy) == "block", path
         path.unlink()
-        assert decision(copy) != "allow", path
+        assert (decision(copy) == "allow") == (path.name == ".gitattributes"), path
         path.write_bytes(data)
     assert decision(copy) == "allow"
 
