@@ -8,10 +8,7 @@ from provenance.errors import InputError
 from provenance.files import DRAFT_PREFIX
 from provenance.grants import bundle_path, grant_path, role_of
 from provenance.records import decode
-from provenance.stages import GIT_ATTRIBUTES, Link, attestation_path, is_git_attributes, record_path
-
-DRAFT = ".draft"
-"""A link is written first under this suffix, and loses it once all its files are there."""
+from provenance.stages import DRAFT, GIT_ATTRIBUTES, Link, attestation_path, is_git_attributes, record_path
 
 
 def named_by_links(files: Mapping[str, bytes], suffix: str = "") -> set[str]:

@@ -19,6 +19,9 @@ SHARED_PATH = re.compile(r"artifacts/shared/([0-9a-f]{64})\.[a-z0-9]{1,8}")
 GIT_ATTRIBUTES, AS_IT_IS = ".gitattributes", b"* -text\n"
 """The one file of a run that is not signed, with its only content: it stops git from converting line ends."""
 
+DRAFT = ".draft"
+"""A link is written first under this suffix, and loses it once all its files are there."""
+
 SINGLE = frozenset({"start", "input", "model", "predictions", "evaluation", "seal", "reference"})
 """Kinds of stage that a run has once at most. Others may repeat, as `job-000001`, `job-000002`."""
 

@@ -9,7 +9,7 @@ from provenance.files import StrPath
 from provenance.overview import overview
 from provenance.text import counted
 from verifier.case import Case, guarded
-from verifier.chain import authenticate
+from verifier.chain import authenticate, cut_short
 from verifier.contracts import appraise
 from verifier.evidence import Evidence
 from verifier.given import gather
@@ -93,7 +93,10 @@ def _outcomes(case: Case, trusted: Trust) -> Iterator[Outcome]:
         yield Finding("chain", "seal", "hold", _incomplete(run))
         return
     yield Finding("chain", "signatures", "allow", f"{counted(len(run.stages), 'stage')} signed, sealed and unchanged")
-    if run.unsigned:
+    if late := cut_short(run):
+        message = f"Stage {late} was cut short while it was written. Add it again, or resume the run to clear it."
+        yield Finding("chain", "seal", "hold", message)
+    elif run.unsigned:
         message = f"{run.unsigned[0]} is not part of a reference from a trusted custodian. Verify with the policy."
         yield Finding("chain", "reference", "hold", message)
     if layout := trusted.layout:

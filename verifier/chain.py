@@ -6,7 +6,8 @@
 3. The links are one chain: one run id, numbered from `start`, each with the digest of the one before.
 4. A stage makes only its own files, each as signed, and uses only what earlier stages made.
 5. The seal lists every stage before it, and only the custodian's reference and anchors may follow it.
-6. A sealed run has no other file, but for one of fixed content that tells git to leave it as it is.
+6. A sealed run has no other file, but for one of fixed content that tells git to leave it as it is. What a
+   kill left of a reference or an anchor is not read, and is listed as unsigned.
 
 A run that stops before its seal is authentic as far as it goes, and says that it is not sealed.
 """
@@ -26,12 +27,6 @@ from verifier.signatures import EvidenceError, open_envelope, open_statement
 
 Signers = Callable[[str], Sequence[Principal]]
 """Who may sign the stage of a given name."""
-
-REFERENCE_FILES = (
-    *(f"{folder}/reference." for folder in ("links", "attestations", "artifacts")),
-    "artifacts/reference/",
-    "signers/custodian.",
-)
 
 
 def authenticate(
@@ -150,7 +145,21 @@ def _check_seal(evidence: Evidence) -> None:
             raise EvidenceError(f"Stage {stage.name} follows the seal, which only a reference or an anchor may.")
         if stage.index < seal.index and stage.name == "reference":
             raise EvidenceError("The reference comes before the seal.")
-    unread_reference = () if "reference" in evidence.stages else REFERENCE_FILES
+    unread_reference = () if "reference" in evidence.stages else _places("reference")
+    unread = (*unread_reference, *(_places(late) if (late := cut_short(evidence)) else ()))
     for path in evidence.unsigned:
-        if not path.startswith(unread_reference):
+        if not path.startswith(unread):
             raise EvidenceError(f"{path} was added to the run: no link covers it.")
+
+
+def cut_short(evidence: Evidence) -> str | None:
+    """The stage after the seal of which there is a draft of the link, and no link."""
+    drafts = (path for path in evidence.unsigned if path.startswith("links/") and path.endswith(run_format.DRAFT))
+    stages = (path.removeprefix("links/").partition(".")[0] for path in drafts)
+    late = (stage for stage in stages if run_format.may_follow_seal(run_format.base_name(stage)))
+    return next((stage for stage in late if stage not in evidence.stages), None)
+
+
+def _places(stage: str) -> tuple[str, ...]:
+    own = (f"{folder}/{stage}." for folder in ("links", "attestations", "artifacts"))
+    return *own, run_format.file_path(stage, ""), f"signers/{role_of(stage)}."

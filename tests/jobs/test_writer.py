@@ -24,7 +24,7 @@ from attest.run import Pending, Run
 from benchmarks.bench_interruptions import trials
 from provenance.errors import InputError, LimitError
 from provenance.files import write_file, write_files
-from tests.jobs.conftest import VALUES, ansatz
+from tests.jobs.conftest import VALUES, ansatz, found
 from verifier import runfiles
 
 forks = pytest.mark.skipif(os.name != "posix", reason="needs fork")
@@ -211,6 +211,26 @@ def test_a_run_that_was_killed_as_it_began_resumes(bench):
     with Run.resume(bench.path, bench.key) as run:
         run.wrap(StatevectorSampler()).run([coin()])
     assert bench.verify().decision == "allow"
+
+
+@pytest.mark.parametrize("stage", ["anchor-000001", "reference"])
+def test_a_kill_after_the_seal_holds_until_it_is_cleared(bench, stage):
+    with bench.run() as run:
+        run.wrap(StatevectorSampler()).run([coin()])
+    write_file(run.path / f"links/{stage}.0123abcd.link.draft", b"{")
+    write_file(run.path / f"artifacts/{stage}.json", b"")
+    found(bench.verify(), "hold", "cut short")
+    write_file(run.path / "artifacts/job-000002.json", b"{}")  # a draft excuses no other file
+    found(bench.verify(), "block", "job-000002.json was added")
+    (run.path / "artifacts/job-000002.json").unlink()
+    Run.resume(run.path, bench.key)
+    assert bench.verify().decision == "allow"
+
+
+def test_a_draft_of_a_job_in_a_sealed_run_blocks(bench):
+    bench.run().seal()
+    write_file(bench.path / "links/job-000001.0123abcd.link.draft", b"{")
+    found(bench.verify(), "block", "was added")
 
 
 def test_a_result_that_cannot_be_signed_is_recorded_as_a_failure(bench):
