@@ -54,10 +54,10 @@ def arithmetic(left: Value | Wrapping, sign: str, right: Value | Wrapping) -> in
             return Wrapping((first + second if sign == "+" else first - second) % 2**width, width)
         case Wrapping(int(first)), "/", Wrapping(int(second)):
             return first // second
-        case Wrapping(int(bits)), "*" | "/", int(count) if 0 <= count < 2**width:
-            return Wrapping(bits * count % 2**width if sign == "*" else bits // count, width)
-        case Wrapping(Angle() as symbol), "/", int(count) if count > 0 and width >= 64:  # it cannot wrap
-            return Wrapping(angles.product([symbol], [count]), width)  # type: ignore[arg-type]
+        case Wrapping(int(bits)), "*" | "/", _ if isinstance(right, int) and 0 <= right < 2**width:
+            return Wrapping(bits * right % 2**width if sign == "*" else bits // right, width)
+        case Wrapping(Angle() as symbol), "/", _ if isinstance(right, int) and right > 0 and width >= 64:
+            return Wrapping(angles.product([symbol], [right]), width)  # a quotient cannot wrap
     raise refusal(f"This use of {sign}")
 
 

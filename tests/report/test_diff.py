@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
-from qiskit.primitives import StatevectorEstimator, StatevectorSampler
+from qiskit.primitives import DataBin, SamplerPubResult, StatevectorEstimator, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer.primitives import EstimatorV2, SamplerV2
@@ -309,3 +309,34 @@ def test_a_seeded_repeat_with_many_outcomes_is_the_same(sampled, signer):
 def test_equal_values_that_are_no_numbers_do_not_differ():
     assert gap([np.nan, np.inf, 1], [np.nan, np.inf, 1.5]) == 0.5
     assert gap([np.nan], [1]) == gap([np.inf], [-np.inf]) == np.inf
+
+
+def test_readout_signals_are_the_same_only_if_equal(make_run, signer):
+    class Signals(StatevectorSampler):
+        def _run_pub(self, pub):
+            return SamplerPubResult(DataBin(meas=np.full((pub.shots, 2), self.seed * 1j)))
+
+    first, again, other = (
+        make_run(lambda run, seed=seed: run.wrap(Signals(seed=seed)).run([ghz(2)], shots=5).result())
+        for seed in (1, 1, 2)
+    )
+    assert [diff_runs(first, each, **signer).status for each in (again, other)] == ["same", "undecided"]
+
+
+def test_an_imported_job_is_the_same_as_itself(make_run, signer):
+    from qiskit_ibm_runtime.executor_estimator import Estimator
+
+    from attest.ibm.importing import import_job
+    from attest.jobs import resolve_backend
+    from examples.ibm_stand_in import StandIn
+
+    def imported(job):
+        job.result()
+        return make_run(lambda run: import_job(run, job.job_id()))
+
+    circuit = QuantumCircuit(1)
+    circuit.x(0)
+    with StandIn():
+        estimator = Estimator(resolve_backend("ibm_fez"), options={"resilience_level": 0})
+        first, other = (imported(estimator.run([(circuit, "Z")], precision=0.2)) for _ in range(2))
+    assert [diff_runs(first, each, **signer).aspects["counts"] for each in (first, other)] == ["same", "undecided"]
