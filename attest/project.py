@@ -9,7 +9,7 @@ import jinja2
 from attest.signing import new_key
 from policies.principals import Key, load_principal, party
 from provenance.clock import today
-from provenance.files import StrPath, refuse_existing, write_file
+from provenance.files import StrPath, refuse_existing, write_files
 from provenance.settings import toml_text
 
 if TYPE_CHECKING:
@@ -55,8 +55,8 @@ def create_project(
     refuse_existing(*(folder / name for name in files))
     _ignore_secrets(folder / ".gitignore")
     new_key(folder / "keys" / "owner")
-    for name, data in files.items():
-        write_file(folder / name, data, private=name.startswith("private/"))
+    secrets = [folder / name for name in files if name.startswith("private/")]
+    write_files({folder / name: data for name, data in files.items()}, private=secrets)
     return alone
 
 

@@ -140,7 +140,7 @@ class Run:
         self._signer = load_signer(key)
         self._stage_signers = {name: load_signer(source) for name, source in (stage_keys or {}).items()}
         self._others = principals(())
-        self._chain = Chain(self.path, os.urandom(32).hex())
+        self._chain: Chain = Chain(self.path, os.urandom(32).hex())
         self._anchor_intents = bool(anchor)
         self._anchoring = None
         if anchor or isinstance(self._signer.principal, Identity):
@@ -294,8 +294,9 @@ class Run:
             self._chain.lock.release()
 
     def _record_failure(self, error: BaseException) -> None:
-        steps = [partial(finish, True) for finish in self.before_seal]
-        for step in (*steps, partial(self.add, Interrupted(type(error).__name__), durable=True)):
+        steps: list[Callable[[], object]] = [partial(finish, True) for finish in self.before_seal]
+        steps.append(partial(self.add, Interrupted(type(error).__name__), durable=True))
+        for step in steps:
             try:
                 step()
             except Exception as second:  # the run is incomplete either way, and the first error matters more
