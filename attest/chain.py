@@ -206,8 +206,8 @@ class Chain:
         for path, digests in products.items():
             if not run_format.may_produce(name, path, digests.sha256):
                 raise InputError(f"{path!r} cannot name a file in a run: use letters, digits, _, - and dots.")
-        if len({path.lower() for path in products}) != len(products):
-            raise InputError(f"Two files of stage {name} have names that differ only in letter case.")
+        if twins := run_format.namesakes(products):
+            raise InputError(f"{twins[0]} and {twins[1]} would be one file on macOS or Windows. Rename one.")
         if os.path.lexists(record := f"{self.path}/{run_format.record_path(name)}"):
             raise InputError(
                 f"{record} is already there: another machine is writing this run, or the stage's link was lost. "

@@ -11,7 +11,18 @@ from typing import Generic, TypeVar
 from msgspec import Raw
 
 from policies.principals import Identity, Key, Principal
-from provenance.envelope import STATEMENT_TYPE, Bundle, Envelope, Received, Signature, Statement, signed_bytes, unwrap
+from provenance.envelope import (
+    STATEMENT_TYPE,
+    Bundle,
+    Digests,
+    Envelope,
+    Received,
+    Signature,
+    Statement,
+    Subject,
+    signed_bytes,
+    unwrap,
+)
 from provenance.errors import InputError
 from provenance.records import decode, encode, sha256
 
@@ -47,14 +58,21 @@ def open_statement(
     what: str,
     *,
     exact: bool = False,
+    about: str | None = None,
 ) -> Signed[Statement[T]]:
-    """Authenticate a bundle that holds a Statement of `predicate_type`. The caller checks the subjects."""
+    """Authenticate a bundle that holds a Statement of `predicate_type`.
+
+    `about` names the field of the predicate that must be its one subject, as other tools go by the subject.
+    Without it, the caller checks the subjects.
+    """
     received = _exact_bundle(data, what) if exact else unwrap(data, what)
     signer = _signer(data, received, trusted, what, exact)
     general = decode(received.payload, Statement[Raw], what)
     if (general.type, general.predicate_type) != (STATEMENT_TYPE, predicate_type):
         raise EvidenceError(f"{what} is a statement of type {general.predicate_type}; expected {predicate_type}.")
     said = decode(bytes(general.predicate), predicate, what)
+    if about and general.subject != [Subject(about, Digests(getattr(said, about)))]:
+        raise EvidenceError(f"{what} has another subject than the {about} that it describes.")
     return Signed(Statement(general.type, general.subject, predicate_type, said), signer, sha256(received.payload))
 
 

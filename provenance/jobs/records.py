@@ -4,10 +4,12 @@ A local job is one stage, `job`. A job on IBM is three: the `intent`, signed bef
 the `receipt`, which holds the id that the service gave, and the `job`.
 """
 
+import math
 from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta
 
+from provenance.errors import InputError
 from provenance.layout import Layout
 from provenance.records import Digest, Record, StageRecord, encode, sha256
 
@@ -15,6 +17,9 @@ Size = Annotated[int, Meta(ge=0, lt=2**40)]
 Shape = Annotated[tuple[Size, ...], Meta(max_length=30)]
 PROVIDER_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}"
 """An id becomes part of a URL, so it has no character that could change the path."""
+
+LETTERS = frozenset("XYZ+-rl01")
+"""Of a term of an observable. It leaves out the identity, so that each term has one spelling."""
 
 BackendKind: TypeAlias = Literal["ideal", "noisy", "ibm"]
 Status: TypeAlias = Literal["done", "failed", "cancelled", "rejected", "abandoned", "lost"]
@@ -50,6 +55,18 @@ class Observables(Record, frozen=True):
     shape: Shape
     qubits: Size
     terms: list[list[tuple[str, list[Size], float]]]
+
+    def __post_init__(self) -> None:
+        if len(self.terms) != math.prod(self.shape):
+            raise InputError("The observables do not fill their shape.")
+        for observable in self.terms:
+            for letters, on, _ in observable:
+                fits = len(letters) == len(on) == len(set(on)) and max(on, default=-1) < self.qubits
+                if not fits or not LETTERS.issuperset(letters):
+                    raise InputError(f"The term {letters[:40]!r} of an observable does not fit its qubits.")
+            # A simulator would add them up, and Qiskit's mapping from term to coefficient would keep the last.
+            if len({frozenset(zip(on, letters, strict=True)) for letters, on, _ in observable}) != len(observable):
+                raise InputError("An observable has one term twice.")
 
 
 class Pub(Record, frozen=True, omit_defaults=True):

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats, load_array
+from provenance.arrays import Floats, load_array, require_truth_values
 from provenance.errors import InputError
 from provenance.jobs.records import RESULTS, VALUES, Field, Job, Pub, PubResult
 from provenance.records import StageRecord
@@ -90,6 +90,7 @@ def _cut(data: bytes, dtype: str, sizes: list[int], what: str) -> list[NDArray[A
 
 def _array(field: Field, raw: NDArray[Any], what: str) -> NDArray[Any]:
     array = raw.view(field.dtype).reshape(field.shape)
+    require_truth_values(array, what)
     if field.bits is not None:
         packed = field.dtype == "|u1" and array.ndim >= 2 and array.shape[-1] == (field.bits + 7) // 8
         if not packed or (field.bits % 8 and (array[..., 0] >> field.bits % 8).any()):

@@ -16,6 +16,7 @@ from qiskit.circuit.library import Initialize, PauliEvolutionGate, StatePreparat
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from qiskit.synthesis import LieTrotter, MatrixExponential, SuzukiTrotter
 
+from provenance import records
 from provenance.errors import InputError
 from provenance.qasm import limits
 
@@ -141,7 +142,7 @@ def encode(data: object) -> str:
 
 def decode(payload: str) -> Primitive:
     limits.check_expanded(payload.count(",") // 2)
-    primitive: Primitive = msgspec.json.decode(payload, type=Primitive)
+    primitive: Primitive = records.decode(payload.encode(), Primitive, "The data of a gate")  # type: ignore[arg-type]
     return primitive
 
 

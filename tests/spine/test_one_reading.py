@@ -9,10 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from attest.signing import load_signer
 from provenance.arrays import dump_array, load_array
-from provenance.envelope import unwrap
+from provenance.envelope import statement, unwrap
 from provenance.errors import InputError
+from provenance.labels.records import COMMITMENT_PREDICATE
+from provenance.qasm import load_qasm
 from provenance.records import decode, encode
+from verifier.labels.versions import open_commitment
 
 VALUES = st.recursive(
     st.none() | st.integers(-9, 9) | st.text('a":,{\\'),
@@ -44,6 +48,20 @@ def test_a_bundle_with_a_second_payload(demo, before, name):
     bundle = (demo.run / "attestations/seal.sigstore.json").read_text()
     with pytest.raises(InputError, match=name):
         unwrap(bundle.replace(f'"{before}"', f'"{name}":"","{before}"').encode(), "It")
+
+
+def test_a_commitment_whose_subject_is_another_opening(demo):
+    signer = load_signer(demo.key("custodian"))
+    honest = open_commitment((demo.folder / "labels.commitment.json").read_bytes(), [signer.principal], "It").content
+    with pytest.raises(InputError, match="another subject"):
+        forged = signer.bundle(statement({"opening": "0" * 64}, COMMITMENT_PREDICATE, honest))
+        open_commitment(forged, [signer.principal], "It")
+
+
+@pytest.mark.parametrize("declared", ["bit[1] c; bit[1] _u63;", "input float[64] a; input float[64] a;"])
+def test_a_name_that_a_circuit_declares_twice(declared):
+    with pytest.raises(InputError, match="already"):
+        load_qasm(f"OPENQASM 3.0; qubit q; {declared}")
 
 
 NUMBERS = arrays.boolean_dtypes() | arrays.integer_dtypes() | arrays.unsigned_integer_dtypes()

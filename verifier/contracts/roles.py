@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from policies.principals import party
 from provenance.clock import today
-from provenance.stages import Interrupted, Start, Step, base_name
+from provenance.stages import Interrupted, Start, Step, base_name, file_path, namesakes
 from verifier.case import Case, Check
+from verifier.signatures import EvidenceError
 from verifier.verdict import BlindRegion, Contract, Finding, Outcome
 
 
@@ -40,11 +41,19 @@ def required_stages(case: Case) -> Iterator[Outcome]:
             yield Finding("policy", "required_stages", "hold", f"The policy requires a stage {name}; the run has none.")
 
 
+def file_names(case: Case) -> Iterator[Outcome]:
+    if twins := namesakes(path for stage in case.run.stages.values() for path in stage.products):
+        message = f"{twins[0]} and {twins[1]} are one file on macOS or Windows. Record them under distinct names."
+        yield Finding("chain", "file_names", "hold", message)
+
+
 def own_steps(case: Case) -> Iterator[Outcome]:
     case.run.stage("start").record(Start)
     for stage in case.run.of_kind(Step):
-        for name in stage.record(Step).files:
-            stage.read(name)
+        own = file_path(stage.name, "")
+        signed = [path.removeprefix(own) for path in stage.products if path.startswith(own)]
+        if sorted(stage.record(Step).files) != sorted(signed):
+            raise EvidenceError(f"The step {stage.name} lists other files than it signs.")
         yield BlindRegion(f"The files and metrics of the step {base_name(stage.name)} are signed, not recomputed.")
     for stage in case.run.of_kind(Interrupted):
         yield BlindRegion(f"The run was interrupted by {stage.record(Interrupted).error} and resumed.")
@@ -56,5 +65,6 @@ CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("policy", expiry),
     ("policy", independence),
     ("policy", required_stages),
+    ("chain", file_names),
     ("chain", own_steps),
 )

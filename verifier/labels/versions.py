@@ -1,15 +1,21 @@
 """Authenticating a commitment, and placing it among the other versions of its store."""
 
+import logging
 import os
+import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from policies.principals import Principal
+from provenance.envelope import unwrap
 from provenance.errors import InputError
 from provenance.files import StrPath, each_path, read_file
 from provenance.labels.records import COMMITMENT_PREDICATE, MAX_SIGNED_BYTES, Commitment
+from provenance.records import decode
+from provenance.text import some
+from verifier.litter import is_litter
 from verifier.signatures import open_statement
 from verifier.trust import UsageError, users_input
 from verifier.verdict import BlindRegion, Finding, Outcome
@@ -43,21 +49,54 @@ def read_given(path: StrPath) -> bytes:
 
 
 def open_commitment(data: bytes, trusted: Sequence[Principal], what: StrPath) -> SignedCommitment:
-    signed = open_statement(data, trusted, COMMITMENT_PREDICATE, Commitment, os.fspath(what))
+    signed = open_statement(data, trusted, COMMITMENT_PREDICATE, Commitment, os.fspath(what), about="opening")
     return SignedCommitment(signed.content.predicate, signed.digest, signed.signer)
 
 
 def read_latest(latest: Latest, trusted: Sequence[Principal]) -> list[SignedCommitment]:
     known = []
     for path in map(Path, each_path(() if latest is None else latest)):
-        files = sorted(path.glob("*.commitment.json")) if path.is_dir() else [path]
-        if not files:
-            raise UsageError(f"{path} holds no .commitment.json file.")
         try:
+            files = _published(path) if path.is_dir() else [path]
             known += [open_commitment(read_given(file), trusted, file) for file in files]
-        except InputError as error:
+        except (InputError, OSError) as error:
             raise UsageError(f"Cannot tell the latest version: {error}") from None
     return known
+
+
+def _published(folder: Path) -> list[Path]:
+    """The commitments in a folder, at any depth and under any name. What is passed over is named."""
+    files = {file: _may_be_commitment(file) for file in _walk(folder, set())}
+    if not any(files.values()):
+        raise UsageError(f"{folder} holds no .commitment.json file.")
+    if others := [os.fspath(file.relative_to(folder)) for file, wanted in files.items() if not wanted]:
+        logging.getLogger("qattest").warning("These files in %s are no commitments: %s.", folder, some(others))
+    return [file for file, wanted in files.items() if wanted]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    seen.add(folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name == ".git" or is_litter(path.as_posix()):
+            continue
+        if not path.is_dir():
+            yield path
+        elif path.resolve() not in seen:
+            yield from _walk(path, seen)
+
+
+def _may_be_commitment(file: Path) -> bool:
+    """A damaged one counts, so that it ends in an error: it may be the very version that supersedes the one used."""
+    if file.name.casefold().endswith(".commitment.json"):
+        return True
+    if not stat.S_ISREG((status := file.stat()).st_mode) or status.st_size > MAX_SIGNED_BYTES:
+        return False
+    data = read_given(file)
+    try:
+        said = decode(unwrap(data, file.name).payload, dict[str, Any], file.name)
+    except InputError:
+        return b'"dsseEnvelope"' in data.replace(b"\0", b"")[:64]  # in UTF-16 too
+    return said.get("predicateType") == COMMITMENT_PREDICATE
 
 
 def currency(used: SignedCommitment, known: Sequence[SignedCommitment]) -> Iterator[Outcome]:

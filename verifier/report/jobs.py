@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from provenance.jobs import StoredJob
+from provenance.jobs.records import Field, PubResult
 from provenance.stages import Step
 from verifier.case import Case
 from verifier.contracts.jobs.index import jobs_of, kernel_jobs
@@ -28,12 +29,15 @@ def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
         request = job.record.request
         groups[request.primitive, request.backend.name, request.backend.kind, job.record.status].append(job)
     kernel = kernel_jobs(case.run)
-    own = [job for job in jobs if job.results and job.name not in kernel]
-    sampled = [job for job in own if any(field.bits for field in job.record.results[0].fields)]
+    # A result that does not fit its pub, such as one with a made-up register, is not shown as an outcome.
+    sound = not any(finding.check == "results" and finding.decision == "block" for finding in verdict.findings)
+    own = [job for job in jobs if sound and job.results and job.name not in kernel]
+    estimated = [job for job in own if job.record.request.primitive == "estimator"]
+    sampled = [job for job in own if any(field.bits for field in _registers(job, job.record.results[0]))]
     return {
         "groups": [(key, _totals(group)) for key, group in groups.items()],
         "outcomes": _outcomes(sampled[-1]) if sampled else None,
-        "series": _series([job.results[0]["evs"] for job in own if "evs" in job.results[0]]),
+        "series": _series([job.results[0]["evs"] for job in estimated if "evs" in job.results[0]]),
     }
 
 
@@ -43,12 +47,17 @@ def steps(case: Case, verdict: Verdict) -> dict[str, Any] | None:
     return {"steps": shown, "more": len(stages) - len(shown)} if shown else None
 
 
+def _registers(job: StoredJob, result: PubResult) -> list[Field]:
+    """Only a sampler has any, whatever else a record says."""
+    return [field for field in result.fields if field.bits is not None and job.record.request.primitive == "sampler"]
+
+
 def _totals(jobs: Sequence[StoredJob]) -> dict[str, Any]:
-    results = (result for job in jobs for result in job.record.results)
+    firsts = (field for job in jobs for result in job.record.results for field in _registers(job, result)[:1])
     return {
         "jobs": len(jobs),
         "bindings": sum(math.prod(pub.shape) for job in jobs for pub in job.record.request.pubs),
-        "shots": sum(math.prod(r.fields[0].shape[:-1]) for r in results if r.fields and r.fields[0].bits is not None),
+        "shots": sum(math.prod(field.shape[:-1]) for field in firsts),
         "ids": [job.record.id for job in jobs if job.record.id],
     }
 

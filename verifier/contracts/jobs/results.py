@@ -1,6 +1,5 @@
 """The form of each job's result."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -9,12 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from provenance.jobs import StoredJob
-from provenance.jobs.records import Observables, Pub
+from provenance.jobs.records import RESPONSE, RESULTS, VALUES, Observables, Pub
 from provenance.records import decode
+from provenance.stages import file_path
 from provenance.text import counted
 from verifier.case import Case
 from verifier.contracts.jobs.index import jobs_of
-from verifier.evidence import Evidence
+from verifier.evidence import Evidence, Stage
 from verifier.signatures import EvidenceError
 from verifier.verdict import BlindRegion, Finding, Outcome
 
@@ -27,10 +27,12 @@ def results(case: Case) -> Iterator[Outcome]:
     run, jobs = case.run, jobs_of(case.run)
     forms = cache(lambda digest: _form(run.circuit(digest)))
     sizes = cache(lambda digest: _observables(run, digest))
+    settings = cache(lambda digest: decode(run.shared(digest), object, f"The shared file {digest[:12]}"))
     for job in jobs:
         record, request = job.record, job.record.request
         for digest in filter(None, (request.options, request.backend.calibration, record.calibration)):
-            run.shared(digest)
+            settings(digest)
+        _check_files(run.stage(job.name), job)
         opaque = record.imported and request.rewritten and not request.pubs
         if not opaque and len(record.results) != (len(request.pubs) if record.status == "done" else 0):
             raise EvidenceError(
@@ -54,16 +56,21 @@ def results(case: Case) -> Iterator[Outcome]:
         yield Finding("execution", "results", "allow", f"the results of {counted(len(jobs), 'job')} fit their pubs")
 
 
+def _check_files(stage: Stage, job: StoredJob) -> None:
+    """Another file would pass for a result of the job, though no check reads it."""
+    names = (VALUES, RESULTS, RESPONSE) if job.record.request.backend.kind == "ibm" else (VALUES, RESULTS)
+    kept = {file_path(job.name, name) for name in names}
+    for path in stage.products:
+        if path.startswith(file_path(job.name, "")) and path not in kept:
+            raise EvidenceError(f"{path} is no file of a job like {job.name}.")
+
+
 def _form(circuit: "QuantumCircuit") -> tuple[int, int, dict[str, int]]:
     return circuit.num_qubits, circuit.num_parameters, {register.name: register.size for register in circuit.cregs}
 
 
 def _observables(run: Evidence, digest: str) -> tuple[int, tuple[int, ...]]:
     stored = decode(run.shared(digest), Observables, f"The file of observables {digest[:12]}")
-    terms = (term for observable in stored.terms for term in observable)
-    sound = all(len(text) == len(on) == len(set(on)) and max(on, default=-1) < stored.qubits for text, on, _ in terms)
-    if not sound or len(stored.terms) != math.prod(stored.shape):
-        raise EvidenceError(f"The file of observables {digest[:12]} is malformed.")
     return stored.qubits, stored.shape
 
 
@@ -91,5 +98,8 @@ def _check_estimates(job: StoredJob, index: int, pub: Pub, shape: tuple[int, ...
         raise EvidenceError(f"The values and observables of {where} do not broadcast.") from None
     if estimates is None or estimates.shape != expected or job.record.results[index].shape != expected:
         raise EvidenceError(f"The result of {where} lacks expectation values of shape {expected}.")
+    for field in job.record.results[index].fields:
+        if field.bits is not None:
+            raise EvidenceError(f"The result of {where} has a register {field.name}, which no estimator returns.")
     if not np.isfinite(estimates).all():
         yield Finding("execution", "results", "hold", f"An expectation value of {where} is not finite.")
