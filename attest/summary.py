@@ -3,6 +3,7 @@
 import datetime
 import importlib.metadata
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from provenance.envelope import Digests, Statement, statement
 from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
 from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Software, Summary
 from verifier.api import examine
+from verifier.contracts.sequence import NO_RESULT, has_results
 from verifier.evidence import Evidence
 from verifier.trust import Trust
 from verifier.verdict import Verdict
@@ -21,20 +23,23 @@ def summarize(run: StrPath, key: KeySource, out: StrPath, *, force: bool = False
     """Verify a run as `verifier.verify` does with `arguments`, and write the verdict to `out`, signed.
 
     The summary's subjects are the artifacts that were judged. If the run or the policy cannot be
-    authenticated there are none, and nothing is written.
+    authenticated there are none, and nothing is written. With `force`, an earlier `out` is removed first,
+    so that no failure leaves it for a gate to take as this run's.
     """
-    if not force:
-        refuse_existing(out)
     refuse_inside(out, run)
+    if force:
+        Path(out).unlink(missing_ok=True)
+    refuse_existing(out)
     auditor = load_signer(key)
     appraisal = examine(run, **arguments)
+    verdict = appraisal.verdict
+    if verdict and appraisal.case and not has_results(appraisal.case.run):  # a gate takes PASSED for more than "whole"
+        verdict = replace(verdict, decision="hold", findings=[NO_RESULT])
     if appraisal.trust and appraisal.case and appraisal.case.run.stages:
-        write_file(out, auditor.bundle(_statement(appraisal.verdict, appraisal.trust, appraisal.case.run)), force=force)
+        write_file(out, auditor.bundle(_statement(verdict, appraisal.trust, appraisal.case.run)), force=force)
     else:
-        if force:  # or a gate would take an earlier summary for this run's
-            Path(out).unlink(missing_ok=True)
         logging.getLogger("qattest").warning("No summary was written: no artifact of the run is authentic.")
-    return appraisal.verdict
+    return verdict
 
 
 def _statement(verdict: Verdict, trust: Trust, run: Evidence) -> Statement[Summary]:

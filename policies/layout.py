@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from msgspec import field
+from msgspec.structs import replace
 
 from policies.policy import Policy
 from policies.principals import Key
@@ -44,7 +45,10 @@ class Layout(Record, frozen=True):
         version = decode(data, dict[str, Any], "The policy").get("format")
         if version != FORMAT:
             raise LimitError(f"The policy has format {version}. Upgrade qattest to read it.")
-        return decode(data, Policy, "The policy")
+        policy = decode(data, Policy, "The policy")
+        if policy.ordered:
+            return policy
+        return replace(policy, order=[step.name for step in self.steps if step.name in policy.stages])
 
 
 def to_layout(policy: Policy) -> Layout:
@@ -55,7 +59,9 @@ def to_layout(policy: Policy) -> Layout:
     names = list(dict.fromkeys(names))
     keys = {key.keyid: key.in_toto() for name in names for key in _keys(policy, name)}
     steps = [_step(name, names, policy) for name in names]
-    return Layout("layout", steps, (), keys, f"{policy.expires}T23:59:59Z", encode(policy).decode())
+    order = [name for name in dict.fromkeys([*policy.order, *policy.stages]) if name in policy.stages]
+    ordered = replace(policy, order=order, ordered=True)  # `encode` sorts the keys of `stages`
+    return Layout("layout", steps, (), keys, f"{policy.expires}T23:59:59Z", encode(ordered).decode())
 
 
 NUMBERED = ("anchor", "premise", "job", "intent", "receipt", "transpile", "circuit", "execution", "interrupted")

@@ -97,6 +97,10 @@ class Policy(Record, frozen=True, kw_only=True):
     custodian: list[Principal] = []
     stages: dict[str, list[Principal]] = {}
     """Stages that the run must have, each with those who alone may sign it."""
+    order: list[str] = []
+    """The names in `stages`, as the owner listed them. Signing sets it."""
+    ordered: bool = False
+    """Whether a run must keep that order. Signing sets it, and 0.1.0 did not."""
     self_attested: bool = False
     circuits: list[str] = []
     """The approved circuits, as canonical QASM3. With none, any circuit may run. A pipeline's map is the last."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from policies.policy import Policy, Tolerances
+from policies.policy import CLAIMS, Policy, Tolerances
 from policies.principals import Principal
 from provenance.errors import InputError, LimitError
 from provenance.kernel_records import ShotNull
@@ -12,7 +12,7 @@ from provenance.pipeline.records import Input
 from verifier.evidence import Evidence
 from verifier.labels.versions import SignedCommitment
 from verifier.signatures import Signed
-from verifier.verdict import Contract, Finding, Outcome
+from verifier.verdict import Claim, Contract, Finding, Outcome
 
 
 @dataclass(frozen=True)
@@ -41,12 +41,17 @@ Check: TypeAlias = Callable[[Case], Iterable[Outcome]]
 
 
 def guarded(contract: Contract, name: str, outcomes: Callable[[], Iterable[Outcome]]) -> Iterator[Outcome]:
-    """Run a check so that no error can end in an allow: malformed evidence blocks, all else holds."""
+    """Run a check so that no error can end in an allow: malformed evidence blocks, all else holds.
+
+    Nor is any claim certified then, whatever another check says of it.
+    """
     try:
         yield from outcomes()
+        return
     except LimitError as error:
         yield Finding(contract, name, "hold", str(error))
     except InputError as error:
         yield Finding(contract, name, "block", str(error))
     except Exception as error:
         yield Finding(contract, name, "hold", f"The check could not finish: {type(error).__name__}: {error}")
+    yield from (Claim(claim, "unverified") for claim in CLAIMS)

@@ -92,4 +92,5 @@ def _status(name: ClaimName, outcomes: list[Outcome], grounded: bool) -> Status:
     said = {outcome.status for outcome in outcomes if isinstance(outcome, Claim) and outcome.name == name}
     if "violated" in said:
         return "violated"
-    return "certified" if grounded and said == {"certified"} else "unverified"
+    undercut = any(Claim(weaker, "violated") in outcomes for weaker in CLAIMS[: CLAIMS.index(name)])
+    return "certified" if grounded and not undercut and said == {"certified"} else "unverified"

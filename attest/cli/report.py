@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Any
 
 import click
@@ -26,6 +27,7 @@ def command(run: str, out: str, force: bool, store: str | None, opening: str | N
     if bool(store) != bool(opening):
         raise click.UsageError("Give --labels and --opening together.")
     check_output(out, run, force=force)
+    Path(out).unlink(missing_ok=True)  # or a failure would leave an earlier verdict to pass for this one
     arguments = with_ids(arguments)
     columns = {name: arguments.pop(name) for name in ("id", "label", "table", "query")}
     report = make_report(run, store=LabelStore(store, opening, **columns) if store and opening else None, **arguments)

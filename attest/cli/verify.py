@@ -1,5 +1,6 @@
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -52,6 +53,10 @@ def command(
     for path in outputs.values():
         empty = os.path.isfile(path) and not os.path.getsize(path)  # as GitHub's summary starts
         check_output(path, *runs, force=force or empty)
+    if summary := arguments["summary"]:
+        check_output(summary, *runs, force=force)
+    for path in filter(None, (junit, markdown, summary) if force else ()):
+        Path(path).unlink(missing_ok=True)  # or a failure would leave an earlier verdict to pass for this one
     verdicts = _verify(runs, force, **arguments)
     for form, path in outputs.items():
         from verifier import gates
@@ -77,7 +82,6 @@ def _verify(
     if summary and key and len(runs) == 1:
         from attest.summary import summarize
 
-        check_output(summary, *runs, force=force)
         return [summarize(runs[0], key, summary, force=force, **arguments)]
     if summary or key:
         raise click.UsageError("--summary and --key go together, and with one run.")

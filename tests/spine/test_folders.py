@@ -68,7 +68,7 @@ def test_a_key_that_the_policy_refuses_spoils_no_folder(keys, make_policy, tmp_p
     with pytest.raises(InputError, match="sign stage seal"):
         Run(tmp_path / "run", keys / "operator.key", **trust).seal()
     Run.resume(tmp_path / "run", keys / "operator.key", stage_keys={"seal": keys / "stranger.key"}, **trust).seal()
-    assert verify(tmp_path / "run", **trust).decision == "allow"
+    assert [finding.check for finding in verify(tmp_path / "run", **trust).findings] == ["some_work"]
 
 
 def test_a_step_takes_no_numbered_built_in_name(run):

@@ -19,10 +19,11 @@ from verifier.contracts import (
     order,
     provider,
     roles,
+    sequence,
 )
 from verifier.verdict import Finding, Outcome
 
-MODULES = (roles, jobs, provider, inputs, kernel, model, order, evaluation, audit)
+MODULES = (roles, sequence, jobs, provider, inputs, kernel, model, order, evaluation, audit)
 
 KINDS = frozenset(kind for module in MODULES for kind in module.KINDS)
 
