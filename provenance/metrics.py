@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import partial
 from itertools import groupby
 from typing import Annotated
@@ -18,9 +19,19 @@ MAX_CLASSES = 100_000
 Cell = tuple[str, str, Annotated[int, Meta(ge=1, le=2**53)]]
 
 
-def class_order(classes: Iterable[str]) -> list[str]:
-    """Whole numbers by value, then other labels by code point."""
-    return sorted(set(classes), key=lambda c: (0, int(c), c) if re.fullmatch(r"-?[0-9]{1,30}", c) else (1, 0, c))
+_NUMBER = re.compile(r"[+-]?([0-9]{1,40}([.,][0-9]{0,40})?|\.[0-9]{1,40})([eE][+-]?[0-9]{1,3})?")
+_WHOLE = re.compile(r"-?[0-9]{1,30}")
+
+
+def class_order(classes: Iterable[str], *, version: int = 2) -> list[str]:
+    """The one order of classes: numbers by value, then other labels by code point.
+
+    A reference of `version` 1 was computed with only whole numbers counted as numbers.
+    """
+    number = _WHOLE if version == 1 else _NUMBER
+    return sorted(
+        set(classes), key=lambda c: (0, Decimal(c.replace(",", ".")), c) if number.fullmatch(c) else (1, 0, c)
+    )
 
 
 class Confusion(Record, frozen=True):
@@ -96,13 +107,21 @@ def _mcc(matrix: Confusion) -> float:
     return covariance / math.sqrt(spread) if spread else 0.0
 
 
-def _share(matrix: Confusion, *, of_actual: int, of_predicted: int, macro: bool) -> float:
-    """Recall, precision or F1: of the second of two classes, or else the mean over all. 0/0 counts as 0."""
-    actual, predicted, correct, classes = matrix.actual, matrix.predicted, matrix.correct, matrix.classes
-    if not macro and set(classes) <= {"0", "1"}:
-        classes = ["1"]
-    elif not macro and len(actual) == 2:  # by the true labels, so that no prediction can change the definition
-        classes = class_order(actual)[1:]
+def positive_class(metric: str, matrix: Confusion) -> str | None:
+    """The class that `metric` takes as positive: the second of two. None where it treats all classes alike."""
+    if metric not in ("precision", "recall", "f1", "roc_auc"):
+        return None
+    if set(matrix.classes) <= {"0", "1"}:
+        return "1"
+    actual = class_order(matrix.actual)  # by the true labels, so that no prediction can change the definition
+    return actual[1] if len(actual) == 2 else None
+
+
+def _share(matrix: Confusion, *, of_actual: int, of_predicted: int, metric: str) -> float:
+    """Recall, precision or F1: of the positive class, or else the mean over all. 0/0 counts as 0."""
+    actual, predicted, correct = matrix.actual, matrix.predicted, matrix.correct
+    positive = positive_class(metric, matrix)
+    classes = matrix.classes if positive is None else [positive]
     sizes = {label: of_actual * actual[label] + of_predicted * predicted[label] for label in classes}
     shares = ((of_actual + of_predicted) * correct[label] / size for label, size in sizes.items() if size)
     return math.fsum(shares) / len(classes)
@@ -113,7 +132,7 @@ FROM_MATRIX: dict[str, Callable[[Confusion], float]] = {
     "accuracy": _accuracy,
     "mcc": _mcc,
     **{
-        prefix + name: partial(_share, of_actual=of_actual, of_predicted=of_predicted, macro=bool(prefix))
+        prefix + name: partial(_share, of_actual=of_actual, of_predicted=of_predicted, metric=prefix + name)
         for prefix in ("", "macro_")
         for name, of_actual, of_predicted in (("precision", 0, 1), ("recall", 1, 0), ("f1", 1, 1))
     },

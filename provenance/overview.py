@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from provenance.envelope import Envelope
 from provenance.errors import InputError
+from provenance.labels.records import Evaluated
 from provenance.records import decode
 from provenance.stages import Link, base_name
 
@@ -18,12 +19,13 @@ class Overview(Struct):
     jobs: int = 0
     backends: list[str] = []
     metric: str | None = None
+    name: str | None = None
+    """The metric, with the positive class that it depends on."""
     result: float | None = None
 
 
 class _Named(Struct):
     name: str = ""
-    metric: str = ""
 
 
 class _Request(Struct):
@@ -31,12 +33,10 @@ class _Request(Struct):
 
 
 class _Said(Struct):
-    """The few fields of a job, an execution or an evaluation that are read here."""
+    """The few fields of a job or an execution that are read here."""
 
     request: _Request | None = None
     backend: str | None = None
-    view: _Named | None = None
-    result: float | None = None
 
 
 def overview(files: Mapping[str, bytes]) -> Overview:
@@ -49,10 +49,11 @@ def overview(files: Mapping[str, bytes]) -> Overview:
                 found.started = decode(decode(data, Envelope, path).payload, Link, path).environment.time
             found.sealed |= path.startswith("links/seal.")
             found.jobs += stage == "job"
-            if stage in ("job", "execution", "evaluation"):
+            if stage in ("job", "execution"):
                 said = decode(data, _Said, path)
                 backends.add(said.request.backend.name if said.request else said.backend)
-                if said.view:
-                    found.metric, found.result = said.view.metric, said.result
+            if stage == "evaluation":
+                reported = decode(data, Evaluated, path)
+                found.metric, found.name, found.result = reported.view.metric, reported.name, reported.result
     found.backends = sorted(filter(None, backends))
     return found

@@ -78,6 +78,8 @@ def _announce(done: "Committed") -> None:
 @opening_option
 @key_option
 @click.option("--claim", type=CLAIM, help="Sign no more than this claim needs.  [default: the policy's, or all]")
+@click.option("--publish-matrix", is_flag=True, help="Disclose the true confusion matrix. It can give labels away.")
+@click.option("--force", is_flag=True, help="For a run: sign even if a verifier blocks it.")
 @trust_options
 @click.option("--out", metavar="FILE", help="For a table of predictions: the reference to write.")
 @id_options
@@ -93,11 +95,14 @@ def reference(target: str, out: str | None, policy: str | None, trust: Any, sign
         for column in ("id", "prediction", "score"):
             del arguments[column]
         record = labels.reference(target, policy=policy, trust=trust, signer=signer, **arguments)
-    elif out and not (policy or trust or signer):
+    elif out and not (policy or trust or signer or arguments.pop("force")):
         record = labels.reference_predictions(target, out=out, **arguments)
     else:
-        raise click.UsageError("Give a run folder, or a table of predictions with --out and no --policy or --signer.")
-    click.echo(plain(f"{record.view}: {record.result:.10g} on {counted(record.items, 'item')}."))
+        raise click.UsageError(
+            "Give a run folder, or a table of predictions with --out and no --policy, --signer or --force."
+        )
+    name = record.name if record.positive else record.view
+    click.echo(plain(f"{name}: {record.result:.10g} on {counted(record.items, 'item')}."))
     click.echo(plain(f"Wrote a reference for the {record.level} claim to {out or target}."))
 
 

@@ -49,7 +49,7 @@ def verify(as_json: bool, **arguments: Any) -> None:
     verdict = verify_store(**with_ids(arguments))
     subject = _subject(verdict, "the store")
     if (effect := verdict.details.get("effect")) and verdict:
-        subject += f", {effect['metric']} {effect['committed']['result']:.10g}"
+        subject += f", {effect['name']} {effect['committed']['result']:.10g}"
     conclude(verdict, subject, as_json=as_json)
 
 
@@ -73,7 +73,8 @@ def check(as_json: bool, matrix: str | None, **arguments: Any) -> None:
     except (ValueError, RecursionError):
         raise click.UsageError("--matrix takes rows of counts, such as '[[40, 2], [3, 55]]'.") from None
     verdict = verify_result(matrix=rows, **with_ids(arguments))
-    conclude(verdict, _subject(verdict, f"the result {arguments['result']}"), as_json=as_json)
+    subject = f"{verdict.details.get('name', 'the result')} {arguments['result']}"
+    conclude(verdict, _subject(verdict, subject), as_json=as_json)
 
 
 @click.command("check-proofs")

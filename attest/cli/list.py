@@ -64,7 +64,7 @@ def command(
 def _row(entry: "Listed") -> tuple[str, ...]:
     said = entry.overview
     notes = " (self-attested)" * bool(entry.self_attested) + " (incomplete)" * bool(said.started and not said.sealed)
-    result = "" if said.result is None else f"{said.metric} {said.result:.4f}"
+    result = "" if said.result is None else f"{(said.name or '')[:50]} {said.result:.4f}"
     started = (said.started or "")[:16].replace("T", " ")
     cells = (entry.decision + notes, started, str(said.jobs), ", ".join(said.backends), result)
     return plain(entry.run), *(plain(cell[:60]) for cell in cells)

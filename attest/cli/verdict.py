@@ -35,7 +35,7 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     if sound := dict.fromkeys(f.contract for f in verdict.passed if f.contract not in against):
         click.echo(f"  Passed: {', '.join(sound)}")
     if (said := verdict.details.get("overview")) and said.result is not None:
-        click.echo(f"  Reported: {plain(said.metric)} {said.result:.4f}")
+        click.echo(f"  Reported: {plain(said.name)} {said.result:.4f}")
     click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
     if verbose or verdict.decision != "block":
         show_blind_regions(verdict.blind_regions)

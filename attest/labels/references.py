@@ -1,12 +1,17 @@
-"""The custodian's reference: R0, M0 and the check of items, from the true labels and someone's predictions."""
+"""The custodian's reference: R0, M0 and the check of items, from the true labels and someone's predictions.
 
+Whoever chose the predictions may have chosen them to learn labels. So a reference gives the result, answers yes or
+no to what a run reported, and holds M0 only on request.
+"""
+
+import logging
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from attest.run import Run
 from attest.signing import KeySource, load_signer
-from policies.policy import CLAIMS, ClaimName
+from policies.policy import CLAIMS, ClaimName, Tolerances
 from provenance.envelope import statement
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, write_file
@@ -18,13 +23,21 @@ from provenance.labels.records import (
     Evaluated,
     Reference,
     make_view,
+    matrix_digest,
     predictions_digest,
 )
 from provenance.labels.salts import agree
+from provenance.metrics import FROM_MATRIX, Confusion
 from provenance.predictions import Predictions
 from provenance.tables import Source
+from verifier.api import verify
 from verifier.labels.versions import SignedCommitment, open_commitment, read_given
-from verifier.trust import Trusted, UsageError
+from verifier.trust import Trusted, UsageError, principals
+
+CROWD = 10
+"""A class that is predicted for fewer items than this singles them out."""
+
+logger = logging.getLogger("qattest")
 
 
 def reference(
@@ -40,11 +53,16 @@ def reference(
     metric: str | None = None,
     negative: object = None,
     subset: bool = False,
+    publish_matrix: bool = False,
+    force: bool = False,
 ) -> Reference:
     """Append the stage `reference` to the sealed run in the folder `run`.
 
     Give the `policy` and its owner as `trust`, or the operator as `signer`. The claim, metric, negative
     class and leave to cover a subset come from these arguments or the policy, never from the run.
+
+    A run that a verifier blocks gets no reference, except with `force`. One that used other labels than the
+    committed ones gets a reference that says so, and a warning is logged. `publish_matrix` discloses M0.
     """
     if not (policy or signer):
         raise UsageError("Say whom to trust: --policy with its owner's public key as --trust, or else --signer.")
@@ -72,27 +90,47 @@ def reference(
         raise InputError(f"{commitment} is {signed}; the policy pins the commitment {str(required.commitment)[:12]}.")
     if reported.used and reported.used.store != signed.content.store:
         raise InputError(f"The run was evaluated against another store than that of {commitment}.")
-    opened = Opening(opening, signed.content)
     predictions = evidence.stage("predictions").record(Predictions)
-    joined = Joined.of(predictions, opened.items, view, in_view="model" in evidence.stages)
     _check_coverage(predictions, signed, subset or bool(required and required.subset))
+    if not force:
+        _appraise(run, policy, trust, None if policy else [*principals(signer), custodians[0]])
+    opened = Opening(opening, signed.content)
+    joined = Joined.of(predictions, opened.items, view, in_view="model" in evidence.stages)
     claim = claim or (required.claim if required else "item")
-    record = vouch(joined, reported, signed, opened.secrets[0], claim, resumed.id)
+    found = vouch(joined, reported, signed, opened.secrets[0], "item", resumed.id)
+    record = _published(_limited(found, claim), joined, publish_matrix)
     resumed.add(record, name="reference", files={COMMITMENT_FILE: bundle}, uses=["predictions"], durable=True)
+    if False in (found.same_items, found.same_matrix, found.same_ranking):
+        logger.warning(
+            "The run was not evaluated with the committed labels. To find the items that differ, "
+            "run `qattest labels verify` on the operator's store."
+        )
+    elif not abs(reported.result - found.result) <= (rules.tolerances if rules else Tolerances()).metric:
+        logger.warning("The run reports %.10g, but the committed labels give %.10g.", reported.result, found.result)
     return record
+
+
+def _appraise(run: StrPath, policy: StrPath | None, trust: Trusted | None, signer: Trusted | None) -> None:
+    """Before any label is read. A hold is no obstacle: every run holds until it has its reference."""
+    verdict = verify(run, policy, trust, signer=signer)
+    if verdict.decision == "block":
+        raise InputError(
+            f"{run} gets no reference, as a verifier blocks it: {verdict.findings[0].message} "
+            "Every reference tells something of the labels. To sign one anyway, pass --force."
+        )
 
 
 def vouch(
     joined: Joined, reported: Evaluated, signed: SignedCommitment, first_secret: bytes, claim: ClaimName, run: str
 ) -> Reference:
     """What a custodian whose labels are in `joined` finds of a run's evaluation."""
-    record = _measure(joined, signed, claim, run)
-    if (used := reported.used) and record.level != "conclusion":
+    record = replace(_measure(joined, signed, run), same_matrix=joined.matrix == reported.matrix)
+    if used := reported.used:
         secret = agree(first_secret, used.ephemeral, run)
         ranking = joined.ranking_tag(secret)
-        same_items = joined.root(secret) == used.root if record.level == "item" else None
+        same_items = joined.root(secret) == used.root
         record = replace(record, same_ranking=ranking == used.ranking if ranking else None, same_items=same_items)
-    return record
+    return _limited(record, claim)
 
 
 def reference_predictions(
@@ -106,11 +144,16 @@ def reference_predictions(
     metric: str | None = None,
     negative: object = None,
     subset: bool = False,
+    publish_matrix: bool = False,
     id: str | None = "id",
     prediction: str = "prediction",
     score: str = "score",
 ) -> Reference:
-    """Write to `out` a reference for a table of predictions: R0 and M0, or R0 alone for the conclusion claim."""
+    """Write to `out` a reference for a table of predictions: R0, and for the aggregate claim a digest of M0.
+
+    With no `claim`, the digest is left out where guessing at it could give labels away. `publish_matrix`
+    discloses M0 itself.
+    """
     refuse_existing(out)
     if claim == "item":
         raise InputError("Predictions alone do not say which labels were used. For items, run `qattest labels verify`.")
@@ -121,7 +164,16 @@ def reference_predictions(
     )
     joined = Joined.of(said, Opening(opening, signed.content).items, view)
     _check_coverage(said, signed, subset)
-    record = _measure(joined, signed, claim or "aggregate", None)
+    testable = view.metric in FROM_MATRIX  # the aggregate of roc_auc is not its matrix
+    if claim is None and testable and not publish_matrix and _probes(joined.matrix):
+        claim = "conclusion"
+        logger.warning(
+            "The reference holds the result alone: these predictions set small groups of items apart, so a digest "
+            "of their confusion matrix could give labels away. To sign one anyway, pass --claim aggregate."
+        )
+    record = _published(_limited(_measure(joined, signed, None), claim or "aggregate"), joined, publish_matrix)
+    if testable and record.level == "aggregate" and not publish_matrix:
+        record = replace(record, matrix_digest=matrix_digest(joined.matrix, record.commitment, record.predictions))
     write_file(out, signer.bundle(statement({"predictions": record.predictions}, REFERENCE_PREDICATE, record)))
     return record
 
@@ -134,18 +186,43 @@ def _check_coverage(predictions: Predictions, signed: SignedCommitment, subset: 
         )
 
 
-def _measure(joined: Joined, signed: SignedCommitment, claim: ClaimName, run: str | None) -> Reference:
+def _probes(matrix: Confusion) -> bool:
+    """Whether to treat M0 as too telling to guess at. A column counts the labels of the items with one prediction.
+
+    This reads the predictions and the number of classes alone, or the answer itself would tell of the labels.
+    One predicted class beyond the store's is usual, for "no answer".
+    """
+    groups = matrix.predicted
+    return min(groups.values()) < min(CROWD, groups.total() // 4) or len(groups) > len(matrix.actual) + 1
+
+
+def _limited(record: Reference, claim: ClaimName) -> Reference:
+    """With no more than `claim` calls for."""
     if claim not in CLAIMS:
         raise InputError(f"{claim!r} is not a claim. Choose from {', '.join(CLAIMS)}.")
+    if claim == "conclusion":
+        record = replace(record, same_matrix=None, same_ranking=None)
+    return replace(record, level=claim, same_items=record.same_items if claim == "item" else None)
+
+
+def _published(record: Reference, joined: Joined, publish_matrix: bool) -> Reference:
+    if publish_matrix and record.level == "conclusion":
+        raise InputError("A reference for the conclusion claim holds no matrix. Add --claim aggregate to publish it.")
+    return replace(record, matrix=joined.matrix) if publish_matrix else record
+
+
+def _measure(joined: Joined, signed: SignedCommitment, run: str | None) -> Reference:
     return Reference(
+        version=2,
         commitment=signed.digest,
         run=run,
         predictions=predictions_digest(joined.predictions, joined.view),
         items=len(joined.stored),
-        level=claim,
+        level="conclusion",
         view=joined.view,
         result=joined.result,
-        matrix=None if claim == "conclusion" else joined.matrix,
+        positive=joined.positive,
+        matrix=None,
         same_ranking=None,
         same_items=None,
     )

@@ -91,6 +91,10 @@ class Joined:
             return metrics.from_matrix(self.view.metric, self.matrix)
         return metrics.roc_auc(self.labels, self.predictions.scores)
 
+    @property
+    def positive(self) -> str | None:
+        return metrics.positive_class(self.view.metric, self.matrix)
+
     def root(self, secret: bytes) -> str:
         pairs = sorted(zip(self.predictions.ids, self.stored, strict=True))
         key = salt_key(secret)

@@ -1,12 +1,14 @@
 """What is signed about labels. None of it holds an item's label or a salt, except a disclosure."""
 
+import hashlib
 from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from provenance.envelope import Envelope, Statement
 from provenance.errors import InputError
-from provenance.metrics import Confusion, check_metric
+from provenance.metrics import Confusion, check_metric, positive_class
 from provenance.predictions import Predictions
 from provenance.records import Digest, Record, StageRecord, decode, encode, sha256
 from provenance.tables.cells import canonical_label
@@ -93,6 +95,13 @@ class View(Record, frozen=True):
         """Predictions in this view. Those that are all 0 or 1 are in it already."""
         return predictions if self.negative is None or set(predictions) <= {"0", "1"} else self.binary(predictions)
 
+    def named(self, positive: str | None) -> str:
+        """The result's name, with the class that it depends on."""
+        if positive is None:
+            return self.metric
+        which = repr(positive[:40]) if self.negative is None else f"all but {self.negative[:40]!r}"
+        return f"{self.metric} (positive: {which})"
+
     def __str__(self) -> str:
         return self.metric if self.negative is None else f"{self.metric} with {self.negative!r} as the negative class"
 
@@ -106,6 +115,13 @@ def predictions_digest(predictions: Predictions, view: View) -> str:
     """Of the predictions in any order, with their scores where the result depends on them."""
     scores = [[score + 0.0 for score in predictions.scores]] if predictions.scores and view.metric == "roc_auc" else []
     return sha256(encode(sorted(zip(predictions.ids, predictions.labels, *scores, strict=True))))
+
+
+def matrix_digest(matrix: Confusion, commitment: str, predictions: str) -> str:
+    """Of the counts by row and column, as a reported matrix names no classes. It is slow, to make guessing dear."""
+    place = {name: index for index, name in enumerate(matrix.classes)}
+    cells = sorted((place[true], place[said], count) for true, said, count in matrix.cells)
+    return hashlib.scrypt(encode(cells), salt=f"{commitment}{predictions}".encode(), n=2**14, r=8, p=1, dklen=32).hex()
 
 
 class Used(Record, frozen=True):
@@ -125,6 +141,10 @@ class Evaluated(StageRecord, frozen=True, tag="evaluation"):
     result: float
     used: Used | None
 
+    @property
+    def name(self) -> str:
+        return self.view.named(positive_class(self.view.metric, self.matrix))
+
 
 class Reference(StageRecord, frozen=True, tag="reference"):
     """What the custodian found from the true labels. It holds no more than `level` calls for."""
@@ -138,9 +158,31 @@ class Reference(StageRecord, frozen=True, tag="reference"):
     view: View
     result: float
     matrix: Confusion | None
+    """M0. Beside the predictions it can spell out every label, so it is here only if the custodian asked."""
     same_ranking: bool | None
     same_items: bool | None
     """Whether the operator's root is that of the true labels. The true root would let the operator test guesses."""
+    version: Literal[1, 2] = 1
+    """Version 1 has none of the fields below, and holds M0 at every level above the conclusion."""
+    positive: str | None = None
+    """The positive class, where the result depends on one."""
+    same_matrix: bool | None = None
+    """For a run: whether the operator's matrix is M0."""
+    matrix_digest: Digest | None = None
+    """For a table of predictions: what a matrix that is reported later is tested against."""
+
+    @property
+    def positive_class(self) -> str | None:
+        """Also of version 1, as far as that shows it."""
+        return positive_class(self.view.metric, self.matrix) if self.matrix else self.positive
+
+    @property
+    def name(self) -> str:
+        return self.view.named(self.positive_class)
+
+    def beside(self, reported: Evaluated) -> "Reference":
+        """With M0 filled in, where the custodian found the run's own matrix to be it."""
+        return replace(self, matrix=reported.matrix) if self.same_matrix and self.matrix is None else self
 
 
 class Proof(Record, frozen=True):

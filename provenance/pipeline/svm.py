@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.arrays import Floats
+from provenance.metrics import class_order
 from provenance.pipeline.records import Machine, Model
 from provenance.predictions import Predictions
 
@@ -18,11 +19,19 @@ OPTIMALITY = 1e-7
 """How far a machine may be from the Karush-Kuhn-Tucker conditions of its training problem."""
 
 
-def class_pairs(labels: Sequence[str]) -> Iterator[tuple[tuple[str, str], Floats]]:
-    """Each pair of classes, with -1 for the rows of the first, +1 for the second and 0 for all others."""
+def class_pairs(labels: Sequence[str], classes: Sequence[str] = ()) -> Iterator[tuple[tuple[str, str], Floats]]:
+    """Each pair of classes, with -1 for the rows of the first, +1 for the second and 0 for all others.
+
+    `classes` gives the order of a stored model, where that is not the usual one.
+    """
     column = np.array(labels, dtype=object)
-    for first, second in itertools.combinations(sorted(set(labels)), 2):
+    for first, second in itertools.combinations(classes or class_order(labels), 2):
         yield (first, second), (column == second).astype(float) - (column == first)
+
+
+def model_classes(model: Model) -> list[str]:
+    """In the order in which the machines pair them."""
+    return list(dict.fromkeys(name for machine in model.machines for name in machine.classes))
 
 
 def solver_kernel(kernel: Floats) -> Floats:
@@ -54,9 +63,9 @@ def decision_values(model: Model, kernel: Floats) -> Floats:
 
 
 def predict(model: Model, kernel: Floats, ids: Sequence[str]) -> Predictions:
-    """The class with the most votes wins, and the first in sorted order wins a tie."""
+    """The class with the most votes wins, and the first in the model's order wins a tie."""
     values = decision_values(model, kernel)
-    classes = sorted({name for machine in model.machines for name in machine.classes})
+    classes = model_classes(model)
     votes: NDArray[np.int64] = np.zeros((len(ids), len(classes)), dtype=np.int64)
     for machine, column in zip(model.machines, values.T, strict=True):
         votes[:, classes.index(machine.classes[0])] += column <= 0

@@ -105,7 +105,8 @@ PERFECT = {"cells": [["0", "0", 2], ["1", "1", 2]]}
 def test_a_forged_evaluation(desk, keys, policy, done, run, change, cause):
     forgery, rules = Forgery(run), policy()
     forgery["evaluation"].record |= change
-    verdict = verifier.verify(desk.refer(forgery.sign(desk.path(), keys / "operator.key"), done, **rules), **rules)
+    forged = desk.refer(forgery.sign(desk.path(), keys / "operator.key"), done, force=True, **rules)
+    verdict = verifier.verify(forged, **rules)
     assert verdict.decision == ("block" if cause else "allow") and (cause or "") in reasons(verdict)
 
 
@@ -244,7 +245,8 @@ def test_a_models_predictions_are_in_the_view(desk, keys, done):
         run.add(Model(1.0, "0" * 64, []), name="model")
         labels.record_predictions(run, table("0111", "prediction"))
         assert labels.record_evaluation(run, table("1000"), done.commitment, negative=1).result == 1
-    true = labels.reference(run.path, done.commitment, done.opening, desk.key, signer=keys / "operator.pub", negative=1)
+    given = run.path, done.commitment, done.opening, desk.key
+    true = labels.reference(*given, signer=keys / "operator.pub", negative=1, force=True)  # the model is hollow
     assert (true.result, true.same_items) == (1, True)
 
 
@@ -270,7 +272,8 @@ def test_a_forged_roc_auc(desk, keys, policy, done, change, decision, cause):
     rules = policy(claim="aggregate", metric="roc_auc", materiality=0.1)
     forgery = Forgery(desk.run(SAID, table("1000"), done, score="score", metric="roc_auc"))
     forgery["evaluation"].record |= change
-    verdict = verifier.verify(desk.refer(forgery.sign(desk.path(), keys / "operator.key"), done, **rules), **rules)
+    forged = desk.refer(forgery.sign(desk.path(), keys / "operator.key"), done, force=True, **rules)
+    verdict = verifier.verify(forged, **rules)
     assert verdict.decision == decision and cause in reasons(verdict)
 
 

@@ -6,6 +6,7 @@ from policies.policy import ClaimName, Evaluation
 from policies.principals import party
 from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
 from provenance.metrics import FROM_MATRIX, check_metric, from_matrix
+from provenance.pipeline.records import Model
 from provenance.predictions import Predictions
 from verifier.case import Case, Check
 from verifier.labels import claims
@@ -46,7 +47,7 @@ def consistency(case: Case) -> Iterator[Outcome]:
         if not abs(reported.result - own) <= case.tolerances.metric:
             yield Claim("conclusion", "violated")
             raise EvidenceError(
-                f"The run reports {metric} {reported.result:.10g}, but its own matrix gives {own:.10g}."
+                f"The run reports {reported.name} {reported.result:.10g}, but its own matrix gives {own:.10g}."
             )
     elif predictions.scores is None or not 0 <= reported.result <= 1:
         raise EvidenceError(f"{metric} needs signed scores, and lies between 0 and 1.")
@@ -62,12 +63,13 @@ def reference(case: Case) -> Iterator[Outcome]:
         return
     required = policy.evaluation or Evaluation(claim="conclusion")
     stage, reported = run.stage("reference"), run.stage("evaluation").record(Evaluated)
-    true = stage.record(Reference)
+    true = stage.record(Reference).beside(reported)
     commitment = open_commitment(stage.read(COMMITMENT_FILE), policy.custodian, "The reference's commitment")
     predictions = run.stage("predictions").record(Predictions)
     claims.check_binding(true, commitment, predictions, run.run_id, case.tolerances.metric)
     if true.view != reported.view:
         raise EvidenceError(f"The run reports {reported.view}, but the reference is for {true.view}.")
+    _check_ranking(case, reported, true.version)
 
     premises = [
         *_version(case, commitment, required),
@@ -77,7 +79,15 @@ def reference(case: Case) -> Iterator[Outcome]:
     yield from claims.standing_on(premises, claims.settle(compared, required, REMEDY))
 
 
+def _check_ranking(case: Case, reported: Evaluated, version: int) -> None:
+    if reported.view.metric == "roc_auc":
+        machines = case.run.stage("model").record(Model).machines if "model" in case.run.stages else []
+        classes = machines[0].classes if machines else reported.matrix.actual
+        claims.check_ranking(classes, version, machines[0].classes[1] if machines else None)
+
+
 def _unreferenced(case: Case) -> Iterator[Outcome]:
+    _check_ranking(case, case.run.stage("evaluation").record(Evaluated), version=2)
     if case.policy and case.policy.waives_reference:
         yield BlindRegion("No custodian vouches for the labels: the reported result rests on the operator's own.")
         return
@@ -104,16 +114,17 @@ def _version(case: Case, commitment: SignedCommitment, required: Evaluation) -> 
 def _compare(
     reported: Evaluated, true: Reference, commitment: SignedCommitment, required: Evaluation, case: Case
 ) -> dict[ClaimName, Compared]:
-    metric = true.view.metric
     # From the true scores and labels, only the true result follows.
     materiality = 0.0 if true.same_ranking else required.materiality
     compared: dict[ClaimName, Compared] = {
-        "conclusion": claims.compare_results(metric, reported.result, true.result, materiality, case.tolerances.metric)
+        "conclusion": claims.compare_results(
+            true.name, reported.result, true.result, materiality, case.tolerances.metric
+        )
     }
-    if true.matrix is None:
+    if true.matrix is None and true.same_matrix is None:
         return compared
-    aggregate = claims.compare_matrices(reported.matrix, true.matrix, true.same_ranking is not False)
-    if metric in FROM_MATRIX or true.same_ranking is not None or not aggregate.holds:
+    aggregate = claims.compare_matrices(reported.matrix, true.matrix or False, true.same_ranking is not False)
+    if true.view.metric in FROM_MATRIX or true.same_ranking is not None or not aggregate.holds:
         compared["aggregate"] = aggregate
     if true.same_items is not None:
         same = true.same_items and aggregate.holds  # the true root beside a false matrix is not the root of labels used

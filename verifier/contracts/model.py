@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from provenance.metrics import class_order
 from provenance.pipeline.records import Declaration, Input, Model
 from provenance.predictions import Predictions
 from verifier.case import Case, Check
@@ -57,8 +58,11 @@ def model(case: Case) -> Iterator[Outcome]:
     classes = len(set(labels))
     if len(signed.machines) != classes * (classes - 1) // 2 or classes < 2 or kobs.shape != (len(labels),) * 2:
         raise EvidenceError("The model needs one machine for each pair of classes, and a kernel of the training rows.")
-    kernel = svm.solver_kernel(kobs)
-    for machine, (pair, signs) in zip(signed.machines, svm.class_pairs(labels), strict=True):
+    kernel, order = svm.solver_kernel(kobs), class_order(labels)
+    if svm.model_classes(signed) == sorted(order) != order:  # as release 0.1.0 trained it
+        order = sorted(order)
+        yield BlindRegion("The model orders its classes as text, not by value: that choice decides tied votes.")
+    for machine, (pair, signs) in zip(signed.machines, svm.class_pairs(labels, order), strict=True):
         if machine.classes != pair or len(machine.weights) != len(labels):
             raise EvidenceError(f"The model has no machine on the training rows for the classes {pair}.")
         distance = svm.distance_from_optimum(kernel, signs, machine, signed.c)

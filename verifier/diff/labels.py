@@ -38,9 +38,11 @@ def labels(runs: Comparison) -> Iterator[Change]:
 
 def metric(runs: Comparison) -> Iterator[Change]:
     for stage, ours, theirs in runs.records(Evaluated):
-        name, difference = ours.view.metric[:80], theirs.result - ours.result
+        name, difference = ours.name[:120], theirs.result - ours.result
         if ours.view != theirs.view:
             yield from setting("metric", stage, "the metric", ours.view, theirs.view)
+        elif ours.name != theirs.name:
+            yield from setting("metric", stage, "the metric", ours.name, theirs.name)
         elif abs(difference) <= runs.tolerances.metric:
             yield Change("metric", stage, "same", f"{name} is {ours.result:.10g}")
         else:

@@ -5,12 +5,12 @@ region, and a required claim that it cannot decide holds.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from policies.policy import CLAIMS, ClaimName, Evaluation
 from provenance.labels.records import Reference, View, predictions_digest
-from provenance.metrics import FROM_MATRIX, Confusion, from_matrix
+from provenance.metrics import FROM_MATRIX, Confusion, class_order, from_matrix
 from provenance.predictions import Predictions
 from provenance.text import counted
 from verifier.labels.versions import SignedCommitment
@@ -59,6 +59,17 @@ def check_binding(
             raise EvidenceError(f"The reference's {metric} does not follow from its own confusion matrix.")
 
 
+def check_ranking(classes: Collection[str], version: int, rising: str | None = None) -> None:
+    """roc_auc took as positive the class that the scores rise with: a model's, or else the second in order."""
+    taken = class_order(classes, version=version)[-1]
+    rising = rising or class_order(classes)[-1]
+    if taken != rising:
+        raise EvidenceError(
+            f"roc_auc took {taken[:40]!r} as the positive class, but the scores rise with {rising[:40]!r}, so the "
+            "result is 1 - AUC. Release 0.1.0 made this mistake: produce the result and its reference again."
+        )
+
+
 def coverage(evaluated: int, committed: int, subset: bool) -> Iterator[Outcome]:
     share = f"{evaluated:,} of the {committed:,} committed items"
     if evaluated == committed:
@@ -92,8 +103,11 @@ def compare_results(metric: str, result: float, true: float, materiality: float,
     )
 
 
-def compare_matrices(matrix: Confusion, true: Confusion, same_ranking: bool = True) -> Compared:
-    if matrix != true:
+def compare_matrices(matrix: Confusion, true: Confusion | bool, same_ranking: bool = True) -> Compared:
+    """`true` is M0 or, where that is not disclosed, whether `matrix` equals it."""
+    if true is False:
+        return Compared(False, "The confusion matrix differs from that of the committed labels.")
+    if true is not True and matrix != true:
         found, expected = matrix.counts, true.counts
         cells = sorted(cell for cell in found | expected if found[cell] != expected[cell])
         shown = "; ".join(

@@ -12,7 +12,7 @@ from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
 from policies.principals import Principal
 from provenance.files import StrPath
 from provenance.labels.measure import read_predictions
-from provenance.labels.records import REFERENCE_PREDICATE, Reference, make_view
+from provenance.labels.records import REFERENCE_PREDICATE, Reference, make_view, matrix_digest
 from provenance.metrics import FROM_MATRIX, Confusion
 from provenance.tables import Source
 from verifier.labels import claims
@@ -28,8 +28,8 @@ FULL_DIGITS = 9
 """A result written to this many decimals is taken as rounded without being told."""
 
 REMEDY = (
-    "The aggregate needs a reference that holds M0, the reported matrix, and a metric that follows from it; "
-    "the items need `qattest labels verify`."
+    "The aggregate needs a reference signed with --claim aggregate, the reported matrix, and a metric that follows "
+    "from it; the items need `qattest labels verify`."
 )
 
 
@@ -76,13 +76,16 @@ def verify_result(
                 predictions, signed.content.id_column(id), prediction, score if view.metric == "roc_auc" else None
             )
         claims.check_binding(true, signed, said, None, EXACT)
-        details.update(metric=view.metric, reported=value, reference=true.result, difference=value - true.result)
-        conclusion = claims.compare_results(view.metric, value, true.result, materiality, tolerance)
+        if view.metric == "roc_auc" and true.matrix:
+            claims.check_ranking(true.matrix.actual, true.version)
+        details.update(metric=view.metric, name=true.name, positive=true.positive_class)
+        details.update(reported=value, reference=true.result, difference=value - true.result)
+        conclusion = claims.compare_results(true.name, value, true.result, materiality, tolerance)
         if not conclusion.holds and abs(value - true.result) <= rounding + EXACT:
             conclusion = Compared(False, f"{conclusion.message} If the result is rounded, pass --rounded.")
         compared: dict[ClaimName, Compared] = {"conclusion": conclusion}
-        if rows is not None and true.matrix is not None:
-            aggregate = claims.compare_matrices(_confusion(rows, true.matrix), true.matrix)
+        if rows is not None and (true.matrix or true.matrix_digest):
+            aggregate = _aggregate(rows, true)
             if view.metric in FROM_MATRIX or not aggregate.holds:
                 compared["aggregate"] = aggregate
         covered = list(claims.coverage(true.items, signed.content.items, subset))
@@ -121,8 +124,10 @@ def _rows(matrix: Any) -> list[list[int]] | None:
     return rows
 
 
-def _confusion(rows: list[list[int]], true: Confusion) -> Confusion:
-    classes = true.classes
+def _aggregate(rows: list[list[int]], true: Reference) -> Compared:
+    classes = true.matrix.classes if true.matrix else list(map(str, range(len(rows))))
     if len(rows) != len(classes):
         raise EvidenceError(f"The reported matrix has {len(rows)} classes; that of the reference has {len(classes)}.")
-    return Confusion.of_counts({(classes[i], classes[j]): n for i, row in enumerate(rows) for j, n in enumerate(row)})
+    matrix = Confusion.of_counts({(classes[i], classes[j]): n for i, row in enumerate(rows) for j, n in enumerate(row)})
+    same = true.matrix or matrix_digest(matrix, true.commitment, true.predictions) == true.matrix_digest
+    return claims.compare_matrices(matrix, same)

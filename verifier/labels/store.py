@@ -100,7 +100,8 @@ def _effect(
     true: Joined, found: Differences | None, materiality: float, details: dict[str, Any]
 ) -> dict[ClaimName, Compared]:
     """What the store would have reported. A join drops the items that it lacks, and so does this."""
-    effect: dict[str, Any] = {"metric": true.view.metric, "committed": _summary(true)}
+    name = true.view.named(true.positive)
+    effect: dict[str, Any] = {"metric": true.view.metric, "name": name, "committed": _summary(true)}
     details["effect"] = effect
     try:
         used = true.relabelled(found.found) if found else true
@@ -110,10 +111,10 @@ def _effect(
     result, true_result = effect["found"]["result"], effect["committed"]["result"]
     effect["difference"] = result - true_result
     return {
-        "conclusion": claims.compare_results(true.view.metric, result, true_result, materiality, Tolerances().metric),
+        "conclusion": claims.compare_results(name, result, true_result, materiality, Tolerances().metric),
         "aggregate": claims.compare_matrices(used.matrix, true.matrix, used.ranking == true.ranking),
     }
 
 
 def _summary(joined: Joined) -> dict[str, Any]:
-    return {"result": joined.result, "matrix": joined.matrix.cells}
+    return {"result": joined.result, "positive": joined.positive, "matrix": joined.matrix.cells}

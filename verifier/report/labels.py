@@ -38,7 +38,7 @@ def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
     if "evaluation" not in stages:
         return None
     reported = stages["evaluation"].record(Evaluated)
-    true = stages["reference"].record(Reference) if "reference" in stages else None
+    true = stages["reference"].record(Reference).beside(reported) if "reference" in stages else None
     counts = reported.matrix.counts
     gap = Counter[tuple[str, str]]()
     matrices = {"reported": reported.matrix}
