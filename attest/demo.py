@@ -86,8 +86,9 @@ class Demo:
         return self.folder / "keys" / f"{role}.key"
 
     def add_reference(self, run: Path) -> None:
+        """This custodian signs for frauds too, so that catching them is left to the verifier."""
         opened = self.folder / "labels.commitment.json", self.folder / "labels.opening"
-        reference(run, *opened, self.key("custodian"), **self.trust)
+        reference(run, *opened, self.key("custodian"), force=True, **self.trust)
 
     def finish(self, forgery: Forgery, last: str, out: Path, labels: dict[str, str] | None = None) -> Path:
         """Sign a forgery up to its stage `last`, then do the rest honestly, with `labels` for the store if given."""

@@ -22,7 +22,7 @@ ITEMS, BUDGET, TRIALS = 2000, 40, 10
 
 def strategies(classes):
     """The sizes of the groups. The items that are left over share one more prediction."""
-    counts = sorted({1, 2, 3, 4, 8, 30, classes - 1, classes})
+    counts = sorted({1, 2, 3, 4, 8, 30, classes // 2 - 1 or 1, classes - 1, classes})
     sizes = (1, 2, 10, 20, ITEMS // 10, ITEMS // 3, ITEMS // 2)
     return [[size] * count for size in sizes for count in counts if size * count < ITEMS] + [[1] * ITEMS]
 

@@ -168,8 +168,9 @@ def reference_predictions(
     if claim is None and testable and not publish_matrix and _probes(joined.matrix):
         claim = "conclusion"
         logger.warning(
-            "The reference holds the result alone: these predictions set small groups of items apart, so a digest "
-            "of their confusion matrix could give labels away. To sign one anyway, pass --claim aggregate."
+            "The reference holds the result alone: these predictions have a rare class, or far fewer or more classes "
+            "than the store, so a digest of their confusion matrix could give labels away. "
+            "To sign one anyway, pass --claim aggregate."
         )
     record = _published(_limited(_measure(joined, signed, None), claim or "aggregate"), joined, publish_matrix)
     if testable and record.level == "aggregate" and not publish_matrix:
@@ -190,10 +191,11 @@ def _probes(matrix: Confusion) -> bool:
     """Whether to treat M0 as too telling to guess at. A column counts the labels of the items with one prediction.
 
     This reads the predictions and the number of classes alone, or the answer itself would tell of the labels.
-    One predicted class beyond the store's is usual, for "no answer".
+    Small groups give labels away, and few groups make the search short. One predicted class beyond the store's is
+    usual, for "no answer".
     """
-    groups = matrix.predicted
-    return min(groups.values()) < min(CROWD, groups.total() // 4) or len(groups) > len(matrix.actual) + 1
+    groups, classes = matrix.predicted, len(matrix.actual)
+    return min(groups.values()) < min(CROWD, groups.total() // 4) or not classes / 2 <= len(groups) <= classes + 1
 
 
 def _limited(record: Reference, claim: ClaimName) -> Reference:

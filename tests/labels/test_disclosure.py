@@ -18,7 +18,7 @@ from verifier.labels import verify_result
 
 def sign(desk, done, said, **options):
     out = desk.path()
-    given = table(map(str, said), "prediction"), done.commitment, done.opening, desk.key, out
+    given = table(list(map(str, said)), "prediction"), done.commitment, done.opening, desk.key, out
     return labels.reference_predictions(*given, **options), out
 
 

@@ -22,7 +22,7 @@ import provenance
 import verifier
 from attest.forge import Forgery
 from attest.kernels import attest_kernel
-from attest.labels import record_evaluation, record_predictions
+from attest.labels import record_evaluation, record_predictions, reference
 from tests.report.conftest import ghz, section, words
 from verifier import make_report
 from verifier.report.heatmap import MAX_SIDE, picture, signed_picture
@@ -101,8 +101,15 @@ def test_an_untrusted_reference_is_not_shown(demo):
     assert "self-attested" in section(page, "decision")
 
 
-def test_swapped_labels_show_in_the_matrices(demo, swapped, relabel):
-    reported, true, difference = grids(make_report(swapped, **demo.trust).html)
+def test_swapped_labels_show_in_the_matrices(demo, swapped, relabel, tmp_path):
+    page = make_report(swapped, **demo.trust).html
+    assert len(grids(page)) == 1 and "did not publish" in page
+    forgery = Forgery(swapped)
+    forgery.stages.pop("reference", None)
+    run = forgery.sign(tmp_path / "run", demo.key("operator"))
+    opened = demo.folder / "labels.commitment.json", demo.folder / "labels.opening"
+    reference(run, *opened, demo.key("custodian"), publish_matrix=True, **demo.trust)
+    reported, true, difference = grids(make_report(run, **demo.trust).html)
     assert difference == [one - other for one, other in zip(reported, true, strict=True)]
     assert sorted(difference) == [-1, -1, 1, 1]
     assert "only the item claim sees" in make_report(relabel(alike=True), **demo.trust).html
