@@ -57,7 +57,9 @@ class Study:
         return evaluated_run(self.folder / "run", self.operator, committed.commitment, store, **options)
 
     def verdict(self, run, committed):
-        labels.reference(run, committed.commitment, committed.opening, self.keys / "custodian.key", **self.trust)
+        labels.reference(
+            run, committed.commitment, committed.opening, self.keys / "custodian.key", force=True, **self.trust
+        )
         return verify(run, **self.trust)
 
     def forged(self, forgery, committed, name="forged"):
