@@ -19,6 +19,7 @@ from provenance.labels.measure import Joined, read_predictions
 from provenance.labels.opening import Opening
 from provenance.labels.records import (
     COMMITMENT_FILE,
+    MAX_SIGNED_BYTES,
     REFERENCE_PREDICATE,
     Evaluated,
     Reference,
@@ -175,7 +176,8 @@ def reference_predictions(
     record = _published(_limited(_measure(joined, signed, None), claim or "aggregate"), joined, publish_matrix)
     if testable and record.level == "aggregate" and not publish_matrix:
         record = replace(record, matrix_digest=matrix_digest(joined.matrix, record.commitment, record.predictions))
-    write_file(out, signer.bundle(statement({"predictions": record.predictions}, REFERENCE_PREDICATE, record)))
+    bundle = signer.bundle(statement({"predictions": record.predictions}, REFERENCE_PREDICATE, record))
+    write_file(out, bundle, limit=MAX_SIGNED_BYTES)
     return record
 
 
