@@ -84,7 +84,8 @@ def load_observables(data: bytes) -> ObservablesArray:
     array = np.empty(len(stored.terms), dtype=object)
     try:
         for index, terms in enumerate(stored.terms):
-            array[index] = SparseObservable.from_sparse_list(terms, stored.qubits)
+            # An ObservablesArray would keep only the last of two like terms.
+            array[index] = SparseObservable.from_sparse_list(terms, stored.qubits).simplify(0)
         return ObservablesArray(array.reshape(stored.shape), stored.qubits, copy=False, validate=False)
     except (ValueError, OverflowError) as error:
         raise InputError(f"A file of observables is malformed: {error}") from None

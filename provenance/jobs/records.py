@@ -59,14 +59,10 @@ class Observables(Record, frozen=True):
     def __post_init__(self) -> None:
         if len(self.terms) != math.prod(self.shape):
             raise InputError("The observables do not fill their shape.")
-        for observable in self.terms:
-            for letters, on, _ in observable:
-                fits = len(letters) == len(on) == len(set(on)) and max(on, default=-1) < self.qubits
-                if not fits or not LETTERS.issuperset(letters):
-                    raise InputError(f"The term {letters[:40]!r} of an observable does not fit its qubits.")
-            # A simulator would add them up, and Qiskit's mapping from term to coefficient would keep the last.
-            if len({frozenset(zip(on, letters, strict=True)) for letters, on, _ in observable}) != len(observable):
-                raise InputError("An observable has one term twice.")
+        for letters, on, _ in (term for observable in self.terms for term in observable):
+            fits = len(letters) == len(on) == len(set(on)) and max(on, default=-1) < self.qubits
+            if not fits or not LETTERS.issuperset(letters):
+                raise InputError(f"The term {letters[:40]!r} of an observable does not fit its qubits.")
 
 
 class Pub(Record, frozen=True, omit_defaults=True):

@@ -9,6 +9,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 import verifier
 from provenance.errors import InputError
+from provenance.jobs.objects import load_observables
 from tests.jobs.conftest import VALUES, ansatz, found
 
 JOB = "job-000001"
@@ -24,17 +25,21 @@ def estimated(bench):
     return bench
 
 
-@pytest.mark.parametrize("twin", [("XZ", [0, 1]), ("ZX", [1, 0]), ("ZI", [0, 1])])
+@pytest.mark.parametrize("twin", [("XZ", [0, 1]), ("ZX", [1, 0])])
 def test_a_term_given_twice(estimated, twin):
     def change(forgery):
         pub = forgery[JOB].record["request"]["pubs"][0]
-        terms = [[*twin, 0.0], ["XZ", [0, 1], 0.5], ["Z", [0], 2.0]]
+        terms = [[*twin, 0.125], ["XZ", [0, 1], 0.375], ["Z", [0], 2.0]]
         pub["observables"] = forgery[JOB].share(json.dumps({"shape": [], "qubits": 2, "terms": [terms]}), "json")
 
     forged = estimated.forge(change)
-    found(estimated.verify(forged), "block", "observable")
-    with pytest.raises(InputError, match="observable"):
-        estimated.jobs(forged)[0].pubs()
+    found(estimated.verify(forged), "block", "a term twice")
+    assert estimated.jobs(forged)[0].pubs()[0].observables.tolist() == {"ZX": 0.5, "IZ": 2}
+
+
+def test_a_term_cannot_hide_behind_an_identity():
+    with pytest.raises(InputError, match="'ZI'"):
+        load_observables(b'{"shape":[],"qubits":2,"terms":[[["Z",[0],1],["ZI",[0,1],1]]]}')
 
 
 def add_field(forgery, **field):

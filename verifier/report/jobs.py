@@ -10,10 +10,11 @@ import numpy as np
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Field, PubResult
 from provenance.stages import Step
-from verifier.case import Case
+from verifier.case import Case, guarded
 from verifier.contracts.jobs.index import jobs_of, kernel_jobs
+from verifier.contracts.jobs.results import results
 from verifier.report.page import number
-from verifier.verdict import Verdict
+from verifier.verdict import Finding, Verdict
 
 MAX_STEPS = 20
 MAX_OUTCOMES = 8
@@ -30,7 +31,9 @@ def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
         groups[request.primitive, request.backend.name, request.backend.kind, job.record.status].append(job)
     kernel = kernel_jobs(case.run)
     # A result that does not fit its pub, such as one with a made-up register, is not shown as an outcome.
-    sound = not any(finding.check == "results" and finding.decision == "block" for finding in verdict.findings)
+    # The verdict cannot tell: no check is run on a run that has no seal.
+    found = guarded("execution", "results", lambda: results(case))
+    sound = not any(isinstance(outcome, Finding) and outcome.decision == "block" for outcome in found)
     own = [job for job in jobs if sound and job.results and job.name not in kernel]
     estimated = [job for job in own if job.record.request.primitive == "estimator"]
     sampled = [job for job in own if any(field.bits for field in _registers(job, job.record.results[0]))]

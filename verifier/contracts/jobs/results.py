@@ -71,6 +71,9 @@ def _form(circuit: "QuantumCircuit") -> tuple[int, int, dict[str, int]]:
 
 def _observables(run: Evidence, digest: str) -> tuple[int, tuple[int, ...]]:
     stored = decode(run.shared(digest), Observables, f"The file of observables {digest[:12]}")
+    for terms in stored.terms:
+        if len({frozenset(zip(on, letters, strict=True)) for letters, on, _ in terms}) != len(terms):
+            raise EvidenceError(f"An observable in {digest[:12]} has a term twice, and tools differ on their sum.")
     return stored.qubits, stored.shape
 
 
