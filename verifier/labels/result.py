@@ -66,7 +66,10 @@ def verify_result(
     details: dict[str, Any] = {}
 
     def judge(signed: SignedCommitment, custodians: list[Principal]) -> Iterator[Outcome]:
-        true = open_statement(data, custodians, REFERENCE_PREDICATE, Reference, os.fspath(reference)).content.predicate
+        name = os.fspath(reference)
+        true = open_statement(
+            data, custodians, REFERENCE_PREDICATE, Reference, name, about="predictions"
+        ).content.predicate
         if true.view != view:
             raise UsageError(
                 f"The reference is for {true.view}, not {view}. Say what was reported: --metric, --negative."
