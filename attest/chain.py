@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from attest.contents import DRAFT, half_written
+from attest.contents import half_written
 from attest.recording.lock import FolderLock
 from attest.recording.room import Room
 from attest.signing import KeySigner, ServiceError, Signer
@@ -18,7 +18,7 @@ from provenance.envelope import Digests
 from provenance.errors import InputError
 from provenance.grants import Role, role_of
 from provenance.records import FORMAT, Record, StageRecord, decode, encode, kind_of, sha256
-from provenance.stages import Link, Position, Seal
+from provenance.stages import DRAFT, Link, Position, Seal
 from verifier.evidence import Evidence
 from verifier.runfiles import read_run
 
