@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from attest.cli.labels_options import reading_options, with_reading
 from attest.cli.output import json_option, verbose_option
 from attest.cli.trust import options
 
@@ -11,10 +12,12 @@ if TYPE_CHECKING:
 batch_options = options(
     click.option("--model", metavar="FILE", help="The model that made the predictions; its digest is bound."),
     click.option("--preprocessing", metavar="FILE", help="What made the features; its digest is bound."),
+    click.option("--id", metavar="COLUMN", multiple=True, help="A column of ids.  [default: id, if there is one]"),
     *(
         click.option(f"--{role}", metavar="COLUMN", help=f"The column of {role}s.  [default: {role}, if there is one]")
-        for role in ("id", "label", "prediction", "score")
+        for role in ("label", "prediction", "score")
     ),
+    reading_options,
 )
 
 
@@ -63,7 +66,8 @@ def command(
 
     signed = load_calibration(calibration, trust)
     auditor = Auditor(signed, file_binding(model, preprocessing))
-    batch, _ = read_batch(table, features=signed.binding.columns, **roles)
-    trusted = read_batch(reference, features=signed.binding.columns, **roles)[0] if reference else None
+    read = with_reading(roles)
+    batch, _ = read_batch(read(table), features=signed.binding.columns, **roles)
+    trusted = read_batch(read(reference), features=signed.binding.columns, **roles)[0] if reference else None
     verdict = auditor.audit(batch, regime or ("trusted" if reference else "joint"), response, trusted=trusted)
     conclude(verdict, table, as_json=as_json, verbose=verbose)

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from attest.cli.audit import batch_options, file_binding
+from attest.cli.labels_options import with_reading
 from attest.cli.output import check_output, force_option, plain
 
 DESIGNS = {
@@ -38,17 +39,18 @@ def batches(pool: str, key: str, out: str, pipeline: str | None, size: int | Non
     check_output(out, force=force)
     signer = load_signer(key)
     settings = {name: rest.pop(name) for name in ("level", "draws", "profile", "design")}
+    source = with_reading(rest)(pool)
     if pipeline:
         if given := [name for name, value in rest.items() if value]:
             raise click.UsageError(f"--{given[0]} is for a plain table; with --pipeline, {pipeline} says it.")
         from attest.pipeline.calibration import calibrate_pipeline
 
-        calibration = calibrate_pipeline(pipeline, pool, size, **settings)
+        calibration = calibrate_pipeline(pipeline, source, size, **settings)
     elif size is None:
         raise click.UsageError("Give --size, the number of rows in a batch that you will audit, or --pipeline.")
     else:
         files = rest.pop("model"), rest.pop("preprocessing")
-        rows, columns = read_batch(pool, **rest)
+        rows, columns = read_batch(source, **rest)
         calibration = calibrate(rows, size, binding=file_binding(*files, columns), **settings)
     sign_calibration(calibration, signer, out, force=force)
     click.echo(

@@ -1,5 +1,6 @@
 """The options that the `qattest labels` commands share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -11,9 +12,19 @@ CLAIM = click.Choice(["conclusion", "aggregate", "item"], case_sensitive=False)
 commitment_option = click.option("--commitment", required=True, metavar="FILE", help="The signed commitment.")
 opening_option = click.option("--opening", required=True, metavar="FILE", help="The commitment's private opening.")
 
+reading_options = options(
+    click.option(
+        "--header/--no-header", default=None, help="Whether the table has a header. If not, columns are 1, 2 and so on."
+    ),
+    click.option("--quotes/--no-quotes", default=None, help="Whether double quotes enclose cells, or are plain text."),
+)
+
 id_options = options(
-    click.option("--id", metavar="COLUMN", help="The column of item ids.  [default: id]"),
+    click.option(
+        "--id", metavar="COLUMN", multiple=True, help="The column of item ids. Repeat it for several.  [default: id]"
+    ),
     click.option("--by-position", is_flag=True, help="With no id column: an item's id is its row position, from 0."),
+    reading_options,
 )
 
 store_options = options(
@@ -40,10 +51,22 @@ prediction_options = options(
 )
 
 
+def with_reading(arguments: dict[str, Any]) -> Callable[[Any], Any]:
+    """Take --header and --quotes out of `arguments`. The result puts them on a source."""
+    from provenance.tables import Reading
+
+    header, quotes = arguments.pop("header"), arguments.pop("quotes")
+    given = (header, quotes) != (None, None)
+    return lambda source: Reading(source, header=header, quotes=quotes) if source and given else source
+
+
 def with_ids(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Turn --id, --by-position and --label into the arguments that the library takes."""
+    """Turn the options on a table into the arguments that the library takes."""
     from provenance.labels.records import ID, LABEL
 
+    # They describe the store or, in a command that reads none, the predictions.
+    if name := next((name for name in ("store", "labels", "predictions") if name in arguments), None):
+        arguments[name] = with_reading(arguments)(arguments[name])
     if "label" in arguments:
         arguments["label"] = arguments["label"] or LABEL
     by_position = arguments.pop("by_position")

@@ -12,7 +12,7 @@ from provenance.files import StrPath, refuse_existing, write_file
 from provenance.labels.differences import Differences
 from provenance.labels.items import Items, read_copy, read_items
 from provenance.labels.opening import Opening, dump_opening
-from provenance.labels.records import COMMITMENT_PREDICATE, ID, LABEL, Amendment, Commitment, Version
+from provenance.labels.records import COMMITMENT_PREDICATE, ID, LABEL, Amendment, Commitment, Ids, Version
 from provenance.labels.salts import SECRET_BYTES, public_key
 from provenance.records import encode, sha256
 from provenance.tables import Source
@@ -36,7 +36,7 @@ def commit(
     key: KeySource,
     out: StrPath,
     *,
-    id: str | None = "id",
+    id: Ids = "id",
     label: str = "label",
     table: str | None = None,
     query: str | None = None,
@@ -56,7 +56,7 @@ def amend(
     reason: str,
     remove: bool = False,
     trust: Trusted = (),
-    id: str | None = ID,
+    id: Ids = ID,
     label: str = LABEL,
     table: str | None = None,
     query: str | None = None,
@@ -114,6 +114,7 @@ def _sign(
         time,
         earlier,
         amendment,
+        items.spelling,
     )
     said = statement({"opening": record.opening}, COMMITMENT_PREDICATE, record)
     bundle = signer.bundle(said)

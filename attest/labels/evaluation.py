@@ -7,7 +7,7 @@ from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.labels.items import read_items
 from provenance.labels.measure import Joined, read_predictions
-from provenance.labels.records import Commitment, Evaluated, Used, make_view, peek_commitment
+from provenance.labels.records import Commitment, Evaluated, Ids, Used, make_view, peek_commitment
 from provenance.labels.salts import SECRET_BYTES, agree, public_key
 from provenance.predictions import Predictions
 from provenance.tables import Source
@@ -16,7 +16,7 @@ from verifier.trust import Trusted, principals
 
 
 def record_predictions(
-    run: Run, predictions: Source, *, id: str | None = "id", prediction: str = "prediction", score: str | None = None
+    run: Run, predictions: Source, *, id: Ids = "id", prediction: str = "prediction", score: str | None = None
 ) -> None:
     """Sign the predictions of a model of your own, as the stage `predictions`."""
     run.add(read_predictions(predictions, id, prediction, score), name="predictions")
@@ -27,7 +27,7 @@ def record_evaluation(
     store: Source,
     commitment: StrPath | None = None,
     *,
-    id: str | None = "id",
+    id: Ids = "id",
     label: str = "label",
     metric: str | None = None,
     negative: object = None,
@@ -46,9 +46,10 @@ def record_evaluation(
     default = run.policy.view if run.policy else make_view()
     view = make_view(metric or default.metric, default.negative if negative is None else negative)
     predictions = run.evidence().stage("predictions").record(Predictions)
-    items = read_items(store, id, label, table=table, query=query)
+    committed = None if commitment is None else _commitment(run, commitment, trust)
+    items = read_items(committed.spelt(store) if committed else store, id, label, table=table, query=query)
     joined = Joined.of(predictions, items, view, in_view="model" in run.stages)
-    record = evaluate(joined, None if commitment is None else _commitment(run, commitment, trust), run.id)
+    record = evaluate(joined, committed, run.id)
     run.add(record, name="evaluation", uses=["predictions"])
     return record
 

@@ -1,19 +1,21 @@
 """A label store in its one canonical form: (id, label) pairs, each id once, sorted by the id's UTF-8 bytes."""
 
 import struct
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from provenance import merkle
 from provenance.errors import InputError, LimitError
-from provenance.labels.records import Commitment, Unnamed
+from provenance.labels.records import Commitment, Ids, Unnamed
 from provenance.labels.salts import SALT_DIGITS, salt_key
 from provenance.metrics import MAX_CLASSES
 from provenance.records import encode
 from provenance.tables import Source, Table, read_table
-from provenance.tables.cells import gaps, spellings
+from provenance.tables.cells import gaps, spellings, time_text
 from provenance.tables.engine import scratch_table, session, threads
+from provenance.tables.headers import SAY_WHICH
+from provenance.tables.reading import reading
 from provenance.text import SHOWN
 
 BLOCK = 2**16
@@ -23,58 +25,77 @@ NO_ITEM = ("id", "total", "grand total", "sum")
 """The ids of a header that is repeated, and of a footer."""
 
 
+BETWEEN_NAMES = "\x1f"
+"""Parts the names of several id columns in a commitment."""
+
+
 def read_items(
-    store: Source, id: str | None = "id", label: str = "label", *, table: str | None = None, query: str | None = None
+    store: Source, id: Ids = "id", label: str = "label", *, table: str | None = None, query: str | None = None
 ) -> "Items":
-    """With `id=None`, an item's id is its row position, from 0, and a bare array of labels will do."""
-    return Items(keyed_table(store, id, label, table, query), id, label)
+    """With `id=None`, a bare array of labels will do."""
+    return Items(keyed_table(reading(store, table=table, query=query), id, label), id, label)
 
 
 def read_copy(
-    store: Source, committed: Commitment, id: str | None, label: str, table: str | None, query: str | None
+    store: Source, committed: Commitment, id: Ids, label: str, table: str | None, query: str | None
 ) -> "Items":
     """A store to compare with a commitment. Columns that the user did not name are looked for as committed."""
+    store = reading(committed.spelt(store), table=table, query=query)
     id = committed.id_column(id)
-    known_id = committed.columns[0] if isinstance(id, Unnamed) else id
+    known_id = committed.columns[0].split(BETWEEN_NAMES) if isinstance(id, Unnamed) else id
     known_label = committed.columns[1] if isinstance(label, Unnamed) else label
-    source = keyed_table(store, known_id, known_label, table, query)
-    found = (known_id if known_id and source.has(known_id) else id, known_label if source.has(known_label) else label)
-    if found == (known_id, known_label):
-        return Items(source, *found)
-    return read_items(store, *found, table=table, query=query)
+    source = keyed_table(store, known_id, known_label)
+    found = (
+        known_id if all(map(source.has, id_names(known_id))) else id,
+        known_label if source.has(known_label) else label,
+    )
+    return Items(source, *found) if found == (known_id, known_label) else read_items(store, *found)
 
 
-def keyed_table(
-    source: Source, id: str | None, column: str, table: str | None = None, query: str | None = None
-) -> Table:
-    if isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1:
-        source = {column: source}
-    return read_table(source, table=table, query=query, expect=[column] if id is None else [id, column])
+def keyed_table(source: Source, id: Ids, column: str) -> Table:
+    how = reading(source)
+    if isinstance(how.source, list | tuple) or getattr(how.source, "ndim", None) == 1:
+        how = reading(how, source={column: how.source})
+    return read_table(how, expect=[*id_names(id), column])
 
 
-def id_expression(source: Table, column: str | None) -> str:
-    if column is None and not source.ordered:
+def id_names(id: Ids) -> list[str]:
+    return [] if id is None else [id] if isinstance(id, str) else list(id)
+
+
+def id_expression(source: Table, id: Ids) -> str:
+    """An id of several columns is their values with / between them. A / or \\ within one gets a \\ before it."""
+    if id is None and not source.ordered:
         raise InputError(f"The rows of a table in {source.name} have no order. Give a query with ORDER BY.")
-    if column is None:
+    if id is None:
         return "(row_number() OVER () - 1)::VARCHAR"
-    if not source.has(column):
-        try:
-            source.find(column)
-        except InputError as error:
-            raise InputError(f"{error} Name the ids with --id, or bind by row with --by-position (id=None).") from None
-    return source.cell(column)
+    try:
+        names = [source.find(name) for name in id_names(id)]
+    except InputError as error:
+        raise InputError(
+            f"{error} Name the ids with --id, or bind by row with --by-position (id=None). "
+            "If there is no header, give --no-header."
+        ) from None
+    if not names or len(set(names)) < len(names):
+        raise InputError(f"Name each column of the ids of {source.name} once.")
+    if len(names) == 1:
+        return source.value(names[0])
+    parts = (rf"replace(replace(nullif({source.value(name)}, ''), '\', '\\'), '/', '\/')" for name in names)
+    joined = " || '/' || ".join(parts)
+    return f"coalesce({joined}, '')"
 
 
 class Items:
-    def __init__(self, source: Table, id: str | None, label: str) -> None:
+    def __init__(self, source: Table, id: Ids, label: str) -> None:
         self.name = source.name
         self.by_position = id is None
-        self.columns = str(id or ""), str(label)
+        self.columns = BETWEEN_NAMES.join(map(str, id_names(id))), str(label)
+        self.spelling = source.spelling
         self.table = scratch_table(self)
         """Has the columns id and label. An item's rowid is its place in the tree."""
         self._source = source  # its scratch file lives as long as it does
-        pairs = f"SELECT {id_expression(source, id)} AS id, {source.cell(label)} AS label FROM {source.rows}"
-        if id is not None and source.find(id) == source.find(label):
+        pairs = f"SELECT {id_expression(source, id)} AS id, {source.value(label)} AS label FROM {source.rows}"
+        if source.find(label) in map(source.find, id_names(id)):
             raise InputError(f"The ids and the labels of {self.name} must be different columns.")
         self.as_saved = f"(SELECT *, row_number() OVER () AS row FROM ({pairs}))"
         """The same items in the source's order and spelling."""
@@ -84,7 +105,7 @@ class Items:
             f"CREATE TABLE {self.table} AS FROM unsorted ORDER BY id; DROP TABLE unsorted"
         )
         self._size = self._check_ids()
-        self._settle_labels(id)
+        self._settle_labels(id_names(id))
 
     def __len__(self) -> int:
         return self._size
@@ -114,17 +135,19 @@ class Items:
             )
         return int(size)
 
-    def _settle_labels(self, id: str | None) -> None:
+    def _settle_labels(self, id: list[str]) -> None:
         found = dict(self.sql(f"SELECT label, count(*) FROM {self.table} GROUP BY label LIMIT {MAX_CLASSES + 1}"))
         if len(found) > MAX_CLASSES:
             raise LimitError(f"{self.name} has more than the limit of {MAX_CLASSES:,} different labels.")
-        if id is not None and 1 in found.values():
+        if id and 1 in found.values():
             suspects = f"SELECT id, label FROM {self.table} WHERE list_contains(?, lower(id))"
-            for item, label in self.sql(suspects, [*NO_ITEM, id.lower()]):
+            for item, label in self.sql(suspects, [*NO_ITEM, "/".join(id).lower()]):
                 if found[label] == 1:  # with a label that no other row has
                     where = self._rows("id = ?", item)
                     raise InputError(f"{self.name} has a second header or a total, {item!r}, in {where}. Remove it.")
-        spelling = spellings(sorted(found))
+        if self._source.header_assumed and not id and (name := self._source.find(self.columns[1])) in found:
+            raise InputError(f"{name!r} is a label of {self.name} too, so its first row could be data. {SAY_WHICH}")
+        spelling = spellings(sorted(found), self.spelling)
         by_case: dict[str, str] = {}
         missing = gaps(set(spelling.values()))
         for saved, label in spelling.items():
@@ -149,10 +172,15 @@ class Items:
 
     def look_up(self, ids: Collection[str], column: str = "label") -> dict[str, Any]:
         """The label (or the rowid) of each of `ids` that the store has."""
-        wanted = "SELECT unnest(?::JSON::VARCHAR[])"
-        return dict(
-            self.sql(f"SELECT id, {column} FROM {self.table} WHERE id IN ({wanted})", encode(list(ids)).decode())
+        wanted = "(SELECT unnest(?::JSON::VARCHAR[]) AS asked)"
+        found = dict(
+            self.sql(f"SELECT id, {column} FROM {self.table} WHERE id IN {wanted}", encode(list(ids)).decode())
         )
+        # Signed predictions may spell a time otherwise than the store. A proof needs the store's own spelling.
+        if column == "label" and len(found) < len(ids):
+            query = f"SELECT asked, label FROM {wanted} JOIN {self.table} ON {time_text('asked')} = {time_text('id')}"
+            found |= self.sql(query, encode([item for item in ids if item not in found]).decode())
+        return found
 
     def tree(self, secret: bytes, wanted: Collection[int] = ()) -> tuple[str, merkle.Paths]:
         """The salted root in hex, and the audit path of each wanted place."""

@@ -47,7 +47,7 @@ class Opening:
     @cached_property
     def items(self) -> Items:
         """The committed items, shown to have the committed root."""
-        items = read_items(self._path)
+        items = read_items(self._commitment.spelt(self._path))
         if (len(items), items.tree(self.secrets[-1])[0]) != (self._commitment.items, self._commitment.root):
             raise InputError(f"The items in {self._path} do not have the committed root.")
         return items

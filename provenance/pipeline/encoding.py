@@ -1,5 +1,6 @@
 """From raw tables to the angles that a feature map takes. The owner, operator and auditor all run this."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Sequence
 
@@ -7,11 +8,11 @@ import numpy as np
 
 from provenance.arrays import Floats, array_digest
 from provenance.errors import InputError
-from provenance.files import StrPath
 from provenance.pipeline.records import EncodedBatch, Fitted, Input, Preprocessing
 from provenance.pipeline.rows import classes_of, ids_of, stratified
 from provenance.records import encode, sha256
-from provenance.tables import Table, read_table
+from provenance.tables import Source, Table, read_table
+from provenance.tables.reading import reading
 from provenance.text import counted
 
 SEPARATION = 1e-7
@@ -24,7 +25,21 @@ class DirectionsError(InputError):
     found = 0
 
 
-def encode_tables(train: StrPath, evaluation: StrPath, declared: Preprocessing) -> Input:
+def encode_tables(train: Source, evaluation: Source, declared: Preprocessing, like: Input | None = None) -> Input:
+    """`like` is an encoding to compare with. If it read these tables in the first spelling, so does this."""
+    found = _encode(train, evaluation, declared)
+    if like and _digests(like) != _digests(found):
+        with contextlib.suppress(InputError):
+            earlier = _encode(reading(train, spelling=1), reading(evaluation, spelling=1), declared)
+            return earlier if _digests(earlier) == _digests(like) else found
+    return found
+
+
+def _digests(encoded: Input) -> tuple[str, str]:
+    return encoded.fitted.train.data, encoded.batch.data
+
+
+def _encode(train: Source, evaluation: Source, declared: Preprocessing) -> Input:
     fitted = fit(read_table(train, expect=[declared.id, declared.label]), declared)
     return Input(declared, fitted, encode_batch(read_table(evaluation, expect=[declared.id]), fitted, declared))
 

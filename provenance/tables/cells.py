@@ -1,9 +1,15 @@
 """One spelling for a value, whichever format held it."""
 
+import ast
+import contextlib
+import json
 import re
 import unicodedata
+import warnings
 from collections.abc import Collection
 from decimal import Decimal
+
+from provenance.tables.reading import Spelling
 
 SPACE = " \t\r\n\u00a0\ufeff"
 """What is dropped from both ends of a cell."""
@@ -52,7 +58,45 @@ def inert(cell: str, mark: str) -> str:
     return mark + cell if cell.startswith(tuple("=+-@")) and not re.fullmatch(r"-[0-9.]+", cell) else cell
 
 
-def spellings(cells: Collection[str]) -> dict[str, str]:
+def spellings(cells: Collection[str], spelling: Spelling) -> dict[str, str]:
     """The label of each of a column's cells. `1,0` is 1 only if all are like it, as it could also list two classes."""
     commas = all(re.fullmatch(r"-?[0-9]+,0", cell) for cell in cells)
-    return {cell: canonical_label(cell.replace(",", ".") if commas else cell) for cell in cells}
+    labels = {cell: canonical_label(cell.replace(",", ".") if commas else cell) for cell in cells}
+    if spelling > 1:
+        labels |= {cell: _list_text(label) for cell, label in labels.items() if label[:1] + label[-1:] == "[]"}
+    return labels
+
+
+def _list_text(text: str) -> str:
+    """A list as JSON or Python writes it, in compact JSON. Its order counts. Any other text stays as it is."""
+    for parse in (json.loads, ast.literal_eval):
+        with (
+            contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            if isinstance(value := parse(text), list):
+                return json.dumps(_whole(value), ensure_ascii=False, separators=(",", ":"))
+    return text
+
+
+def _whole(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_whole, value))
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def time_text(cell: str) -> str:
+    """In SQL, one text for each ISO 8601 time: in UTC if it has a zone, and a date if it is midnight and has none."""
+    clock = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d"
+    zone = r"(Z|[+-]\d\d(:?\d\d){0,2})"
+    # The fraction stays text, as a cast would drop nanoseconds.
+    whole = rf"regexp_replace(regexp_replace({cell}, '\.\d+', ''), '^({clock})([Z+-]|$)', '\1:00\2')"
+    fraction = rf"regexp_extract({cell}, '\.\d*[1-9]')"
+    zoned = f"timezone('UTC', try_cast({whole} AS TIMESTAMPTZ))::VARCHAR || {fraction} || '+00:00'"
+    local = f"regexp_replace(try_cast({whole} AS TIMESTAMP)::VARCHAR || {fraction}, ' 00:00:00$', '')"
+    time = rf"{clock}(:\d\d(\.\d+)?)?"
+    return (
+        f"CASE WHEN strlen({cell}) < 16 OR NOT contains({cell}, ':') THEN {cell} "
+        f"WHEN regexp_full_match({cell}, '{time}') THEN coalesce({local}, {cell}) "
+        f"WHEN regexp_full_match({cell}, '{time}{zone}') THEN coalesce({zoned}, {cell}) ELSE {cell} END"
+    )

@@ -4,15 +4,13 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 from provenance.errors import InputError
-from provenance.tables import grids
+from provenance.tables import delimited, grids
 from provenance.tables.engine import file_literal, identifier, literal, session
+from provenance.tables.reading import Reading, Source, Spelling, reading
 from provenance.tables.table import Table
-
-Source: TypeAlias = Any
-"""A path, a database URL, a data frame, a mapping from names to columns, or a Table."""
 
 SPREADSHEETS = (".xlsx", ".xlsm")
 JSON = (".jsonl", ".ndjson", ".json")
@@ -28,25 +26,31 @@ def read_table(
     `table` names a database table or a sheet; `query` is SQL for a database. `expect` names columns that
     the header has, which tells it from any title above it.
     """
-    if table and query:
+    how = reading(source, table=table, query=query)
+    if how.table and how.query:
         raise InputError("Give a table or a query, not both.")
-    if isinstance(source, Table):
-        return source
-    if not isinstance(source, str | os.PathLike):
-        return _from_columns(source)
-    location = os.fspath(source)
+    if isinstance(how.source, Table):
+        return how.source
+    found = _from_location(how, expect) if isinstance(how.source, str | os.PathLike) else _from_columns(how)
+    found.spelling = how.spelling
+    return found
+
+
+def _from_location(how: Reading, expect: Sequence[str]) -> Table:
+    location = os.fspath(how.source)
     if url := re.match(r"([a-z][a-z0-9]+)(?:[+:]\w+)?://(.*)", location, re.IGNORECASE | re.DOTALL):
         if url[1].lower() in ("postgres", "postgresql"):
             from provenance.tables.databases import from_postgres
 
-            return from_postgres(f"postgresql://{url[2]}", table, query)
+            return from_postgres(f"postgresql://{url[2]}", how.table, how.query)
         if url[1].lower() != "sqlite":
             raise InputError(f"Cannot read a {url[1]} URL. Give a file, sqlite:///FILE or postgresql://HOST/DATABASE.")
         location = url[2].removeprefix("/")
-    return _from_file(Path(location), table, query, expect)
+    return _from_file(Path(location), how, expect)
 
 
-def _from_file(path: Path, table: str | None, query: str | None, expect: Sequence[str]) -> Table:
+def _from_file(path: Path, how: Reading, expect: Sequence[str]) -> Table:
+    table, query = how.table, how.query
     if not os.path.isfile(path):
         if re.search(r"password\s*=|:.*@", str(path)):
             raise InputError("The store is no file, nor a URL like postgresql://USER@HOST/DATABASE.")
@@ -64,22 +68,34 @@ def _from_file(path: Path, table: str | None, query: str | None, expect: Sequenc
     if query or (table and suffix not in SPREADSHEETS):
         raise InputError(f"{path} is not a database, so it takes no {'query' if query else 'table name'}.")
     if suffix in SPREADSHEETS:
-        return grids.from_spreadsheet(path, table, expect)
-    if suffix == ".parquet" or magic.startswith(b"PAR1\x15"):
-        return _from_parquet(path)
-    return _from_json(path) if suffix in JSON else grids.from_text(path, expect)
+        grid = grids.from_spreadsheet(path, how, expect)
+    elif suffix == ".parquet" or magic.startswith(b"PAR1\x15"):
+        return _from_parquet(path, how.spelling)
+    elif suffix in JSON:
+        return _from_json(path)
+    else:
+        grid = delimited.from_text(path, how, expect)
+    grid.header_assumed = how.header is None
+    return grid
 
 
-def _from_parquet(path: Path) -> Table:
+def _from_parquet(path: Path, spelling: Spelling) -> Table:
     scan = f"read_parquet({file_literal(path)}, hive_partitioning = false)"
     with session(str(path)) as cursor:
         columns = [row[:2] for row in cursor.execute(f"DESCRIBE SELECT * FROM {scan}").fetchall()]
-    cells = [f"{_as_text(identifier(name), kind)} AS c{i}" for i, (name, kind) in enumerate(columns)]
-    return Table(str(path), [name for name, _ in columns], f"SELECT {', '.join(cells)} FROM {scan}")
+    cells = [f"{_as_text(identifier(name), kind, spelling)} AS c{i}" for i, (name, kind) in enumerate(columns)]
+    table = Table(str(path), [name for name, _ in columns], f"SELECT {', '.join(cells)} FROM {scan}")
+    table.float32 = {position for position, (_, kind) in enumerate(columns) if kind == "FLOAT"}
+    return table
 
 
-def _as_text(column: str, kind: str) -> str:
+def _as_text(column: str, kind: str, spelling: Spelling) -> str:
     """`cell_text`, in SQL."""
+    if spelling > 1 and kind == "TIMESTAMP WITH TIME ZONE":
+        return f"timezone('UTC', {column})::VARCHAR || '+00'"
+    if spelling > 1 and kind.endswith("]"):
+        shortest = f"::{kind.replace('FLOAT', 'VARCHAR')}::{kind.replace('FLOAT', 'DOUBLE')}"
+        return f"to_json({column}{shortest if kind.startswith('FLOAT') else ''})::VARCHAR"
     if kind == "BLOB":
         return f"coalesce(try(decode({column})), {column}::VARCHAR)"
     if not re.fullmatch(r"FLOAT|DOUBLE|DECIMAL\(.*\)", kind):
@@ -106,7 +122,8 @@ def _from_json(path: Path) -> Table:
     return Table(str(path), names, f"SELECT {cells} FROM read_json({options}, records = true, columns = {{{types}}})")
 
 
-def _from_columns(source: Any) -> Table:
+def _from_columns(how: Reading) -> Table:
+    source = how.source
     if isinstance(source, Mapping) or hasattr(source, "iloc"):
         pairs = list(source.items())
         if getattr(getattr(source, "index", None), "name", None) not in (None, *(name for name, _ in pairs)):
@@ -115,20 +132,41 @@ def _from_columns(source: Any) -> Table:
         pairs = [(name, source[name]) for name in getattr(source, "column_names", source.columns)]
     else:
         raise InputError(f"A table is a path, a URL, a data frame or a dict of columns; found {type(source).__name__}.")
-    columns = [_values(name, column) for name, column in pairs]
+    columns = [_values(name, column, how.spelling) for name, column in pairs]
     if len(lengths := set(map(len, columns))) > 1:
         raise InputError(f"The columns of a table have one length; found {sorted(lengths)}.")
-    return grids.from_rows("the table", [str(name) for name, _ in pairs], zip(*columns, strict=True))
+    table = grids.from_rows("the table", [str(name) for name, _ in pairs], zip(*columns, strict=True))
+    table.float32 = {position for position, (_, column) in enumerate(pairs) if _is_float32(column)}
+    return table
 
 
-def _values(name: object, column: Any) -> list[object]:
+def _is_float32(column: Any) -> bool:
+    if isinstance(column, list | tuple):
+        return all(type(value).__name__ == "float32" for value in column)
+    return str(getattr(column, "dtype", getattr(column, "type", ""))).lower() in ("float32", "float", "float[pyarrow]")
+
+
+def _values(name: object, column: Any, spelling: Spelling) -> list[object]:
     if (
         isinstance(column, str | bytes | Mapping | set)
         or not hasattr(column, "__iter__")
         or getattr(column, "ndim", 1) != 1
     ):
         raise InputError(f"Column {name!r} must be a sequence with one value for each row.")
+    if spelling > 1 and type(column).__name__ == "ndarray" and column.dtype.kind == "M":
+        return list(map(_plain, column))  # tolist would give a count of nanoseconds
     for method in ("to_pylist", "tolist"):
         if hasattr(column, method):
             column = getattr(column, method)()
+    if spelling > 1:
+        column = (_plain(value) if hasattr(value, "dtype") else value for value in column)
     return [value.item() if getattr(value, "ndim", None) == 0 else value for value in column]
+
+
+def _plain(value: Any) -> object:
+    """A NumPy time as its text, and an array as a list. NumPy's own text leaves out the middle of a long one."""
+    if str(value.dtype).startswith("datetime64") and not value.ndim:
+        return None if value != value else str(value)
+    if value.ndim != 1:
+        return value
+    return (value.astype(str).astype(float) if value.dtype == "float32" else value).tolist()

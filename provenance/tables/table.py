@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from provenance.errors import InputError, LimitError
-from provenance.tables.cells import SPACE, gaps, spellings
+from provenance.tables.cells import SPACE, gaps, spellings, time_text
 from provenance.tables.engine import literal, session
+from provenance.tables.reading import SPELLING, Spelling
 
 if TYPE_CHECKING:
     from provenance.arrays import Floats
@@ -34,6 +35,13 @@ class Table:
         self.ordered = ordered
         """Whether the rows have an order of their own, which those of a database table do not."""
         self.scan = scan
+        self.spelling: Spelling = SPELLING
+        self.header_assumed = False
+        """Whether the header is a row of a grid that the user did not say it was."""
+        self.float32: set[int] = set()
+        """The columns whose text is that of a float32 made wider, by position."""
+        self.doubts: dict[int, str] = {}
+        """For each column that has two readings, what to tell a user who needs it."""
         self._header = [cell.strip(SPACE) for cell in header]
         self.names = _unique(self._header)
         """The headers, trimmed. A repeated one is numbered, as `Length (1)` and `Length (2)`."""
@@ -72,17 +80,33 @@ class Table:
 
     def cell(self, column: str) -> str:
         """A column's trimmed text, as an SQL expression over `rows`."""
-        return f"coalesce({_trimmed(f'c{self._positions[self.find(column)]}')}, '')"
+        position = self._positions[self.find(column)]
+        if position in self.doubts:
+            raise InputError(self.doubts[position])
+        return f"coalesce({_trimmed(f'c{position}')}, '')"
+
+    def value(self, column: str) -> str:
+        """Like `cell`, for ids and labels: a time or a float32 has the text that it has in every other format."""
+        cell = self.cell(column)
+        if self.spelling == 1:
+            return cell
+        position = self._positions[self.find(column)]
+        if position in self.float32:
+            return f"CASE WHEN contains({cell}, '.') THEN {cell}::FLOAT::VARCHAR ELSE {cell} END"
+        return f"CASE WHEN contains(c{position}, ':') THEN {time_text(cell)} ELSE {cell} END"
 
     def text(self, column: str) -> list[str]:
         """A column as trimmed text. A missing cell is empty."""
+        return self.select(self.cell(column))
+
+    def select(self, expression: str) -> list[str]:
         with session(self.name) as cursor:
-            return [row[0] for row in cursor.execute(f"SELECT {self.cell(column)} FROM {self.rows}").fetchall()]
+            return [row[0] for row in cursor.execute(f"SELECT {expression} FROM {self.rows}").fetchall()]
 
     def labels(self, column: str) -> list[str]:
         """A column as canonical labels. A gap is an error, as it would pass for a class."""
-        cells = self.text(column)
-        spelling = spellings(set(cells))
+        cells = self.select(self.value(column))
+        spelling = spellings(set(cells), self.spelling)
         labels = [spelling[cell] for cell in cells]
         if missing := gaps(set(spelling.values())):
             row, label = next(pair for pair in enumerate(labels, 1) if pair[1] in missing)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from provenance.errors import InputError, LimitError
 from provenance.labels.items import read_items
-from provenance.tables import canonical_label, read_table
+from provenance.tables import Reading, canonical_label, read_table
 from provenance.tables.cells import SPACE
 from tests.labels.conftest import table
 
@@ -53,12 +53,13 @@ def test_a_file_as_people_save_it(desk, text):
     [
         ("", "is empty"),
         ("id,label\n", "no items"),
-        ("1,cat\n2,dog\n", "no column 'id'.*--by-position"),
+        ("1,cat\n2,dog\n", "could be a header or data"),
+        ("key,label\n1,cat\n", "no column 'id'.*--by-position"),
         ("id,label,label\n1,a,b\n", "more than one column 'label'"),
         ("id,label\n1,a\n2,b,c\n", "Line: 3"),
         ("id,label\n1,a\n2\n", "Line: 3"),
         ("id,label\r\n1,a\n2,b,c\n", "line 3: expected 2 columns"),
-        ('id,label\n1,"a\n2,b\n', "quote"),
+        ('id,label\n1,"a\n2,b\n', "--no-quotes"),
         ("id,label\n1,café\n".encode("cp1252"), "UTF-8"),
         ("id,label\n1,a\n".encode("utf-16"), "UTF-8"),
         ("id,label\n1,a\n2,b\n1,a\n", "repeats ids.*'1' in data rows 1, 3"),
@@ -155,7 +156,7 @@ def test_any_text_survives(tmp_path_factory, cells, separator):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_bytes(stream.getvalue().encode())
     expected = [cell.strip(SPACE) for cell in cells]
-    assert read_table(path, expect=["id", "note"]).text("note") == expected
+    assert read_table(Reading(path, quotes=True), expect=["id", "note"]).text("note") == expected
     assert read_table(table(cells, "note")).text("note") == expected
 
 

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from provenance.errors import InputError
+from provenance.labels.items import id_expression, id_names
+from provenance.labels.records import Ids
 from provenance.tables import Source, Table, read_table
 from verifier.audit.batch import Batch
 
@@ -18,7 +20,7 @@ def read_batch(
     *,
     features: Sequence[str] = (),
     drop: Sequence[str] = (),
-    id: str | None = None,
+    id: Ids = None,
     label: str | None = None,
     prediction: str | None = None,
     score: str | None = None,
@@ -27,9 +29,10 @@ def read_batch(
 
     A role that is not given goes to the column of its own name, if there is one that is not dropped or a feature.
     """
-    roles = {"id": id, "label": label, "prediction": prediction, "score": score}
+    ids = id_names(id)
+    roles = {"id": ids[0] if ids else None, "label": label, "prediction": prediction, "score": score}
     table = read_table(source, expect=[*features, *filter(None, roles.values())])
-    spoken_for = {table.find(name) for name in (*features, *drop)}
+    spoken_for = {table.find(name) for name in (*features, *drop, *ids[1:])}
     own = {role for role in roles if not roles[role] and table.has(role) and table.find(role) not in spoken_for}
     found = {role: table.find(name or role) for role, name in roles.items() if name or role in own}
     taken = {*found.values(), *spoken_for, *filter(UNNAMED.fullmatch, table.names)}
@@ -53,7 +56,7 @@ def read_batch(
         _classes(table, found.get("prediction")),
         _classes(table, found.get("label")),
         values[:, -1] if "score" in found else None,
-        np.array(table.text(found["id"]), object) if "id" in found else None,
+        np.array(table.select(id_expression(table, ids or found["id"])), object) if "id" in found else None,
     )
     return batch, columns
 
