@@ -50,15 +50,15 @@ def _encoding(run: Evidence, trust: Trust, data: tuple[StrPath, StrPath]) -> Inp
     from provenance.pipeline.encoding import encode_tables
 
     approved = trust.policy.pipeline if trust.policy else None
-    if approved:
-        return encode_tables(*data, approved.declaration.preprocessing)
     if "input" not in run.stages:
+        if approved:
+            return encode_tables(*data, approved.declaration.preprocessing)
         raise UsageError("The run records no input, so there is nothing to compare with --data. Leave it out.")
     try:
         declared = run.stage("input").record(Input)
     except InputError:
         return None  # The input contract blocks a malformed record.
-    return encode_tables(*data, declared.preprocessing)
+    return encode_tables(*data, (approved.declaration if approved else declared).preprocessing, like=declared)
 
 
 def _provider(run: Evidence, service: Any) -> Any:

@@ -27,12 +27,23 @@ class DirectionsError(InputError):
 
 def encode_tables(train: Source, evaluation: Source, declared: Preprocessing, like: Input | None = None) -> Input:
     """`like` is an encoding to compare with. If it read these tables in the first spelling, so does this."""
-    found = _encode(train, evaluation, declared)
-    if like and _digests(like) != _digests(found):
-        with contextlib.suppress(InputError):
-            earlier = _encode(reading(train, spelling=1), reading(evaluation, spelling=1), declared)
-            return earlier if _digests(earlier) == _digests(like) else found
-    return found
+    try:
+        found = _encode(train, evaluation, declared)
+    except InputError:
+        if earlier := _as_first_spelt(train, evaluation, declared, like):
+            return earlier
+        raise
+    if like is None or _digests(like) == _digests(found):
+        return found
+    return _as_first_spelt(train, evaluation, declared, like) or found
+
+
+def _as_first_spelt(train: Source, evaluation: Source, declared: Preprocessing, like: Input | None) -> Input | None:
+    with contextlib.suppress(InputError):
+        earlier = like and _encode(reading(train, spelling=1), reading(evaluation, spelling=1), declared)
+        if like and earlier and _digests(earlier) == _digests(like):
+            return earlier
+    return None
 
 
 def _digests(encoded: Input) -> tuple[str, str]:

@@ -4,23 +4,30 @@ from collections import Counter
 from collections.abc import Sequence
 
 from provenance.errors import InputError
-from provenance.labels.items import Items
-from provenance.labels.records import View
+from provenance.labels.items import NO_ITEM, Items, id_expression
+from provenance.labels.records import Ids, View
 from provenance.records import sha256
 from provenance.tables import Table
 from provenance.text import some
 
 
-def ids_of(table: Table, column: str) -> list[str]:
-    ids = table.text(column)
+def ids_of(table: Table, column: Ids) -> list[str]:
+    ids = table.text(column) if isinstance(column, str) else table.select(id_expression(table, column))
     if not ids:
         raise InputError(f"{table.name} has a header but no rows.")
     if unusable := [item for item, count in Counter(ids).items() if count > 1 or not item]:
         raise InputError(f"{table.name} has empty or repeated ids: {some(unusable)}. Each row needs one of its own.")
+    refuse_total(table, ids)
     return ids
 
 
-def classes_of(table: Table, id: str | None, column: str, negative: str | None) -> list[str]:
+def refuse_total(table: Table, ids: Sequence[str]) -> None:
+    """Below numbered rows, one called Total is a spreadsheet's footer."""
+    if ids[-1].lower() in NO_ITEM and ids[1:] and all(any(map(str.isdigit, item)) for item in ids[:-1]):
+        raise InputError(f"{table.name} has a second header or a total, {ids[-1]!r}, in its last row. Remove it.")
+
+
+def classes_of(table: Table, id: Ids, column: str, negative: str | None) -> list[str]:
     Items(table, id, column)  # refuses what a label store would
     return in_view(table, table.labels(column), negative)
 

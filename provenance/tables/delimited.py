@@ -47,8 +47,10 @@ def from_text(path: Path, how: Reading, expect: Sequence[str]) -> Table:
             quotes, doubts = text.weigh_quotes()
     # Commitments of spelling 1 hold what DuckDB made of stray spaces and quotes.
     if line_end and (plain or (how.spelling == 1 and _well_quoted(lines, separator, skip))):
-        return Table(str(path), header, scan(path, separator, line_end, skip, len(header), quotes=quotes))
-    table = from_rows(str(path), header, text.rows(quotes))
+        table = Table(str(path), header, scan(path, separator, line_end, skip, len(header), quotes=quotes))
+    else:
+        table = from_rows(str(path), header, text.rows(quotes))
+    table.semicolons = separator == ";"
     table.doubts = doubts if how.spelling > 1 else {}
     return table
 

@@ -27,7 +27,7 @@ class Reading:
     spelling: Spelling = SPELLING
 
 
-def reading(source: Source, **options: Any) -> Reading:
+def reading(source: Source, /, **options: Any) -> Reading:
     """`source` with those of the options that are not None."""
     known = source if isinstance(source, Reading) else Reading(source)
     return replace(known, **{name: value for name, value in options.items() if value is not None})

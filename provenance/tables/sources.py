@@ -113,7 +113,7 @@ def _from_json(path: Path) -> Table:
         ).fetchall()
     names = list(dict.fromkeys(key for keys, _ in head for key in keys or () if key))
     # One object of whole columns would pass for one row.
-    if not names or {kind for _, kinds in head for kind in kinds or ()} <= {"ARRAY", "OBJECT"}:
+    if not names or (len(head) == 1 and set(head[0][1]) <= {"ARRAY", "OBJECT"}):
         raise InputError(f"Cannot read {path}: expected one JSON object for each row.")
     types = ", ".join(f"{literal(name)}: 'JSON'" for name in names)
     # The number 7.0 is 7. The JSON of a string ends in a quote.

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 MAX_COLUMNS = 20_000
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?")
 
-_THOUSANDS = r"[+-]?[1-9][0-9]{0,2},[0-9]{3}"
+_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+_PLAIN_NUMBERS = "Save numbers with a decimal point and no other separator, and with commas between columns."
 
 
 def header_key(name: str) -> str:
@@ -38,6 +39,8 @@ class Table:
         self.spelling: Spelling = SPELLING
         self.header_assumed = False
         """Whether the header is a row of a grid that the user did not say it was."""
+        self.semicolons = False
+        """Whether they part the cells, as they do where a comma marks decimals."""
         self.float32: set[int] = set()
         """The columns whose text is that of a float32 made wider, by position."""
         self.doubts: dict[int, str] = {}
@@ -130,7 +133,23 @@ class Table:
         values, unread = np.array(parsed, dtype=np.float64), np.ma.getmaskarray(parsed)
         for position in np.flatnonzero(unread.any(axis=0)).tolist():
             values[:, position] = self._with_commas(columns[position])
+        if self.spelling > 1 and (self.semicolons or unread.any()):
+            self._check_points(
+                [column for column, commas in zip(columns, unread.any(axis=0), strict=True) if not commas]
+            )
         return values
+
+    def _check_points(self, columns: Sequence[str]) -> None:
+        """Where commas may mark decimals, 13.000 is read only if some other number shows that points do."""
+        doubt = None
+        for column in columns:
+            for row, cell in enumerate(self.text(column), 1):
+                if "." in cell and not re.fullmatch(_THOUSANDS, cell):
+                    return
+                if "." in cell and not doubt:
+                    doubt = f"row {row}: the point of {cell!r} in column {column!r}"
+        if doubt:
+            raise InputError(f"{self.name}, {doubt} could mark decimals or thousands. {_PLAIN_NUMBERS}")
 
     def _with_commas(self, column: str) -> list[float]:
         """A column with decimal commas, provided that they cannot be separators of thousands."""
@@ -148,7 +167,7 @@ class Table:
         if commas and (any("." in cell for cell in cells) or all(re.fullmatch(_THOUSANDS, c) for _, c in commas)):
             raise InputError(
                 f"{self.name}, row {commas[0][0]}: the comma of {commas[0][1]!r} in column {column!r} could mark "
-                "decimals or thousands. Save numbers with a decimal point and no other separator."
+                f"decimals or thousands. {_PLAIN_NUMBERS}"
             )
         return values
 

@@ -8,6 +8,7 @@ import numpy as np
 from provenance.errors import InputError
 from provenance.labels.items import id_expression, id_names
 from provenance.labels.records import Ids
+from provenance.pipeline.rows import refuse_total
 from provenance.tables import Source, Table, read_table
 from verifier.audit.batch import Batch
 
@@ -51,12 +52,15 @@ def read_batch(
             f"{table.name}, row {row + 1}: {numeric[column]!r} is missing or infinite. "
             "Give the rows as the model saw them, after any imputation."
         )
+    items = table.select(id_expression(table, ids or found["id"])) if "id" in found else None
+    if items:
+        refuse_total(table, items)
     batch = Batch(
         values[:, : len(columns)],
         _classes(table, found.get("prediction")),
         _classes(table, found.get("label")),
         values[:, -1] if "score" in found else None,
-        np.array(table.select(id_expression(table, ids or found["id"])), object) if "id" in found else None,
+        np.array(items, object) if items else None,
     )
     return batch, columns
 
