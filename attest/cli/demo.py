@@ -4,6 +4,7 @@ import sys
 import click
 
 from attest.cli.init import note_unused, table_options
+from attest.cli.labels_options import with_reading
 from attest.cli.output import EXIT_STATUS, plain
 
 
@@ -15,9 +16,10 @@ def command(
     data: str | None,
     label: str,
     negative: str | None,
-    id: str | None,
+    id: tuple[str, ...],
     secret: bytes | None,
     shots: int | None,
+    **reading: bool | None,
 ) -> None:
     """Sign and verify a kernel run, then catch three frauds.
 
@@ -28,7 +30,8 @@ def command(
     from attest.pipeline.split import split_table
     from verifier import verify
 
-    split = split_table(data, label, negative, id, secret=secret) if data else breast_cancer(secret)
+    source = with_reading(reading)(data)
+    split = split_table(source, label, negative, id, secret=secret) if data else breast_cancer(secret)
     note_unused(split)
     click.echo("The custodian commits to the labels, the owner signs a policy, the operator runs it.", err=True)
     demo = Demo.create(folder, split, shots)

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from attest.cli.labels_options import reading_options, with_reading
 from attest.cli.output import plain
 from attest.cli.trust import options
 from provenance.files import read_file
@@ -14,7 +15,10 @@ table_options = options(
     click.option("--data", metavar="FILE", help="A table of features and labels."),
     click.option("--label", default="label", metavar="COLUMN", show_default=True, help="Its column of labels."),
     click.option("--negative", metavar="VALUE", help="Count this label as 0 and every other as 1."),
-    click.option("--id", metavar="COLUMN", help="Its column of ids, if it has one."),
+    click.option(
+        "--id", metavar="COLUMN", multiple=True, help="Its column of ids, if it has one. Repeat it for several."
+    ),
+    reading_options,
     click.option(
         "--secret",
         metavar="FILE",
@@ -38,11 +42,12 @@ def command(
     data: str | None,
     label: str,
     negative: str | None,
-    id: str | None,
+    id: tuple[str, ...],
     secret: bytes | None,
     shots: int | None,
     operator: str | None,
     custodian: str | None,
+    **reading: bool | None,
 ) -> None:
     """Set up a project: your key, a policy and a kernel pipeline.
 
@@ -54,7 +59,7 @@ def command(
     if data:
         from attest.pipeline.split import split_table
 
-        split = split_table(data, label, negative, id, secret=secret)
+        split = split_table(with_reading(reading)(data), label, negative, id, secret=secret)
         note_unused(split)
     elif shots or negative or id or label != "label":
         raise click.UsageError("--label, --negative, --id and --shots describe a pipeline, which needs --data.")

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from attest.cli.labels_options import store_options, with_ids
+from attest.cli.labels_options import store_options, with_ids, with_reading
 from attest.cli.output import check_output, force_option, plain
 from attest.cli.trust import given_options, trust_options
 
@@ -28,7 +28,7 @@ def command(run: str, out: str, force: bool, store: str | None, opening: str | N
         raise click.UsageError("Give --labels and --opening together.")
     check_output(out, run, force=force)
     Path(out).unlink(missing_ok=True)  # or a failure would leave an earlier verdict to pass for this one
-    arguments = with_ids(arguments)
+    store = with_reading(with_ids(arguments))(store)
     columns = {name: arguments.pop(name) for name in ("id", "label", "table", "query")}
     report = make_report(run, store=LabelStore(store, opening, **columns) if store and opening else None, **arguments)
     report.save(out, force=force)

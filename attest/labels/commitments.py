@@ -8,7 +8,7 @@ from attest.signing import KeySource, Signer, load_signer
 from provenance.clock import now
 from provenance.envelope import statement
 from provenance.errors import InputError
-from provenance.files import StrPath, refuse_existing, write_file
+from provenance.files import StrPath, refuse_existing, write_files
 from provenance.labels.differences import Differences
 from provenance.labels.items import Items, read_copy, read_items
 from provenance.labels.opening import Opening, dump_opening
@@ -118,6 +118,5 @@ def _sign(
     )
     said = statement({"opening": record.opening}, COMMITMENT_PREDICATE, record)
     bundle = signer.bundle(said)
-    write_file(paths[1], opening, private=True)  # first: a commitment without its opening is of no use
-    write_file(paths[0], bundle)
+    write_files({paths[1]: opening, paths[0]: bundle}, private=[paths[1]])
     return Committed(*paths, sha256(encode(said)), record)

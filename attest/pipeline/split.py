@@ -12,10 +12,13 @@ import numpy as np
 from attest.pipeline.pseudonyms import ids_tell, order_tells, pseudonyms
 from provenance.arrays import Floats
 from provenance.errors import InputError
+from provenance.labels.items import id_names
+from provenance.labels.records import Ids
 from provenance.pipeline.rows import classes_of, ids_of, in_view, stratified
 from provenance.records import encode
 from provenance.tables import Source, Table, canonical_label, read_table
 from provenance.tables.cells import inert
+from provenance.tables.reading import reading
 
 EVALUATION_ROWS = 128
 MIN_ROWS = 10
@@ -43,7 +46,7 @@ class Split:
 
 
 def split_table(
-    source: Source, label: str, negative: str | None = None, id: str | None = None, *, secret: bytes | None = None
+    source: Source, label: str, negative: str | None = None, id: Ids = None, *, secret: bytes | None = None
 ) -> Split:
     """Half of the rows train, a fifth (128 at most) are evaluated, and the rest are a pool for calibration.
 
@@ -57,32 +60,34 @@ def split_table(
         )
     table = read_table(source, expect=[label])
     label = table.find(label)
-    id = table.find(id or "id") if id or table.has("id") else None
-    labels = classes_of(table, id, label, None)
+    named = [table.find(name) for name in id_names(id) or filter(table.has, ["id"])]
+    labels = classes_of(table, named or None, label, None)
     if negative is not None:
         wanted = canonical_label(negative)
         negative = next((known for known in set(labels) if known.casefold() == wanted.casefold()), wanted)
     classes = in_view(table, labels, negative)
-    columns, values = _numeric(table, [name for name in table.names if name not in (id, label)])
+    columns, values = _numeric(table, [name for name in table.names if name not in (*named, label)])
     identifiers = [name for name in columns if IDENTIFIER.fullmatch(name)]
     if len(labels) < MIN_ROWS or len(columns) == len(identifiers):
         raise InputError(f"{table.name} needs at least {MIN_ROWS} rows, and a column of numbers beside {label}.")
 
     cells = _spelt(values)
-    own = ids_of(table, id) if id else None
+    own = ids_of(table, named) if named else None
     ids = pseudonyms(secret, "id", own or cells)
     lots = pseudonyms(secret, "lot", ids)
     telling = [n for n in identifiers if order_tells(np.nan_to_num(values[:, columns.index(n)]).tolist(), labels, lots)]
     if telling:
         cells = _spelt(values[:, [name not in telling for name in columns]])
         columns, identifiers = ([name for name in names if name not in telling] for names in (columns, identifiers))
-    if id and own and ids_tell(own, labels, lots):
-        telling.insert(0, id)
+    if own and ids_tell(own, labels, lots):
+        telling[:0] = named
     elif own:
         ids = own
     train, rest = _draw(sorted(range(len(ids)), key=ids.__getitem__), lots, classes, (len(ids) + 1) // 2, seed=1)
     batch, pool = _draw(rest, lots, classes, min(EVALUATION_ROWS, len(ids) // 5), seed=2)
-    header = [id or "id", *columns]
+    # Later readers get no --header, so a header of numbers needs a name that marks it as one.
+    renamed = not named or (reading(source).header is not None and not table.has("id"))
+    header = ["id" if renamed else "/".join(named), *columns]
     ids, labels = _as_text(ids), _as_text(labels)
     files = {
         "data/train.csv": _csv([*header, label], ([ids[r], *cells[r].split(","), labels[r]] for r in train)),
@@ -92,7 +97,7 @@ def split_table(
         "private/split.secret": secret + b"\n",
     }
     features = [name for name in columns if name not in identifiers]
-    text = [name for name in table.names if name not in (id, label, *columns, *telling)]
+    text = [name for name in table.names if name not in (*named, label, *columns, *telling)]
     return Split(files, header[0], label, negative, features, identifiers, text, telling)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from provenance.errors import InputError
-from provenance.labels.items import NO_ITEM, Items, id_expression
+from provenance.labels.items import NO_ITEM, Items, id_expression, id_names
 from provenance.labels.records import Ids, View
 from provenance.records import sha256
 from provenance.tables import Table
@@ -12,7 +12,8 @@ from provenance.text import some
 
 
 def ids_of(table: Table, column: Ids) -> list[str]:
-    ids = table.text(column) if isinstance(column, str) else table.select(id_expression(table, column))
+    names = id_names(column)
+    ids = table.text(names[0]) if len(names) == 1 else table.select(id_expression(table, names))
     if not ids:
         raise InputError(f"{table.name} has a header but no rows.")
     if unusable := [item for item, count in Counter(ids).items() if count > 1 or not item]:

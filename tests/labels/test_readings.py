@@ -228,3 +228,12 @@ def test_points_that_could_mark_thousands(desk):
 def test_a_total_is_no_row_of_a_batch(desk):
     with pytest.raises(InputError, match="'Sum', in its last row"):
         read_batch(desk.file("id,x\n1,4\n2,5\nSum,9\n"))
+
+
+@pytest.mark.parametrize("ids", [("--id", "1"), ("--id", "1", "--id", "2")])
+def test_a_project_from_a_table_with_no_header(desk, cli, ids):
+    rows = np.random.default_rng(0).random((20, 2)).round(2)
+    data = desk.file("".join(f"{n},{n % 3},{x},{y},{int(x > y)}\n" for n, (x, y) in enumerate(rows)))
+    assert "--no-header" in cli("init", desk.path(), "--data", data, "--label", "5", *ids).output
+    assert cli("init", folder := desk.path(), "--data", data, "--label", "5", *ids, "--no-header").exit_code == 0
+    assert sum(len(read_table(path)) for path in (*folder.glob("data/*.csv"), folder / "private/pool.csv")) == 20
