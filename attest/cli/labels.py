@@ -14,6 +14,7 @@ from attest.cli.labels_options import (
     prediction_options,
     store_options,
     with_ids,
+    with_reading,
 )
 from attest.cli.output import plain
 from attest.cli.trust import trust_options
@@ -88,7 +89,7 @@ def reference(target: str, out: str | None, policy: str | None, trust: Any, sign
     """Sign the true result for a sealed run, or for predictions."""
     from attest import labels
 
-    with_ids(arguments)
+    source = with_reading(with_ids(arguments))(target)
     if os.path.isdir(target):
         if out:
             raise click.UsageError("The reference of a run goes into the run: leave out --out.")
@@ -96,7 +97,7 @@ def reference(target: str, out: str | None, policy: str | None, trust: Any, sign
             del arguments[column]
         record = labels.reference(target, policy=policy, trust=trust, signer=signer, **arguments)
     elif out and not (policy or trust or signer or arguments.pop("force")):
-        record = labels.reference_predictions(target, out=out, **arguments)
+        record = labels.reference_predictions(source, out=out, **arguments)
     else:
         raise click.UsageError(
             "Give a run folder, or a table of predictions with --out and no --policy, --signer or --force."

@@ -22,6 +22,7 @@ from provenance.labels.records import (
     MAX_SIGNED_BYTES,
     REFERENCE_PREDICATE,
     Evaluated,
+    Ids,
     Reference,
     make_view,
     matrix_digest,
@@ -146,7 +147,7 @@ def reference_predictions(
     negative: object = None,
     subset: bool = False,
     publish_matrix: bool = False,
-    id: str | None = "id",
+    id: Ids = "id",
     prediction: str = "prediction",
     score: str = "score",
 ) -> Reference:
@@ -161,7 +162,10 @@ def reference_predictions(
     signer, view = load_signer(key), make_view(metric, negative)
     signed = open_commitment(read_given(commitment), [signer.principal], commitment)
     said = read_predictions(
-        predictions, signed.content.id_column(id), prediction, score if view.metric == "roc_auc" else None
+        signed.content.spelt(predictions),
+        signed.content.id_column(id),
+        prediction,
+        score if view.metric == "roc_auc" else None,
     )
     joined = Joined.of(said, Opening(opening, signed.content).items, view)
     _check_coverage(said, signed, subset)

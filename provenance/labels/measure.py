@@ -11,27 +11,26 @@ from functools import cached_property
 from provenance import metrics
 from provenance.errors import InputError
 from provenance.labels.items import Items, id_expression, keyed_table
-from provenance.labels.records import View
+from provenance.labels.records import Ids, View
 from provenance.labels.salts import derive, leaf, salt, salt_key
 from provenance.merkle import merkle_root
 from provenance.predictions import Predictions
 from provenance.records import encode
 from provenance.tables import Source
-from provenance.tables.engine import session
+from provenance.tables.reading import reading
 from provenance.text import some
 
 _FRACTION = re.compile(r"[+-]?(\d*[.,]\d+(e-\d+)?|\de-\d+)", re.IGNORECASE)
 
 
 def read_predictions(
-    source: Source, id: str | None = "id", prediction: str = "prediction", score: str | None = None
+    source: Source, id: Ids = "id", prediction: str = "prediction", score: str | None = None
 ) -> Predictions:
     """A table of predictions. Scores are read only where `score` names their column."""
-    if isinstance(source, Predictions):
-        return source
+    if isinstance(given := reading(source).source, Predictions):
+        return given
     table = keyed_table(source, id, prediction)
-    with session(table.name) as cursor:
-        ids = [row[0] for row in cursor.execute(f"SELECT {id_expression(table, id)} FROM {table.rows}").fetchall()]
+    ids = table.select(id_expression(table, id))
     labels = table.labels(prediction)
     scores = table.numbers([score])[:, 0].tolist() if score else None
     if not ids:

@@ -1,6 +1,7 @@
 """What is signed about labels. None of it holds an item's label or a salt, except a disclosure."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta
@@ -12,6 +13,7 @@ from provenance.metrics import Confusion, check_metric, positive_class
 from provenance.predictions import Predictions
 from provenance.records import Digest, Record, StageRecord, decode, encode, sha256
 from provenance.tables.cells import canonical_label
+from provenance.tables.reading import Source, Spelling, reading
 
 COMMITMENT_PREDICATE = "urn:qattest:commitment:v1"
 REFERENCE_PREDICATE = "urn:qattest:reference:v1"
@@ -23,6 +25,8 @@ COMMITMENT_FILE = "commitment.json"
 MAX_SIGNED_BYTES = 64 * 2**20
 MAX_PROOFS = 25_000
 
+Ids: TypeAlias = str | Sequence[str] | None
+"""The column of ids, or the columns whose values together make an id. With None, it is the row's position, from 0."""
 Level: TypeAlias = Literal["conclusion", "aggregate", "item"]
 Count = Annotated[int, Meta(ge=0)]
 
@@ -63,14 +67,20 @@ class Commitment(Record, frozen=True):
     """By the custodian's own clock: shown, never relied on."""
     earlier: list[Version]
     amendment: Amendment | None
+    spelling: Spelling = 1
+    """How values became text. Every version of a store keeps that of the first."""
 
     @property
     def version(self) -> int:
         return len(self.earlier) + 1
 
-    def id_column(self, named: str | None) -> str | None:
+    def id_column(self, named: Ids) -> Ids:
         """A store that was bound by row position is always read that way."""
         return None if self.by_position else named
+
+    def spelt(self, source: Source) -> Source:
+        """A table whose values are to be spelt as the committed ones were."""
+        return reading(source, spelling=self.spelling)
 
 
 def peek_commitment(bundle: bytes, what: str) -> tuple[Commitment, str]:

@@ -10,7 +10,7 @@ from provenance.labels.differences import Differences
 from provenance.labels.items import read_copy
 from provenance.labels.measure import Joined, read_predictions
 from provenance.labels.opening import Opening
-from provenance.labels.records import ID, LABEL, make_view
+from provenance.labels.records import ID, LABEL, Ids, make_view
 from provenance.tables import Source
 from provenance.text import some
 from verifier.labels import claims, diagnosis
@@ -34,7 +34,7 @@ def verify_store(
     negative: object = None,
     materiality: float = 0.0,
     subset: bool = False,
-    id: str | None = ID,
+    id: Ids = ID,
     label: str = LABEL,
     prediction: str = "prediction",
     score: str = "score",
@@ -67,7 +67,9 @@ def verify_store(
         covered: list[Outcome] = []
         if predictions is not None:
             with users_input():
-                said = read_predictions(predictions, ids, prediction, score if view.metric == "roc_auc" else None)
+                said = read_predictions(
+                    signed.content.spelt(predictions), ids, prediction, score if view.metric == "roc_auc" else None
+                )
                 true = Joined.of(said, found.committed if found else items, view)
                 compared |= _effect(true, found, materiality, details)
             covered += claims.coverage(len(said.ids), signed.content.items, subset)
