@@ -12,7 +12,7 @@ from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
 from policies.principals import Principal
 from provenance.files import StrPath
 from provenance.labels.measure import read_predictions
-from provenance.labels.records import REFERENCE_PREDICATE, Reference, make_view, matrix_digest
+from provenance.labels.records import REFERENCE_PREDICATE, Ids, Reference, make_view, matrix_digest
 from provenance.metrics import FROM_MATRIX, Confusion
 from provenance.tables import Source
 from verifier.labels import claims
@@ -48,7 +48,7 @@ def verify_result(
     rounded: bool = False,
     subset: bool = False,
     latest: Latest = None,
-    id: str | None = "id",
+    id: Ids = "id",
     prediction: str = "prediction",
     score: str = "score",
 ) -> Verdict:
@@ -76,7 +76,10 @@ def verify_result(
             )
         with users_input():
             said = read_predictions(
-                predictions, signed.content.id_column(id), prediction, score if view.metric == "roc_auc" else None
+                signed.content.spelt(predictions),
+                signed.content.id_column(id),
+                prediction,
+                score if view.metric == "roc_auc" else None,
             )
         claims.check_binding(true, signed, said, None, EXACT)
         if view.metric == "roc_auc" and true.matrix:
