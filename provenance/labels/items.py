@@ -1,7 +1,7 @@
 """A label store in its one canonical form: (id, label) pairs, each id once, sorted by the id's UTF-8 bytes."""
 
 import struct
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 

@@ -117,8 +117,9 @@ def _split(lines: Iterable[str], separator: str, quotes: bool, *, strict: bool =
     if quotes and strict:  # which would refuse spaces after a closing quote
         padded = re.compile(rf'(?<=[^"{separator}])("(?:"")*+) +(?=[{separator}]|\r?$)')
         lines = (padded.sub(r"\1", line) if '" ' in line else line for line in lines)
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict, quoting=quoting)
+    return csv.reader(
+        lines, delimiter=separator, skipinitialspace=True, strict=strict, quotechar='"' if quotes else None
+    )
 
 
 def _fit(rows: Rows, expect: Sequence[str]) -> tuple[bool, int, int]:

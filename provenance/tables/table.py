@@ -134,9 +134,7 @@ class Table:
         for position in np.flatnonzero(unread.any(axis=0)).tolist():
             values[:, position] = self._with_commas(columns[position])
         if self.spelling > 1 and (self.semicolons or unread.any()):
-            self._check_points(
-                [column for column, commas in zip(columns, unread.any(axis=0), strict=True) if not commas]
-            )
+            self._check_points([columns[position] for position in np.flatnonzero(~unread.any(axis=0)).tolist()])
         return values
 
     def _check_points(self, columns: Sequence[str]) -> None:
