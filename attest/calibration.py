@@ -1,9 +1,9 @@
 """Signing a calibration of the statistical audit."""
 
 from attest.signing import KeySource, load_signer
-from provenance.arrays import array_digest
-from provenance.envelope import statement
 from provenance.files import MAX_FILE_BYTES, StrPath, write_file
+from provenance.format.arrays import array_digest
+from provenance.format.envelope import statement
 from verifier.audit.records import PREDICATE, Calibration
 
 

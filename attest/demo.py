@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from attest.drill.forgery import Forgery
 from attest.drill.tampering import Tampering
-from attest.forge import Forgery
 from attest.interventions import psd_preserving_substitution
 from attest.labels import commit, record_evaluation, reference
 from attest.pipeline import run_pipeline

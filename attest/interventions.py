@@ -18,8 +18,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats
 from provenance.errors import InputError
+from provenance.format.arrays import Floats
 from verifier.audit.batch import Batch
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from policies.principals import Principal, load_principal, load_root
 from policies.regimes import regime_name
 from policies.responses import response_name
 from provenance.files import MAX_FILE_BYTES, StrPath, read_file, write_file
+from provenance.format.records import FORMAT, encode
 from provenance.labels.records import make_view
-from provenance.records import FORMAT, encode
 from provenance.settings import read_settings
 from verifier.labels.versions import open_commitment, read_given
 

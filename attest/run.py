@@ -9,20 +9,20 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from attest.anchors import Anchoring, listed, read_premise
-from attest.chain import Chain
+from attest.recording.anchors import Anchoring, listed, read_premise
+from attest.recording.chain import Chain
 from attest.recording.room import Room
 from attest.signing import KeySource, Signer, load_signer
 from policies.principals import Identity
-from provenance.anchors import SIGNED
 from provenance.errors import InputError, QattestError
 from provenance.files import StrPath, each_path, is_taken
-from provenance.records import StageRecord, kind_of
-from provenance.stages import Interrupted, Start, base_name
-from verifier.chain import authenticate
-from verifier.evidence import Evidence
-from verifier.runfiles import read_run
-from verifier.trust import Trust, Trusted, load_trust, principals
+from provenance.format.anchors import SIGNED
+from provenance.format.records import StageRecord, kind_of
+from provenance.format.stages import Interrupted, Start, base_name
+from verifier.core.chain import authenticate
+from verifier.core.evidence import Evidence
+from verifier.reading.runs import read_run
+from verifier.reading.trust import Trust, Trusted, load_trust, principals
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -232,7 +232,7 @@ class Run:
         uses: Iterable[str] = (),
     ) -> str:
         """Sign a stage of your own. `files` are copied into the run; of `inputs`, only digests are kept."""
-        from attest.steps import own_step
+        from attest.recording.steps import own_step
 
         record, contents = own_step(name, files, inputs, metrics or {})
         return self.add(record, name=self.next_name(name) if name in self._chain else name, files=contents, uses=uses)

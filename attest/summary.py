@@ -9,14 +9,14 @@ from typing import Any
 
 from attest.signing import KeySource, load_signer
 from policies.principals import Key
-from provenance.envelope import Digests, Statement, statement
 from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
+from provenance.format.envelope import Digests, Statement, statement
 from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Software, Summary
 from verifier.api import examine
 from verifier.contracts.sequence import NO_RESULT, has_results
-from verifier.evidence import Evidence
-from verifier.trust import Trust
-from verifier.verdict import Verdict
+from verifier.core.evidence import Evidence
+from verifier.core.verdict import Verdict
+from verifier.reading.trust import Trust
 
 
 def summarize(run: StrPath, key: KeySource, out: StrPath, *, force: bool = False, **arguments: Any) -> Verdict:

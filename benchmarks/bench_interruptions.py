@@ -24,7 +24,7 @@ import verifier
 from attest.signing import new_key
 from benchmarks.harness import Row
 from provenance.files import is_taken
-from verifier.runfiles import is_run
+from verifier.reading.runs import is_run
 
 TRIALS = 2000
 PATIENCE = 60

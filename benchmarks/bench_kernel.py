@@ -17,9 +17,9 @@ from attest.jobs import resolve_backend
 from attest.signing import new_key
 from benchmarks.harness import Row, best_time, process, speedup
 from provenance import feature_map, fidelity_kernel
-from provenance.kernel_blocks import Rows, pair_values
-from provenance.overlap import overlap_circuit
-from verifier.shots import check_repeats, check_shots
+from provenance.kernels.blocks import Rows, pair_values
+from provenance.kernels.overlap import overlap_circuit
+from verifier.statistics.kernel_counts import check_repeats, check_shots
 
 ROOT = Path(__file__).parents[1]
 FLOWS = ROOT.parent / "shared" / "data" / "cicids2017" / "cicids_sample.csv"

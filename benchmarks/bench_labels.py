@@ -21,7 +21,7 @@ from attest.policy import sign_policy
 from attest.signing import load_signer, new_key
 from benchmarks.harness import Row, process, speedup
 from policies.policy import CLAIMS, Evaluation, Policy
-from provenance.records import FORMAT
+from provenance.format.records import FORMAT
 
 LABELS = [sys.executable, "-m", "attest", "labels"]
 PEER = [sys.executable, "-W", "ignore", Path(__file__).with_name("peer_merkletools.py")]

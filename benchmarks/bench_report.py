@@ -12,10 +12,10 @@ from qiskit_aer.primitives import SamplerV2
 import attest
 import provenance
 from attest.demo import Demo, breast_cancer
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.kernels import attest_kernel
 from benchmarks.harness import SPLIT_SECRET, Row, process
-from verifier.diff.noise import NoiseTest
+from verifier.statistics.two_samples import NoiseTest
 
 QATTEST = (sys.executable, "-m", "attest")
 MAX_PAGE = 300_000

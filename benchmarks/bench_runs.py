@@ -17,11 +17,11 @@ from distributed import LocalCluster
 
 import attest
 from attest.demo import Demo
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from benchmarks.harness import Row, process
 from tests.hardening.mutations import decisions_on_damage
 from verifier import verify_many
-from verifier.runfiles import MAX_FILES, MAX_RUN_BYTES
+from verifier.reading.runs import MAX_FILES, MAX_RUN_BYTES
 
 QATTEST = Path(sys.executable).with_name("qattest")
 FLEET = 1000

@@ -26,7 +26,7 @@ from attest.signing import new_key
 from benchmarks.harness import Row, best_time, process, speedup
 from policies.policy import Policy
 from policies.principals import load_principal
-from provenance.records import FORMAT
+from provenance.format.records import FORMAT
 
 FILE_BYTES = 4096
 TARGET = 2

@@ -9,7 +9,7 @@ from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import RZGate, UGate, efficient_su2, zz_feature_map
 from qiskit.quantum_info import Statevector
 
-from provenance.layout import Layout, layout_of
+from provenance.format.qubit_layout import Layout, layout_of
 
 DEVICES = ("FakeFez", "FakeSherbrooke")  # CZ and ECR
 

@@ -23,7 +23,7 @@ from sklearn.preprocessing import MinMaxScaler
 import attest
 import provenance
 import verifier
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.kernels import attest_kernel
 from attest.policy import sign_policy
 from attest.signing import new_key

@@ -18,7 +18,7 @@ from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
 from policies.responses import RESPONSES
 from provenance.clock import today
 from provenance.jobs.records import backend_kind
-from provenance.kernel_records import IDEAL
+from provenance.kernels.records import IDEAL
 from provenance.metrics import FROM_MATRIX
 
 Threat: TypeAlias = Literal[

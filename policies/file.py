@@ -6,8 +6,8 @@ from typing import TypeAlias
 from policies.policy import CLAIMS, ClaimName, Time, Tolerance, Tolerances
 from policies.regimes import regime_name
 from provenance.errors import InputError
-from provenance.records import Record
-from provenance.stages import STAGE_NAME
+from provenance.format.records import Record
+from provenance.format.stages import STAGE_NAME
 
 Names: TypeAlias = str | list[str]
 

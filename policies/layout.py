@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from policies.policy import Policy
 from policies.principals import Key
 from provenance.errors import LimitError
-from provenance.records import FORMAT, Record, decode, encode
-from provenance.stages import file_path, record_path
+from provenance.format.records import FORMAT, Record, decode, encode
+from provenance.format.stages import file_path, record_path
 
 PIPELINE = ("input", "circuit", "execution", "model", "predictions")
 USES = {

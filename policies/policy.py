@@ -10,10 +10,10 @@ from policies.principals import Principal
 from policies.regimes import RegimeName
 from policies.responses import ResponseName
 from provenance.errors import InputError
+from provenance.format.records import Digest, Record
+from provenance.format.stages import base_name
 from provenance.labels.records import View, make_view
 from provenance.pipeline.records import Declaration, EncodedBatch, Fitted, Input
-from provenance.records import Digest, Record
-from provenance.stages import base_name
 
 ClaimName: TypeAlias = Literal["conclusion", "aggregate", "item"]
 

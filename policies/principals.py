@@ -18,7 +18,7 @@ from nacl.signing import VerifyKey
 
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
-from provenance.records import Record, sha256
+from provenance.format.records import Record, sha256
 
 MAX_KEY_BYTES = 2**20
 """For a key, a token or a trust root."""

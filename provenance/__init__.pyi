@@ -1,8 +1,8 @@
-from .arrays import array_digest as array_digest
-from .arrays import kernel_digest as kernel_digest
 from .errors import QattestError as QattestError
-from .feature_maps import feature_map as feature_map
-from .kernel import fidelity_kernel as fidelity_kernel
+from .format.arrays import array_digest as array_digest
+from .format.arrays import kernel_digest as kernel_digest
+from .kernels.feature_maps import feature_map as feature_map
+from .kernels.fidelity import fidelity_kernel as fidelity_kernel
 from .merkle import merkle_root as merkle_root
 from .qasm import canonical_qasm as canonical_qasm
 from .qasm import circuit_digest as circuit_digest

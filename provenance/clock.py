@@ -1,4 +1,4 @@
-"""This machine's own clock, in UTC. For times that someone else vouches for, see `provenance.anchors`."""
+"""This machine's own clock, in UTC. For times that someone else vouches for, see `provenance.format.anchors`."""
 
 import datetime
 

@@ -12,7 +12,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from provenance.errors import InputError, LimitError
-from provenance.records import Record
+from provenance.format.records import Record
 
 MAX_CLASSES = 100_000
 

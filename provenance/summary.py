@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import field
 
-from provenance.envelope import Digests
-from provenance.records import Digest, Record
+from provenance.format.envelope import Digests
+from provenance.format.records import Digest, Record
 
 SUMMARY_PREDICATE = "https://slsa.dev/verification_summary/v1"
 

@@ -11,12 +11,12 @@ from attest.pipeline.settings import Settings
 from policies.file import PolicyFile
 from policies.layout import Layout
 from policies.policy import Policy
-from provenance.anchors import Proof
-from provenance.envelope import STATEMENT_TYPE, Statement
-from provenance.kernel_records import SHOT_NULL, ShotNull
+from provenance.format.anchors import Proof
+from provenance.format.envelope import STATEMENT_TYPE, Statement
+from provenance.format.records import FORMAT, StageRecord, kind_of
+from provenance.format.stages import LINK_PREDICATE, Link, LinkPredicate
+from provenance.kernels.records import SHOT_NULL, ShotNull
 from provenance.labels.records import COMMITMENT_PREDICATE, REFERENCE_PREDICATE, Commitment, Disclosure, Reference
-from provenance.records import FORMAT, StageRecord, kind_of
-from provenance.stages import LINK_PREDICATE, Link, LinkPredicate
 from provenance.summary import SUMMARY_PREDICATE, Summary
 from verifier.audit import records as audit
 

@@ -72,7 +72,7 @@ def make_policy(keys, tmp_path_factory):
     from attest.policy import sign_policy
     from policies.policy import Policy
     from policies.principals import load_principal
-    from provenance.records import FORMAT
+    from provenance.format.records import FORMAT
 
     def make(**fields):
         roles = {role: [load_principal(keys / f"{role}.pub")] for role in ("operator", "custodian")}

@@ -1,10 +1,10 @@
 from .api import verify as verify
-from .conformal import conformal_p as conformal_p
+from .core.verdict import Finding as Finding
+from .core.verdict import Verdict as Verdict
 from .diff import diff_runs as diff_runs
 from .equivalence import check_equivalence as check_equivalence
-from .fleet import verify_many as verify_many
+from .fleet.api import verify_many as verify_many
 from .jobs import load_jobs as load_jobs
 from .report import make_report as make_report
-from .shots import check_shots as check_shots
-from .verdict import Finding as Finding
-from .verdict import Verdict as Verdict
+from .statistics.conformal import conformal_p as conformal_p
+from .statistics.kernel_counts import check_shots as check_shots

@@ -6,17 +6,17 @@ from typing import Any
 
 from provenance.errors import InputError, LimitError
 from provenance.files import StrPath
-from provenance.overview import overview
+from provenance.format.overview import overview
 from provenance.text import counted
-from verifier.case import Case, guarded
-from verifier.chain import authenticate, cut_short
 from verifier.contracts import appraise
-from verifier.evidence import Evidence
-from verifier.given import gather
-from verifier.grants import UnloggedError
-from verifier.runfiles import read_run
-from verifier.trust import Trust, Trusted, load_trust
-from verifier.verdict import Contract, Finding, Outcome, Verdict, decide
+from verifier.core.case import Case, guarded
+from verifier.core.chain import authenticate, cut_short
+from verifier.core.evidence import Evidence
+from verifier.core.grants import UnloggedError
+from verifier.core.verdict import Contract, Finding, Outcome, Verdict, decide
+from verifier.reading.auditor_inputs import gather
+from verifier.reading.runs import read_run
+from verifier.reading.trust import Trust, Trusted, load_trust
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def verify(
 
     Give a signed `policy` and its owner's public key as `trust`, or the public key of the run's `signer`
     to check it for consistency alone. Nothing is trusted by default. `given` is the auditor's own
-    evidence: see `verifier.given.gather`.
+    evidence: see `verifier.reading.auditor_inputs.gather`.
     """
     return examine(run, policy, trust, signer=signer, **given).verdict
 
@@ -100,7 +100,7 @@ def _outcomes(case: Case, trusted: Trust) -> Iterator[Outcome]:
         message = f"{run.unsigned[0]} is not part of a reference from a trusted custodian. Verify with the policy."
         yield Finding("chain", "reference", "hold", message)
     if layout := trusted.layout:
-        from verifier.rules import artifact_rules
+        from verifier.contracts.artifact_rules import artifact_rules
 
         yield from guarded("chain", "layout", lambda: artifact_rules(layout, run))
     yield from appraise(case)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 from provenance.files import StrPath
 from provenance.jobs import Job, StoredJob
-from verifier.chain import authenticate
-from verifier.contracts.jobs.index import jobs_of
-from verifier.evidence import Evidence
-from verifier.runfiles import read_run
-from verifier.trust import Trusted, load_trust
+from verifier.core.chain import authenticate
+from verifier.core.evidence import Evidence
+from verifier.decoded.jobs import jobs_of
+from verifier.reading.runs import read_run
+from verifier.reading.trust import Trusted, load_trust
 
 if TYPE_CHECKING:
     from qiskit.primitives import PrimitiveResult

@@ -28,8 +28,8 @@ def command(path: str, config: str | None, no_log: bool, key: str | None, **for_
     instance's, unless --config or a keyless --key names another. A file's proof is written to
     PATH.anchor.json.
     """
-    from attest.anchors import anchor_file, anchor_run
-    from provenance.anchors import proof_path
+    from attest.recording.anchors import anchor_file, anchor_run
+    from provenance.format.anchors import proof_path
 
     if not os.path.isdir(path):
         if os.path.exists(path) and (key or any(for_run.values())):

@@ -26,7 +26,7 @@ command.add_command(batches)
 @click.option("--seed", type=int, metavar="N", help="For a simulated device.")
 def shots(run: str, repeats: int, out: str, **arguments: Any) -> None:
     """Repeat a run's kernel on its noisy device, and sign the counts."""
-    from attest.kernels.calibration import calibrate_shots
+    from attest.kernels.shot_null import calibrate_shots
 
     null = calibrate_shots(run, out=out, repeats=repeats, **arguments)
     devices = ", ".join(dict.fromkeys(each.estimate.backend for each in null.repeats))

@@ -82,7 +82,7 @@ def _locate(
     folder: Path, run: str | None, policy: str | None, trust: tuple[str, ...]
 ) -> tuple[str, str, tuple[str, ...]]:
     from provenance.errors import InputError
-    from verifier.runfiles import is_run
+    from verifier.reading.runs import is_run
 
     if is_run(folder):  # in which no key or policy counts
         if run or not policy:

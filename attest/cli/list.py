@@ -7,7 +7,7 @@ from attest.cli.output import json_lines_option, plain, print_json
 from attest.cli.trust import fleet_options, given_options, trust_options
 
 if TYPE_CHECKING:
-    from verifier.listing import Listed
+    from verifier.fleet.listing import Listed
 
 DAY = click.DateTime(["%Y-%m-%d"])
 DECISIONS = click.Choice(["allow", "hold", "block"], case_sensitive=False)
@@ -35,7 +35,7 @@ def command(
     """List the runs in DIR. With a policy or a signer, each is verified too."""
     from msgspec import to_builtins
 
-    from verifier.listing import list_runs
+    from verifier.fleet.listing import list_runs
 
     if decision and not (arguments["policy"] or arguments["signer"]):
         raise click.UsageError("--decision needs --policy and --trust, or --signer.")

@@ -9,7 +9,7 @@ from attest.cli.output import check_output, force_option, plain
 @force_option
 def command(run: str, out: str | None, force: bool) -> None:
     """Write a run as one archive, which commands read as it is."""
-    from attest.packing import archive_path, pack
+    from attest.recording.packing import archive_path, pack
 
     check_output(out or archive_path(run), run, force=force)
     click.echo(f"Wrote {plain(str(pack(run, out, force=force)))}.")

@@ -20,7 +20,7 @@ def command(path: str, settings: str | None, wait: bool, account: str | None, **
     """Collect a run's jobs from IBM Quantum, and seal it. Nothing is run twice."""
     from attest import ibm
     from attest.run import Pending
-    from provenance.stages import record_path
+    from provenance.format.stages import record_path
 
     arguments = run_arguments(options, resume=True)
     if settings is None and os.path.exists(os.path.join(path, record_path("input"))):

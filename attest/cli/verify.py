@@ -18,7 +18,7 @@ from attest.cli.output import (
 from attest.cli.trust import fleet_options, given_options, trust_options
 
 if TYPE_CHECKING:
-    from verifier.verdict import Verdict
+    from verifier.core.verdict import Verdict
 
 
 @click.command()
@@ -59,7 +59,7 @@ def command(
         Path(path).unlink(missing_ok=True)  # or a failure would leave an earlier verdict to pass for this one
     verdicts = _verify(runs, force, **arguments)
     for form, path in outputs.items():
-        from verifier import gates
+        from verifier.fleet import ci as gates
 
         write_file(path, getattr(gates, form)(list(zip(runs, verdicts, strict=True))), force=True)
     if len(runs) == 1:
@@ -95,8 +95,8 @@ def _verify(
 def _conclude_many(runs: tuple[str, ...], verdicts: list["Verdict"], as_json: bool, verbose: bool) -> None:
     from attest.cli.verdict import coloured, show
     from policies.decision import strictest
-    from verifier.fleet import UNCHECKED
-    from verifier.gates import tally
+    from verifier.fleet.api import UNCHECKED
+    from verifier.fleet.ci import tally
 
     for run, verdict in zip(runs, verdicts, strict=True):
         if as_json:

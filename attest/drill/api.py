@@ -6,22 +6,22 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from attest.drill import plan
+from attest.drill.forgery import Forgery
 from attest.drill.labels import stand_in_labels, true_labels
 from attest.drill.policy import explain_calibrated, open_policy
 from attest.drill.results import Drill, Row
 from attest.drill.rig import Rig, build_rig, waived
 from attest.drill.trials import Judged, attempt
-from attest.forge import Forgery
 from attest.progress import track
 from policies.policy import Policy
 from provenance.errors import InputError, LimitError, QattestError
 from provenance.files import StrPath
-from provenance.kernel_records import IDEAL
+from provenance.format.records import encode, sha256
+from provenance.kernels.records import IDEAL
 from provenance.labels.items import read_items
-from provenance.records import encode, sha256
 from verifier.api import examine_under
-from verifier.trust import Trusted
-from verifier.workers import Failed, spread
+from verifier.fleet.workers import Failed, spread
+from verifier.reading.trust import Trusted
 
 if TYPE_CHECKING:
     from provenance.tables import Source

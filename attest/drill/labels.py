@@ -7,9 +7,9 @@ import numpy as np
 from provenance.errors import InputError
 from provenance.labels.items import Items
 from provenance.labels.measure import Joined
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import Evaluated
-from provenance.predictions import Predictions
-from verifier.evidence import Evidence
+from verifier.core.evidence import Evidence
 
 
 def stand_in_labels(run: Evidence, seed: int) -> list[str]:

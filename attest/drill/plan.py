@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.interventions import INTERVENTIONS
 from provenance.errors import InputError
-from provenance.kernel_records import IDEAL
-from provenance.records import sha256
+from provenance.format.records import sha256
+from provenance.kernels.records import IDEAL
 
 FIXED = frozenset(
     {"clean", "scaling-drift", "cluster-preserving-scaling", "near-null-scaling", "diagonal-erosion"}

@@ -5,11 +5,11 @@ import os
 from policies.explain import Explanation, explain
 from policies.policy import Policy
 from policies.principals import Principal
-from provenance.envelope import Statement, unwrap
 from provenance.errors import InputError
 from provenance.files import StrPath
-from provenance.records import decode
-from verifier.trust import Trust, Trusted, load_trust, principals
+from provenance.format.envelope import Statement, unwrap
+from provenance.format.records import decode
+from verifier.reading.trust import Trust, Trusted, load_trust, principals
 
 
 def open_policy(path: StrPath, trust: Trusted | None) -> tuple[Policy, Trust]:

@@ -18,7 +18,7 @@ from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from attest.calibration import sign_calibration
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.labels.evaluation import evaluate
 from attest.labels.references import vouch
 from attest.run import Run
@@ -27,19 +27,19 @@ from policies.explain import own_custodians
 from policies.layout import to_layout
 from policies.policy import Policy, Time
 from policies.principals import Principal, party
-from provenance.envelope import statement
 from provenance.errors import InputError
-from provenance.kernel_records import SHOT_NULL
+from provenance.format.envelope import statement
+from provenance.format.records import encode
+from provenance.format.stages import base_name
+from provenance.kernels.records import SHOT_NULL
 from provenance.labels.measure import Joined
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import COMMITMENT_FILE, View
-from provenance.predictions import Predictions
-from provenance.records import encode
-from provenance.stages import base_name
 from verifier.api import examine_under
-from verifier.case import Case
+from verifier.core.case import Case
+from verifier.core.verdict import Verdict
 from verifier.labels.versions import SignedCommitment, open_commitment
-from verifier.trust import Trust, load_trust
-from verifier.verdict import Verdict
+from verifier.reading.trust import Trust, load_trust
 
 OUTSIDE = ("anchor", "premise")
 """Stages that only a timestamp authority or a log could make again."""

@@ -15,16 +15,16 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit
 
-from attest.forge import Draft, Forgery
+from attest.drill.forgery import Draft, Forgery
 from attest.pipeline.training import train
-from provenance.arrays import Floats, kernel_digest
-from provenance.kernel import fidelity_kernel, probe_kernel
-from provenance.kernel_blocks import Rows, assemble, pair_values, post_process
-from provenance.overlap import overlap_circuit
+from provenance.format.arrays import Floats, kernel_digest
+from provenance.format.records import sha256
+from provenance.kernels.blocks import Rows, assemble, pair_values, post_process
+from provenance.kernels.fidelity import fidelity_kernel, probe_kernel
+from provenance.kernels.overlap import overlap_circuit
 from provenance.pipeline import svm
 from provenance.pipeline.records import Model
 from provenance.qasm import canonical_qasm, load_qasm
-from provenance.records import sha256
 
 _load = lru_cache(maxsize=8)(load_qasm)
 

@@ -13,10 +13,10 @@ from attest.drill.rig import Rig
 from attest.drill.tampering import Tampering
 from attest.interventions import INTERVENTIONS, Intervention
 from policies.explain import Threat
-from provenance.arrays import Floats
+from provenance.format.arrays import Floats
 from provenance.labels.measure import Joined
 from verifier.audit.batch import Batch
-from verifier.verdict import Verdict
+from verifier.core.verdict import Verdict
 
 REDRAWS = 50
 """How often an intervention that happened to change nothing is drawn again."""

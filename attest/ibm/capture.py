@@ -11,7 +11,7 @@ from qiskit_ibm_runtime.api.rest.runtime import Runtime
 from qiskit_ibm_runtime.exceptions import IBMNotAuthorizedError
 
 from provenance.errors import QattestError
-from verifier.provider.api import Api, ProviderError, bounded_waits
+from verifier.providers.ibm.api import Api, ProviderError, bounded_waits
 
 _lock = threading.Lock()
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from provenance.errors import InputError
-from verifier.provider.api import ProviderError, bounded_waits, connect, instances
+from verifier.providers.ibm.api import ProviderError, bounded_waits, connect, instances
 
 
 @dataclass

@@ -10,9 +10,9 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import BitArray
 
 from attest.jobs.backends import sampler_for
-from provenance.arrays import Floats
 from provenance.errors import InputError
 from provenance.files import StrPath
+from provenance.format.arrays import Floats
 from provenance.jobs.inputs import input_names
 from provenance.qasm import read_circuit
 from verifier.jobs import loaded_jobs

@@ -9,9 +9,9 @@ from provenance.errors import InputError
 from provenance.jobs import Job, Request, StoredJob
 from provenance.jobs.objects import pack_pubs, plain
 from provenance.jobs.records import Backend
-from verifier.provider import wire
-from verifier.provider.api import FINAL, find_job, instances, state
-from verifier.provider.compare import decoded
+from verifier.providers.ibm import wire
+from verifier.providers.ibm.api import FINAL, find_job, instances, state
+from verifier.providers.ibm.compare import decoded
 
 if TYPE_CHECKING:
     from attest.run import Run

@@ -9,9 +9,9 @@ from provenance.jobs import Job, StoredJob
 from provenance.jobs.objects import Shared, pack_result, plain
 from provenance.jobs.records import RESPONSE, RESULTS, VALUES
 from provenance.jobs.stored import unpack
-from verifier.provider.api import Api, ProviderError, state
-from verifier.provider.compare import decoded
-from verifier.provider.wire import decode_result
+from verifier.providers.ibm.api import Api, ProviderError, state
+from verifier.providers.ibm.compare import decoded
+from verifier.providers.ibm.wire import decode_result
 
 if TYPE_CHECKING:
     from attest.run import Run

@@ -23,8 +23,8 @@ from attest.run import Pending
 from provenance.clock import now
 from provenance.jobs import Intent, Job, Receipt, StoredJob
 from provenance.jobs.records import Duplicate, nonce, tag
-from verifier.provider.api import FINAL, PATIENCE, WAITING, Api, ProviderError, persistently, state
-from verifier.provider.wire import holds
+from verifier.providers.ibm.api import FINAL, PATIENCE, WAITING, Api, ProviderError, persistently, state
+from verifier.providers.ibm.wire import holds
 
 if TYPE_CHECKING:
     from attest.run import Run

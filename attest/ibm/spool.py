@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from attest.jobs.ledger import SPOOL
-from provenance.records import sha256
-from verifier.provider.api import Api, persistently
+from provenance.format.records import sha256
+from verifier.providers.ibm.api import Api, persistently
 
 BLOCK = 2**20
 

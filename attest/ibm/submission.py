@@ -18,13 +18,13 @@ from attest.jobs.request import Described
 from attest.signing import KeySource
 from provenance.errors import InputError
 from provenance.files import StrPath
+from provenance.format.stages import base_name
 from provenance.jobs import Intent
 from provenance.jobs.objects import load_pub
 from provenance.jobs.records import NONCE_KEY, VALUES, WIRE, nonce, tag
 from provenance.jobs.stored import split_values
 from provenance.qasm import load_qasm
-from provenance.stages import base_name
-from verifier.provider.api import instances
+from verifier.providers.ibm.api import instances
 
 if TYPE_CHECKING:
     from attest.run import Run

@@ -9,8 +9,8 @@ import numpy as np
 from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSampler
 
 from provenance.errors import InputError
+from provenance.format.records import sha256
 from provenance.jobs import backend_kind
-from provenance.records import sha256
 
 
 def resolve_backend(name: str) -> Any:

@@ -6,9 +6,9 @@ import qiskit
 
 from attest.jobs.backends import resolve_backend
 from attest.jobs.ledger import ledger
+from provenance.format.qubit_layout import layout_of
 from provenance.jobs import Transpile
 from provenance.jobs.objects import Shared, plain
-from provenance.layout import layout_of
 
 if TYPE_CHECKING:
     from attest.run import Run

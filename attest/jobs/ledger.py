@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 from provenance.jobs import Intent, Job, Receipt, StoredJob, Transpile
 from provenance.qasm import load_qasm
 from verifier.contracts.jobs.prover import Prover
-from verifier.evidence import Evidence, Stage
+from verifier.core.evidence import Evidence, Stage
 
 if TYPE_CHECKING:
     from attest.run import Run

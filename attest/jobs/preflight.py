@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from attest.jobs.ledger import ledger
 from attest.jobs.request import Described
 from provenance.errors import InputError, LimitError
+from provenance.format.records import encode
 from provenance.jobs.objects import plain
 from provenance.jobs.records import VALUES, Pub
 from provenance.jobs.stored import split_values
-from provenance.records import encode
 from verifier.contracts.jobs.prover import approved_texts, uses_of
-from verifier.verdict import Finding
+from verifier.core.verdict import Finding
 
 if TYPE_CHECKING:
     from attest.run import Run
@@ -88,7 +88,7 @@ def check_device(described: Described, pubs: list[Any], backend: Any) -> None:
     from qiskit_ibm_runtime.utils.utils import is_isa_circuit
     from qiskit_ibm_runtime.utils.validations import validate_rzz_pubs
 
-    from verifier.provider.circuits import own_gates
+    from verifier.providers.ibm.circuits import own_gates
 
     for circuit in described.packed.circuits.values():
         if problem := is_isa_circuit(circuit, backend.target):

@@ -9,9 +9,9 @@ from qiskit.primitives import BaseSamplerV2, StatevectorEstimator, StatevectorSa
 
 from attest.jobs.backends import backend_of, is_ibm
 from provenance.clock import now
+from provenance.format.records import encode, sha256
 from provenance.jobs.objects import PackedPubs, Shared, pack_pubs, plain
 from provenance.jobs.records import Backend, BackendKind, Request, rewrites
-from provenance.records import encode, sha256
 
 _snapshots: WeakKeyDictionary[Any, tuple[Any, str, bytes]] = WeakKeyDictionary()
 """A device's properties are a megabyte of JSON, so they are written once for as long as they stay the same object."""

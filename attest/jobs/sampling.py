@@ -16,7 +16,7 @@ from attest.progress import track
 from provenance.errors import InputError, QattestError
 from provenance.jobs import Intent, Job, StoredJob, read_job
 from provenance.jobs.records import VALUES
-from verifier.evidence import Stage
+from verifier.core.evidence import Stage
 
 if TYPE_CHECKING:
     from attest.run import Run

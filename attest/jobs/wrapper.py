@@ -15,8 +15,8 @@ from attest.jobs.preflight import check_circuits, check_device, evidence_size
 from attest.jobs.request import Described, describe
 from attest.jobs.simulators import as_recorded
 from provenance.errors import InputError
+from provenance.format.records import decode, encode
 from provenance.jobs import Request
-from provenance.records import decode, encode
 
 if TYPE_CHECKING:
     from attest.run import Run

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 from qiskit import QuantumCircuit, transpile
 from qiskit.transpiler import TranspilerError
 
-from provenance.arrays import Floats, dump_array, kernel_digest
 from provenance.errors import InputError
-from provenance.kernel import probe_kernel
-from provenance.kernel_records import IDEAL, KernelCircuit
-from provenance.layout import layout_of
-from provenance.overlap import overlap_circuit
+from provenance.format.arrays import Floats, dump_array, kernel_digest
+from provenance.format.qubit_layout import layout_of
+from provenance.format.records import sha256
+from provenance.kernels.fidelity import probe_kernel
+from provenance.kernels.overlap import overlap_circuit
+from provenance.kernels.records import IDEAL, KernelCircuit
 from provenance.qasm import canonical_qasm, load_qasm
-from provenance.records import sha256
 from verifier.contracts.kernel.circuit import find_approved, prove_compiled
-from verifier.verdict import Finding
+from verifier.core.verdict import Finding
 
 if TYPE_CHECKING:
     from attest.run import Run

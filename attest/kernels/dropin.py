@@ -9,8 +9,8 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import StatevectorSampler
 
 from attest.kernels.execution import KernelSigner
-from provenance.arrays import Floats
 from provenance.errors import InputError
+from provenance.format.arrays import Floats
 
 if TYPE_CHECKING:
     from attest.run import Run

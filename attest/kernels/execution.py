@@ -12,15 +12,15 @@ from qiskit import QuantumCircuit
 from attest.jobs import sample
 from attest.kernels.circuit import Compiled, attest_circuit
 from attest.kernels.devices import resolve
-from provenance.arrays import Floats, dump_array
 from provenance.errors import InputError, LimitError
-from provenance.kernel import feature_rows, fidelity_kernel, require_size
-from provenance.kernel_blocks import Rows, assemble, pair_values, post_process
-from provenance.kernel_records import IDEAL, Execution, Repair, device_name
+from provenance.format.arrays import Floats, dump_array
+from provenance.format.stages import base_name, fits_kind
+from provenance.kernels.blocks import Rows, assemble, pair_values, post_process
+from provenance.kernels.fidelity import feature_rows, fidelity_kernel, require_size
+from provenance.kernels.records import IDEAL, Execution, Repair, device_name
 from provenance.qasm import canonical_qasm
-from provenance.stages import base_name, fits_kind
-from verifier.kernels import Executed, read_execution, zero_counts
-from verifier.runfiles import MAX_RUN_BYTES
+from verifier.decoded.kernels import Executed, read_execution, zero_counts
+from verifier.reading.runs import MAX_RUN_BYTES
 
 if TYPE_CHECKING:
     from attest.run import Run

@@ -6,19 +6,19 @@ from pathlib import Path
 
 from attest.signing import KeySource, Signer, load_signer
 from provenance.clock import now
-from provenance.envelope import statement
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, write_files
+from provenance.format.envelope import statement
+from provenance.format.records import encode, sha256
 from provenance.labels.differences import Differences
 from provenance.labels.items import Items, read_copy, read_items
 from provenance.labels.opening import Opening, dump_opening
 from provenance.labels.records import COMMITMENT_PREDICATE, ID, LABEL, Amendment, Commitment, Ids, Version
 from provenance.labels.salts import SECRET_BYTES, public_key
-from provenance.records import encode, sha256
 from provenance.tables import Source
 from provenance.text import some
 from verifier.labels.versions import open_commitment, read_given
-from verifier.trust import Trusted, principals
+from verifier.reading.trust import Trusted, principals
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.labels.items import read_items
 from provenance.labels.measure import Joined, read_predictions
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import Commitment, Evaluated, Ids, Used, make_view, peek_commitment
 from provenance.labels.salts import SECRET_BYTES, agree, public_key
-from provenance.predictions import Predictions
 from provenance.tables import Source
 from verifier.labels.versions import open_commitment, read_given
-from verifier.trust import Trusted, principals
+from verifier.reading.trust import Trusted, principals
 
 
 def record_predictions(

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from provenance.errors import InputError, LimitError
 from provenance.files import StrPath, refuse_existing, write_file
+from provenance.format.records import encode
 from provenance.labels.opening import Opening
 from provenance.labels.records import MAX_PROOFS, MAX_SIGNED_BYTES, Disclosure, Proof, peek_commitment
 from provenance.labels.salts import salt, salt_key
-from provenance.records import encode
 from provenance.tables.cells import SPACE, cell_text
 from provenance.text import some
 from verifier.labels.versions import read_given

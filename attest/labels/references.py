@@ -12,11 +12,12 @@ from msgspec.structs import replace
 from attest.run import Run
 from attest.signing import KeySource, load_signer
 from policies.policy import CLAIMS, ClaimName, Tolerances
-from provenance.envelope import statement
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, write_file
+from provenance.format.envelope import statement
 from provenance.labels.measure import Joined, read_predictions
 from provenance.labels.opening import Opening
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import (
     COMMITMENT_FILE,
     MAX_SIGNED_BYTES,
@@ -30,11 +31,10 @@ from provenance.labels.records import (
 )
 from provenance.labels.salts import agree
 from provenance.metrics import FROM_MATRIX, Confusion
-from provenance.predictions import Predictions
 from provenance.tables import Source
 from verifier.api import verify
 from verifier.labels.versions import SignedCommitment, open_commitment, read_given
-from verifier.trust import Trusted, UsageError, principals
+from verifier.reading.trust import Trusted, UsageError, principals
 
 CROWD = 10
 """A class that is predicted for fewer items than this singles them out."""

@@ -10,8 +10,8 @@ from attest.pipeline.settings import Project
 from attest.pipeline.training import train
 from provenance.errors import InputError
 from provenance.files import StrPath
-from provenance.kernel import fidelity_kernel
-from provenance.kernel_blocks import Rows, post_process
+from provenance.kernels.blocks import Rows, post_process
+from provenance.kernels.fidelity import fidelity_kernel
 from provenance.pipeline import svm
 from provenance.pipeline.encoding import encode_batch
 from provenance.pipeline.records import EncodedBatch, Fitted, Preprocessing

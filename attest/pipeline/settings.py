@@ -8,8 +8,8 @@ from msgspec import Meta
 
 from provenance.errors import InputError
 from provenance.files import StrPath
+from provenance.format.records import Record
 from provenance.pipeline.records import Count, Declaration, Input, Penalty, Preprocessing
-from provenance.records import Record
 from provenance.settings import read_settings
 from provenance.text import counted
 
@@ -76,7 +76,7 @@ class Project:
 
     def declaration(self) -> Declaration:
         from provenance.jobs import backend_kind
-        from provenance.kernel_records import IDEAL
+        from provenance.kernels.records import IDEAL
         from provenance.tables import canonical_label
 
         data, reduction, kernel = self.settings.data, self.settings.preprocessing, self.settings.kernel
@@ -97,7 +97,7 @@ class Project:
         return encode_tables(self.path(data.train), self.path(data.evaluation), self.declaration().preprocessing)
 
     def feature_map(self) -> "QuantumCircuit":
-        from provenance.feature_maps import feature_map
+        from provenance.kernels.feature_maps import feature_map
         from provenance.qasm import read_circuit
 
         kernel, dimensions = self.settings.kernel, self.settings.preprocessing.dimensions

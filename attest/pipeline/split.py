@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from attest.pipeline.pseudonyms import ids_tell, order_tells, pseudonyms
-from provenance.arrays import Floats
 from provenance.errors import InputError
+from provenance.format.arrays import Floats
+from provenance.format.records import encode
 from provenance.labels.items import id_names
 from provenance.labels.records import Ids
 from provenance.pipeline.rows import classes_of, ids_of, in_view, stratified
-from provenance.records import encode
 from provenance.tables import Source, Table, canonical_label, read_table
 from provenance.tables.cells import inert
 from provenance.tables.reading import reading

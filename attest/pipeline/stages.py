@@ -12,9 +12,9 @@ from attest.pipeline.training import train
 from attest.run import Run
 from attest.signing import KeySource
 from policies.policy import Policy
-from provenance.anchors import proof_path
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
+from provenance.format.anchors import proof_path
 from provenance.metrics import check_metric
 from provenance.pipeline import svm
 from provenance.pipeline.records import Input, Model

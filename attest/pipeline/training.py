@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from provenance.arrays import Floats, kernel_digest
 from provenance.errors import InputError
+from provenance.format.arrays import Floats, kernel_digest
 from provenance.pipeline import svm
 from provenance.pipeline.records import Machine, Model
 

@@ -1,1 +1,1 @@
-"""What keeps a run whole while it is written: one writer at a time, and room to finish."""
+"""The stage writer: signing stages into a run folder, anchoring them and packing them."""

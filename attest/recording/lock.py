@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary, finalize
 from filelock import lock_descriptor, unlock_descriptor
 
 from provenance.errors import InputError
-from provenance.records import sha256
+from provenance.format.records import sha256
 
 _holders: WeakValueDictionary[str, "FolderLock"] = WeakValueDictionary()
 

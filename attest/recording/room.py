@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 
 from provenance.errors import LimitError
-from verifier import runfiles
+from verifier.reading import runs as runfiles
 
 OWED = ("receipt", "job")
 """Kinds of stage whose room was promised before the job began."""

@@ -16,10 +16,10 @@ from sigstore.models import REKOR_VERSIONS, TSA_VERSIONS, ClientTrustConfig, Sig
 
 from attest.signing.signer import ServiceError
 from policies.principals import MAX_KEY_BYTES, not_sigstore
-from provenance.anchors import Proof
 from provenance.errors import InputError, QattestError
 from provenance.files import StrPath, read_file
-from provenance.records import FORMAT, sha256
+from provenance.format.anchors import Proof
+from provenance.format.records import FORMAT, sha256
 from verifier.sigstore.times import existed_by
 
 

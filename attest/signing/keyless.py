@@ -15,11 +15,11 @@ from attest.signing.instance import Instance, calling
 from attest.signing.keys import at_terminal
 from attest.signing.signer import KeySigner, ServiceError, Signer
 from policies.principals import MAX_KEY_BYTES, Identity, Key
-from provenance import envelope as forms
 from provenance.errors import InputError
 from provenance.files import read_file
-from provenance.grants import Role, bundle_path, grant_path, grant_text
-from provenance.records import decode, encode
+from provenance.format import envelope as forms
+from provenance.format.grants import Role, bundle_path, grant_path, grant_text
+from provenance.format.records import decode, encode
 from verifier.sigstore.identities import identity_of, signer_of
 
 TOKEN = "SIGSTORE_ID_TOKEN"

@@ -10,10 +10,10 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from policies.principals import Key, Principal
-from provenance import envelope as forms
 from provenance.errors import InputError, QattestError
-from provenance.grants import Role
-from provenance.records import encode
+from provenance.format import envelope as forms
+from provenance.format.grants import Role
+from provenance.format.records import encode
 
 
 class ServiceError(QattestError):

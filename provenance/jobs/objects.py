@@ -16,12 +16,12 @@ from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.quantum_info import SparseObservable
 
-from provenance.arrays import dump_array
 from provenance.errors import InputError
+from provenance.format.arrays import dump_array
+from provenance.format.records import decode, encode, sha256
 from provenance.jobs.records import Field, Observables, Pub, PubResult
 from provenance.jobs.stored import StoredJob
 from provenance.qasm import canonical_qasm
-from provenance.records import decode, encode, sha256
 
 DTYPES: dict[str, Any] = {"b": "|b1", "i": "<i8", "u": "<i8", "f": "<f8", "c": "<c16"}
 MAX_DEPTH = 12

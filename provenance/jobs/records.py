@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 from msgspec import Meta
 
 from provenance.errors import InputError
-from provenance.layout import Layout
-from provenance.records import Digest, Record, StageRecord, encode, sha256
+from provenance.format.qubit_layout import Layout
+from provenance.format.records import Digest, Record, StageRecord, encode, sha256
 
 Size = Annotated[int, Meta(ge=0, lt=2**40)]
 Shape = Annotated[tuple[Size, ...], Meta(max_length=30)]

@@ -7,10 +7,10 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats, load_array, require_truth_values
 from provenance.errors import InputError
+from provenance.format.arrays import Floats, load_array, require_truth_values
+from provenance.format.records import StageRecord
 from provenance.jobs.records import RESULTS, VALUES, Field, Job, Pub, PubResult
-from provenance.records import StageRecord
 
 R = TypeVar("R", bound=StageRecord)
 Arrays = dict[str, NDArray[Any]]

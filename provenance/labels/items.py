@@ -7,10 +7,10 @@ from typing import Any
 
 from provenance import merkle
 from provenance.errors import InputError, LimitError
+from provenance.format.records import encode
 from provenance.labels.records import Commitment, Ids, Unnamed
 from provenance.labels.salts import SALT_DIGITS, salt_key
 from provenance.metrics import MAX_CLASSES
-from provenance.records import encode
 from provenance.tables import Source, Table, read_table
 from provenance.tables.cells import gaps, spellings, time_text
 from provenance.tables.engine import scratch_table, session, threads

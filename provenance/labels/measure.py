@@ -10,12 +10,12 @@ from functools import cached_property
 
 from provenance import metrics
 from provenance.errors import InputError
+from provenance.format.records import encode
 from provenance.labels.items import Items, id_expression, keyed_table
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import Ids, View
 from provenance.labels.salts import derive, leaf, salt, salt_key
 from provenance.merkle import merkle_root
-from provenance.predictions import Predictions
-from provenance.records import encode
 from provenance.tables import Source
 from provenance.tables.reading import reading
 from provenance.text import some

@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, TypeAlias
 from msgspec import Meta
 from msgspec.structs import replace
 
-from provenance.envelope import Envelope, Statement
 from provenance.errors import InputError
+from provenance.format.envelope import Envelope, Statement
+from provenance.format.records import Digest, Record, StageRecord, decode, encode, sha256
+from provenance.labels.predictions import Predictions
 from provenance.metrics import Confusion, check_metric, positive_class
-from provenance.predictions import Predictions
-from provenance.records import Digest, Record, StageRecord, decode, encode, sha256
 from provenance.tables.cells import canonical_label
 from provenance.tables.reading import Source, Spelling, reading
 

@@ -5,7 +5,7 @@ import hmac
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
 
 from provenance.errors import InputError
-from provenance.records import sha256
+from provenance.format.records import sha256
 
 SECRET_BYTES = 32
 SALT_DIGITS = 32

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from provenance.arrays import Floats, array_digest
 from provenance.errors import InputError
+from provenance.format.arrays import Floats, array_digest
+from provenance.format.records import encode, sha256
 from provenance.pipeline.records import EncodedBatch, Fitted, Input, Preprocessing
 from provenance.pipeline.rows import classes_of, ids_of, stratified
-from provenance.records import encode, sha256
 from provenance.tables import Source, Table, read_table
 from provenance.tables.reading import reading
 from provenance.text import counted

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from msgspec import Meta
 
-from provenance.records import Digest, Record, StageRecord
+from provenance.format.records import Digest, Record, StageRecord
 
 Count = Annotated[int, Meta(ge=1)]
 Penalty = Annotated[float, Meta(ge=1e-3, le=1e5)]

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from provenance.errors import InputError
+from provenance.format.records import sha256
 from provenance.labels.items import NO_ITEM, Items, id_expression, id_names
 from provenance.labels.records import Ids, View
-from provenance.records import sha256
 from provenance.tables import Table
 from provenance.text import some
 

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats
+from provenance.format.arrays import Floats
+from provenance.labels.predictions import Predictions
 from provenance.metrics import class_order
 from provenance.pipeline.records import Machine, Model
-from provenance.predictions import Predictions
 
 OPTIMALITY = 1e-7
 """How far a machine may be from the Karush-Kuhn-Tucker conditions of its training problem."""

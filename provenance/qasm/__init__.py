@@ -10,10 +10,10 @@ from qiskit.circuit import QuantumCircuit
 
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
+from provenance.format.records import sha256
 from provenance.qasm import limits
 from provenance.qasm.loader import load_qasm
 from provenance.qasm.writer import canonical_qasm
-from provenance.records import sha256
 
 __all__ = ["canonical_qasm", "circuit_digest", "load_qasm", "read_circuit"]
 

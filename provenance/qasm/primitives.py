@@ -16,8 +16,8 @@ from qiskit.circuit.library import Initialize, PauliEvolutionGate, StatePreparat
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
 from qiskit.synthesis import LieTrotter, MatrixExponential, SuzukiTrotter
 
-from provenance import records
 from provenance.errors import InputError
+from provenance.format import records
 from provenance.qasm import limits
 
 Natural = Annotated[int, msgspec.Meta(ge=0)]

@@ -11,7 +11,7 @@ from provenance.tables.engine import literal, session
 from provenance.tables.reading import SPELLING, Spelling
 
 if TYPE_CHECKING:
-    from provenance.arrays import Floats
+    from provenance.format.arrays import Floats
 
 MAX_COLUMNS = 20_000
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?")

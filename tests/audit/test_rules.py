@@ -12,7 +12,7 @@ from attest.interventions import INTERVENTIONS
 from examples.study import asymmetric
 from policies.regimes import I_X, I_XF, I_XFM, I_XFY, I_YM
 from provenance.errors import InputError, LimitError
-from provenance.records import encode
+from provenance.format.records import encode
 from tests.audit.conftest import rows
 from verifier.audit import SENSORS, Auditor, Batch, Binding, Readings, calibrate
 from verifier.audit.records import least_draws

@@ -11,7 +11,7 @@ import pytest
 from msgspec import structs
 
 from attest.calibration import sign_calibration
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.pipeline import calibrate_pipeline, run_pipeline
 from attest.policy import read_policy, sign_policy
 from attest.signing import load_signer
@@ -20,8 +20,8 @@ from policies.policy import Audit, Evaluation
 from policies.principals import load_principal
 from policies.regimes import I_XFM
 from provenance.errors import InputError
+from provenance.format.records import encode
 from provenance.metrics import Confusion, confusion, from_matrix
-from provenance.records import encode
 from tests.audit.conftest import rows
 from tests.audit.test_cli import qattest
 from verifier import verify

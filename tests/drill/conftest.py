@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from attest.calibration import sign_calibration
 from attest.demo import Demo
 from attest.drill import run_drill
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.pipeline import calibrate_pipeline
 from attest.pipeline.split import split_table
 from attest.policy import read_policy, sign_policy

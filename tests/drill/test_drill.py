@@ -13,10 +13,10 @@ from attest import Run, pack, run_pipeline
 from attest.cli.drill import _bar
 from attest.demo import Demo
 from attest.drill import run_drill
+from attest.drill.forgery import Forgery
 from attest.drill.tampering import Tampering
-from attest.forge import Forgery
 from attest.interventions import INTERVENTIONS, parameter_mutation
-from attest.kernels.calibration import calibrate_shots
+from attest.kernels.shot_null import calibrate_shots
 from attest.labels import commit, record_evaluation, record_predictions
 from attest.pipeline.split import split_table
 from attest.policy import read_policy, sign_policy
@@ -24,11 +24,11 @@ from attest.signing import load_signer
 from examples.ibm_stand_in import StandIn
 from policies.policy import Evaluation, Retired, Time, Tolerances
 from policies.principals import Identity
-from provenance.kernel_blocks import assemble
+from provenance.kernels.blocks import assemble
 from tests.conftest import SECRET
 from tests.report.browser import chromium
 from verifier import check_shots, contracts, verify
-from verifier.runfiles import read_run
+from verifier.reading.runs import read_run
 
 FIELDS = {"intervention", "honest", "trials", "allowed", "held", "blocked", "material", "material_allowed"}
 FEW = ("--only", "label-flip", "--trials", 1, "--workers", 1)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from attest.drill import explain_policy, run_drill
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from policies.explain import TITLES, explain
 from policies.policy import CLAIMS, Audit, Evaluation
 from policies.regimes import I_X, REGIMES

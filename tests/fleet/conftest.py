@@ -1,7 +1,7 @@
 import pytest
 
 from attest import Run, pack
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 
 
 @pytest.fixture(scope="session")

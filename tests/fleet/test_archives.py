@@ -10,8 +10,8 @@ import pytest
 
 from attest import pack
 from verifier import verify
-from verifier.archive import to_archive
-from verifier.runfiles import read_run
+from verifier.reading.archives import to_archive
+from verifier.reading.runs import read_run
 
 
 @pytest.fixture(scope="module")
@@ -69,13 +69,13 @@ def test_a_hostile_entry(demo, packed, tmp_path, name, mode, words):
 
 
 def test_archives_past_the_limits(demo, packed, tmp_path, monkeypatch):
-    monkeypatch.setattr("verifier.archive.SLACK", 0)
+    monkeypatch.setattr("verifier.reading.archives.SLACK", 0)
     assert verify(packed, **demo.trust).decision == "allow"
     bomb = with_entry(packed, tmp_path, "artifacts/zeros", bytes(50_000_000), compression=zipfile.ZIP_DEFLATED)
     assert "unpacks to more" in verify(bomb, **demo.trust).findings[0].message
     other = with_entry(packed, tmp_path, "artifacts/zeros", compression=zipfile.ZIP_BZIP2)
     assert "deflate" in verify(other, **demo.trust).findings[0].message
-    monkeypatch.setattr("verifier.runfiles.MAX_FILES", 20)
+    monkeypatch.setattr("verifier.reading.runs.MAX_FILES", 20)
     for run in (packed, demo.run):
         [finding] = verify(run, **demo.trust).findings
         assert (finding.decision, "limit of 20 files" in finding.message) == ("hold", True)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from provenance.text import plain
-from verifier.gates import junit, markdown
-from verifier.verdict import BlindRegion, Finding, decide
+from verifier.core.verdict import BlindRegion, Finding, decide
+from verifier.fleet.ci import junit, markdown
 
 
 def test_junit_and_markdown(cli, mixed, trust, tmp_path):

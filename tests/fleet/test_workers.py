@@ -7,7 +7,7 @@ import pytest
 from distributed import LocalCluster
 
 from verifier import verify, verify_many
-from verifier.workers import Failed, spread
+from verifier.fleet.workers import Failed, spread
 
 
 @pytest.fixture(scope="module")

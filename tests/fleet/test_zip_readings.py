@@ -10,9 +10,9 @@ import zlib
 import pytest
 
 from provenance.errors import LimitError
-from verifier.archive import to_archive
-from verifier.runfiles import read_run
-from verifier.signatures import EvidenceError
+from verifier.core.signatures import EvidenceError
+from verifier.reading.archives import to_archive
+from verifier.reading.runs import read_run
 
 TARGET = "artifacts/score.json"
 FILES = {TARGET: b'{"score":0.5}', "links/start.0123abcd.link": b"{}" * 50, "artifacts/empty": b""}

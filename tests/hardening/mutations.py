@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from verifier import verify
 
 ODD = (None, True, -1, 0, 2**63, 1e308, "", "x", "\0", "../x", "<b>", "0" * 64, [], [[]], {}, {"kind": "seal"})

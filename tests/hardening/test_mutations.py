@@ -2,7 +2,7 @@ import random
 import re
 from contextlib import suppress
 
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from provenance.errors import QattestError
 from tests.hardening.mutations import decisions_on_damage, forged
 from verifier import verify

@@ -9,9 +9,9 @@ from qiskit.circuit import ParameterVector
 
 import attest
 import verifier
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from examples.ibm_stand_in import StandIn
-from verifier.provider.api import PATIENCE
+from verifier.providers.ibm.api import PATIENCE
 
 VALUES = np.array([[0.3, 1.1], [2.0, 0.7]])
 

@@ -12,7 +12,7 @@ import verifier.equivalence
 from provenance import canonical_qasm
 from provenance.errors import InputError
 from provenance.jobs.records import Backend
-from provenance.kernel_records import device_name
+from provenance.kernels.records import device_name
 from tests.jobs.conftest import VALUES, Bench, ansatz, blind, found
 from verifier.contracts.jobs import fit
 

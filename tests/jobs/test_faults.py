@@ -20,7 +20,7 @@ from examples.ibm_stand_in import API_KEY
 from provenance import canonical_qasm
 from provenance.errors import InputError, LimitError, QattestError
 from tests.jobs.conftest import VALUES, accepted_then, accepted_then_silent, ansatz, blind, found, status
-from verifier.provider.api import PATIENCE, ProviderError
+from verifier.providers.ibm.api import PATIENCE, ProviderError
 
 PRIVATE = {"environment": {"private": True}}
 RESULTS = "GET /jobs/.*/results"

@@ -7,8 +7,8 @@ import struct
 import pytest
 from qiskit import QuantumCircuit, qpy
 
-from verifier.provider import wire
-from verifier.provider.circuits import NAME_OFFSET, VERSIONS, WireError, load_circuits
+from verifier.providers.ibm import wire
+from verifier.providers.ibm.circuits import NAME_OFFSET, VERSIONS, WireError, load_circuits
 
 
 def dumped(version):

@@ -86,7 +86,7 @@ def test_every_estimator_broadcasts_and_loads_back(bench, make):
 
 
 def test_projectors_and_idle_qubits_recompute(bench):
-    from provenance.jobs.simulation import simulable
+    from provenance.circuits.simulation import simulable
 
     circuit = QuantumCircuit(3).compose(ansatz(False), [2, 0])
     observable = SparseObservable.from_list([("0+r", 1), ("l0-", 2), ("1XY", 3), ("YZ1", 4)])

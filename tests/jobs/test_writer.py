@@ -18,14 +18,14 @@ from qiskit_ibm_runtime import SamplerV2
 import attest
 import provenance
 from attest import ibm as attest_ibm
-from attest.anchors import anchor_run
 from attest.recording import lock, room
+from attest.recording.anchors import anchor_run
 from attest.run import Pending, Run
 from benchmarks.bench_interruptions import trials
 from provenance.errors import InputError, LimitError
 from provenance.files import write_file, write_files
 from tests.jobs.conftest import VALUES, ansatz, found
-from verifier import runfiles
+from verifier.reading import runs as runfiles
 
 forks = pytest.mark.skipif(os.name != "posix", reason="needs fork")
 

@@ -4,7 +4,7 @@ from qiskit_aer.primitives import SamplerV2
 
 import attest
 import provenance
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.kernels import attest_kernel
 
 ZZ = provenance.feature_map("zz", 3)

@@ -3,8 +3,8 @@
 import numpy as np
 
 import provenance
-from provenance.kernel import probe_kernel
-from provenance.kernel_blocks import Rows, assemble
+from provenance.kernels.blocks import Rows, assemble
+from provenance.kernels.fidelity import probe_kernel
 from tests.kernels.conftest import BLOCKS
 from tests.kernels.conftest import ZZ as APPROVED
 

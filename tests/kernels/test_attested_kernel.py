@@ -18,7 +18,7 @@ import attest
 from attest.jobs import sampling
 from attest.kernels import attest_kernel
 from provenance.errors import InputError
-from provenance.kernel_records import Execution
+from provenance.kernels.records import Execution
 from tests.kernels.conftest import BLOCKS, TEST, TRAIN, ZZ, caught, interrupt_sampler, rotated
 from verifier import verify
 

@@ -9,11 +9,11 @@ from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import provenance
 from attest.cli import main
-from attest.forge import Forgery
-from attest.kernels.calibration import calibrate_shots
+from attest.drill.forgery import Forgery
+from attest.kernels.shot_null import calibrate_shots
 from policies.principals import load_principal
 from provenance.errors import InputError
-from provenance.kernel_blocks import Rows
+from provenance.kernels.blocks import Rows
 from tests.kernels.conftest import TRAIN, caught, interrupt_sampler
 from tests.kernels.frauds import claim_device, edit, set_counts, shrink
 from verifier import verify

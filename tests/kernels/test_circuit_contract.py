@@ -9,7 +9,7 @@ import attest
 import provenance
 from attest.kernels import attest_kernel
 from provenance.errors import InputError
-from provenance.overlap import overlap_circuit
+from provenance.kernels.overlap import overlap_circuit
 from tests.kernels.conftest import BLOCKS, TEST, TRAIN, ZZ, caught, rotated
 from tests.kernels.frauds import JOB, claim_map, edit
 from verifier import verify

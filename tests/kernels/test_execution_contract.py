@@ -12,9 +12,9 @@ from qiskit_aer.primitives import SamplerV2
 
 import attest
 import provenance
-from attest.forge import Forgery
-from provenance.kernel_blocks import Rows
-from provenance.overlap import overlap_circuit
+from attest.drill.forgery import Forgery
+from provenance.kernels.blocks import Rows
+from provenance.kernels.overlap import overlap_circuit
 from tests.kernels.conftest import TRAIN, ZZ, caught, rotated
 from tests.kernels.frauds import JOB, bump, claim_device, claim_map, drawn, edit, set_counts, shrink
 from verifier import verify

@@ -14,9 +14,10 @@ from qiskit.quantum_info import Statevector, random_clifford, random_unitary
 from qiskit_aer import AerSimulator
 from qiskit_machine_learning.kernels import FidelityStatevectorKernel
 
-from provenance import canonical_qasm, feature_map, fidelity_kernel, kernel
+from provenance import canonical_qasm, feature_map, fidelity_kernel
 from provenance.errors import InputError, LimitError
-from provenance.overlap import overlap_circuit
+from provenance.kernels import fidelity as kernel
+from provenance.kernels.overlap import overlap_circuit
 
 GATES = [
     gate

@@ -10,8 +10,8 @@ from provenance import feature_map, fidelity_kernel
 from provenance.errors import InputError
 from tests.kernels.conftest import rotated
 from verifier import check_shots, conformal_p
-from verifier.conformal import conformal_p_batch
-from verifier.shots import check_repeats
+from verifier.statistics.conformal import conformal_p_batch
+from verifier.statistics.kernel_counts import check_repeats
 
 TIED = arrays(float, st.tuples(st.integers(2, 12), st.integers(1, 4)), elements=st.integers(0, 4))
 

@@ -7,16 +7,16 @@ from msgspec.structs import replace
 
 import verifier
 from attest import Run, labels
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.policy import read_policy
 from benchmarks.bench_labels import tally_interventions
 from policies.policy import CLAIMS, Evaluation
 from policies.principals import load_principal
 from provenance.errors import InputError
+from provenance.format.records import decode
 from provenance.labels.records import COMMITMENT_FILE, Reference, View
 from provenance.metrics import Confusion
 from provenance.pipeline.records import Model
-from provenance.records import decode
 from tests.labels.conftest import checks, reasons, table
 
 SAID = table("1100", "prediction", score=[0.9, 0.8, 0.7, 0.6])

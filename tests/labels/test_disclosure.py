@@ -8,7 +8,7 @@ from sklearn.metrics import confusion_matrix
 
 import verifier
 from attest import labels
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from benchmarks.bench_leak import ITEMS, attack
 from policies.policy import CLAIMS, Evaluation
 from provenance.errors import InputError

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 from sklearn import metrics as sk
 
 from provenance.errors import InputError
+from provenance.format.records import decode
 from provenance.metrics import Confusion, confusion, from_matrix, roc_auc, score
-from provenance.records import decode
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

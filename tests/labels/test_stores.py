@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from attest import labels
 from attest.signing import load_signer
-from provenance.envelope import statement
 from provenance.errors import InputError
+from provenance.format.envelope import statement
 from provenance.labels.records import COMMITMENT_PREDICATE
 from tests.labels.conftest import checks, reasons, table
 from verifier.labels import verify_store

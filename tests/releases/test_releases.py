@@ -10,7 +10,7 @@ from attest import Run
 from provenance import canonical_qasm, load_qasm
 from verifier import load_jobs, verify
 from verifier.labels import verify_proofs, verify_store
-from verifier.runfiles import read_run
+from verifier.reading.runs import read_run
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 

@@ -7,7 +7,7 @@ import pytest
 from qiskit import QuantumCircuit
 
 import attest
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 
 
 def section(page, name):

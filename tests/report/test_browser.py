@@ -10,8 +10,8 @@ from attest.labels import record_evaluation, record_predictions
 from tests.report.browser import chromium
 from verifier import Finding, make_report
 from verifier.api import examine
+from verifier.core.verdict import BlindRegion, decide
 from verifier.report.api import report_of
-from verifier.verdict import BlindRegion, decide
 
 HOSTILE = "\"'></td></pre></title><u id=x>{{7*7}}</u><img src=x onerror=alert(1)><script>window.ran=1</script>"
 INJECTED = "u, script, [onerror], img[src=x]"

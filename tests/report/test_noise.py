@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from verifier.diff.noise import NoiseTest
+from verifier.statistics.two_samples import NoiseTest
 
 
 def p_of_counts(first, second, independent=True):

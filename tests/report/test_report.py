@@ -20,7 +20,7 @@ from qiskit_aer.primitives import SamplerV2
 
 import provenance
 import verifier
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.kernels import attest_kernel
 from attest.labels import record_evaluation, record_predictions, reference
 from tests.report.conftest import ghz, section, words
@@ -175,7 +175,7 @@ def test_wrapped_jobs_and_the_device(device_run, signer):
 
 
 def test_the_shot_null(make_run, keys, signer, tmp_path):
-    from attest.kernels.calibration import calibrate_shots
+    from attest.kernels.shot_null import calibrate_shots
 
     block, settings = (np.array([[0.1, 0.5], [1.0, 2.0], [2.0, 0.3]]), None), {"backend": "fake_manila", "shots": 32}
     run = make_run(lambda run: attest_kernel(run, provenance.feature_map("z", 2), [block], seed=1, **settings))

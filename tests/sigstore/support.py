@@ -10,7 +10,7 @@ from click.testing import CliRunner
 import attest
 from attest import labels
 from attest.cli import main
-from provenance.records import encode
+from provenance.format.records import encode
 
 TRUE = {"id": ["patient-a", "patient-b", "patient-c", "patient-d"], "label": ["malign", "benign", "malign", "benign"]}
 SAID = {"id": TRUE["id"], "prediction": ["malign", "benign", "benign", "benign"]}

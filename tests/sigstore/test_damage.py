@@ -5,10 +5,10 @@ import json
 import random
 
 from attest.signing import load_signer
-from provenance.anchors import Proof
 from provenance.errors import InputError
-from provenance.records import decode, encode
-from verifier.signatures import certified_signer
+from provenance.format.anchors import Proof
+from provenance.format.records import decode, encode
+from verifier.core.signatures import certified_signer
 from verifier.sigstore.times import existed_by
 
 ROUNDS = 300

@@ -10,13 +10,13 @@ from securesystemslib.dsse import Envelope
 
 from attest.signing import load_signer
 from policies.principals import load_principal
-from provenance.envelope import PAYLOAD_TYPE, signed_bytes, statement, unwrap
 from provenance.errors import InputError
-from provenance.records import encode, sha256
-from provenance.stages import LINK_PREDICATE
+from provenance.format.envelope import PAYLOAD_TYPE, signed_bytes, statement, unwrap
+from provenance.format.records import encode, sha256
+from provenance.format.stages import LINK_PREDICATE
 from tests.sigstore.support import assert_verdict, edit_json, one, small_run
 from verifier import verify
-from verifier.signatures import open_envelope, open_statement
+from verifier.core.signatures import open_envelope, open_statement
 
 BEACON = (
     "https://github.com/sigstore-conformance/extremely-dangerous-public-oidc-beacon"

@@ -12,7 +12,7 @@ from sigstore.models import ClientTrustConfig
 
 import attest
 from attest import labels
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.signing import KeySigner, ServiceError, Signer, keyless, load_signer
 from provenance.errors import InputError
 from tests.sigstore.standins import ISSUER

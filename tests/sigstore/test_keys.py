@@ -12,7 +12,7 @@ from attest import labels
 from attest.signing import ServiceError, load_signer, new_key
 from policies.principals import Identity, load_principal
 from provenance.errors import InputError, LimitError
-from provenance.records import decode, encode
+from provenance.format.records import decode, encode
 from tests.sigstore.support import (
     TRUE,
     assert_verdict,

@@ -8,7 +8,7 @@ from jsonschema import Draft202012Validator, ValidationError
 
 import attest
 from attest import labels
-from provenance.envelope import unwrap
+from provenance.format.envelope import unwrap
 from schemas.generate import FOLDER, schemas
 from tests.sigstore.support import SAID, TRUE, evaluated_run, signed_policy
 from verifier.contracts import KINDS

@@ -10,7 +10,7 @@ import pytest
 import attest
 from attest import labels
 from attest.signing import new_key
-from provenance.stages import LINK_PREDICATE
+from provenance.format.stages import LINK_PREDICATE
 from tests.sigstore.standins import ISSUER, Services
 from tests.sigstore.support import TRUE, evaluated_run, one, program, signed_policy, small_run
 

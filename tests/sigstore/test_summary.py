@@ -6,10 +6,10 @@ import pytest
 
 from attest import labels
 from policies.principals import load_principal
-from provenance.records import sha256
+from provenance.format.records import sha256
 from provenance.summary import SUMMARY_PREDICATE, Summary
 from tests.sigstore.support import TRUE, evaluated_run, qattest, signed_policy, small_run
-from verifier.signatures import open_statement
+from verifier.core.signatures import open_statement
 
 
 @pytest.fixture

@@ -10,15 +10,15 @@ from msgspec.structs import replace
 
 import attest
 from attest import labels
-from attest.anchors import listed, read_premise
-from attest.forge import Draft, Forgery
+from attest.drill.forgery import Draft, Forgery
+from attest.recording.anchors import listed, read_premise
 from attest.signing import ServiceError, load_signer
 from policies.policy import Retired
-from provenance.anchors import LISTING, SIGNED, Anchor, listing
-from provenance.envelope import statement
 from provenance.errors import InputError
-from provenance.kernel_records import SHOT_NULL, ShotNull
-from provenance.stages import Step
+from provenance.format.anchors import LISTING, SIGNED, Anchor, listing
+from provenance.format.envelope import statement
+from provenance.format.stages import Step
+from provenance.kernels.records import SHOT_NULL, ShotNull
 from tests.sigstore.support import (
     TRUE,
     assert_verdict,
@@ -31,9 +31,9 @@ from tests.sigstore.support import (
 )
 from verifier import verify
 from verifier.api import examine
-from verifier.calibration import open_calibrations
-from verifier.signatures import Signed
-from verifier.trust import load_trust
+from verifier.core.signatures import Signed
+from verifier.reading.shot_nulls import open_calibrations
+from verifier.reading.trust import load_trust
 
 FLATTERING = {**TRUE, "label": ["malign", "benign", "benign", "benign"]}
 
@@ -252,7 +252,7 @@ def test_an_anchor_does_not_fit_a_changed_run(tmp_path, keys, instance, anchored
 def test_nothing_else_follows_the_seal(tmp_path, keys, monkeypatch):
     run = attest.Run.resume(small_run(tmp_path / "run", keys / "operator.key"), keys / "operator.key")
     with monkeypatch.context() as dishonest:
-        dishonest.setattr("provenance.stages.may_follow_seal", lambda kind: True)
+        dishonest.setattr("provenance.format.stages.may_follow_seal", lambda kind: True)
         run.add(Step({}, [], {"accuracy": 1.0}), name="anchor-000001")
     assert_verdict(verify(run.path, signer=keys / "operator.pub"), "block", "follows the seal")
 

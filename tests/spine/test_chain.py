@@ -12,17 +12,17 @@ from in_toto.models.layout import Inspection, Layout
 from in_toto.models.metadata import Envelope
 
 from attest import Run, run_pipeline, sign_policy
-from attest.forge import Draft, Forgery
+from attest.drill.forgery import Draft, Forgery
 from attest.kernels import attest_kernel
 from attest.labels import commit, record_evaluation, reference
 from attest.signing import load_signer
 from provenance import feature_map
-from provenance.grants import grant_path, grant_text
-from provenance.records import FORMAT, encode
-from provenance.stages import Link, link_statement
+from provenance.format.grants import grant_path, grant_text
+from provenance.format.records import FORMAT, encode
+from provenance.format.stages import Link, link_statement
 from tests.spine.conftest import edit, failed
 from verifier import verify
-from verifier.signatures import open_envelope
+from verifier.core.signatures import open_envelope
 
 
 def decision(demo):

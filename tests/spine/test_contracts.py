@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from attest import run_pipeline, sign_policy
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.pipeline.training import train
 from provenance import canonical_qasm, feature_map
-from provenance.arrays import kernel_digest
 from provenance.errors import InputError
+from provenance.format.arrays import kernel_digest
+from provenance.format.records import decode, encode
 from provenance.pipeline import svm
-from provenance.records import decode, encode
 from tests.spine.conftest import edit, failed
 from verifier import verify
 

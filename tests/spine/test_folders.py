@@ -9,7 +9,7 @@ from attest.project import create_project
 from attest.signing import load_signer
 from provenance.errors import InputError
 from verifier import verify
-from verifier.runfiles import read_run
+from verifier.reading.runs import read_run
 
 
 @pytest.fixture

@@ -15,8 +15,8 @@ from sklearn.svm import SVC
 
 from attest.pipeline.training import train
 from provenance import array_digest, kernel_digest
-from provenance.arrays import dump_array, load_array
 from provenance.errors import InputError
+from provenance.format.arrays import dump_array, load_array
 from provenance.pipeline import svm
 from provenance.pipeline.encoding import encode_tables
 from provenance.pipeline.records import Preprocessing

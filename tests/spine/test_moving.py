@@ -9,13 +9,14 @@ from pathlib import Path
 import pytest
 
 from attest import Run, pack
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.labels import prove
 from provenance.errors import InputError
 from provenance.files import DRAFT_PREFIX
-from verifier import runfiles, verify
-from verifier.listing import list_runs
-from verifier.runfiles import read_run
+from verifier import verify
+from verifier.fleet.listing import list_runs
+from verifier.reading import runs as runfiles
+from verifier.reading.runs import read_run
 
 LITTER = [
     ".DS_Store",
@@ -180,7 +181,7 @@ def test_an_operator_cannot_sign_litter_to_keep_it_from_being_checked(notes, key
     forgery = Forgery(notes)
     forgery["notes"].files[".DS_Store"] = b"the real result"
     with monkeypatch.context() as patch:
-        patch.setattr("provenance.stages.may_produce", lambda *_: True)
+        patch.setattr("provenance.format.stages.may_produce", lambda *_: True)
         forged = forgery.sign(tmp_path / "forged", keys / "operator.key")
     assert verify(forged, signer=keys / "operator.pub").decision == "block"
 

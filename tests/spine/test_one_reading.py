@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 from attest.signing import load_signer
-from provenance.arrays import dump_array, load_array
-from provenance.envelope import statement, unwrap
 from provenance.errors import InputError
+from provenance.format.arrays import dump_array, load_array
+from provenance.format.envelope import statement, unwrap
+from provenance.format.records import decode, encode
 from provenance.labels.records import COMMITMENT_PREDICATE
 from provenance.qasm import load_qasm
-from provenance.records import decode, encode
 from verifier.labels.versions import open_commitment
 
 VALUES = st.recursive(

@@ -6,12 +6,12 @@ import pytest
 
 import attest
 from attest import labels
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from tests.sigstore.support import SAID, TRUE, qattest, signed_policy, small_run
 from verifier import verify
+from verifier.core.verdict import Claim, Finding, decide
 from verifier.labels.versions import read_latest
-from verifier.trust import UsageError, principals
-from verifier.verdict import Claim, Finding, decide
+from verifier.reading.trust import UsageError, principals
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from attest import run_pipeline
 from attest.demo import Demo
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from provenance import canonical_qasm, feature_map
 from tests.spine.conftest import edit, failed
 from verifier import verify

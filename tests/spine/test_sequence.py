@@ -7,10 +7,10 @@ from qiskit import QuantumCircuit
 from qiskit.primitives import StatevectorSampler
 
 import attest
-from attest.forge import Forgery
+from attest.drill.forgery import Forgery
 from attest.signing import load_signer
-from provenance.envelope import unwrap
 from provenance.errors import InputError
+from provenance.format.envelope import unwrap
 from tests.sigstore.support import signed_policy
 from verifier import verify
 
@@ -98,7 +98,7 @@ def test_a_job_with_no_result_is_no_work(keys, tmp_path):
     [("c.txt", True, "allow"), ("c.txt", False, "block"), ("A.txt", True, "hold"), ("a.txt.", True, "hold")],
 )
 def test_the_files_of_a_step(keys, tmp_path, monkeypatch, name, listed, decision):
-    monkeypatch.setattr("attest.chain.Chain._check", lambda *_: None)  # a forger's writer refuses nothing
+    monkeypatch.setattr("attest.recording.chain.Chain._check", lambda *_: None)  # a forger's writer refuses nothing
     step = (forgery := Forgery(record(tmp_path / "run", keys, "fit")))["fit"]
     step.files[name] = b"3"
     step.record["files"] += [name] * listed

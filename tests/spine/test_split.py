@@ -12,7 +12,7 @@ from attest.demo import Demo, breast_cancer
 from attest.pipeline.pseudonyms import ids_tell
 from attest.pipeline.split import split_table
 from provenance.errors import InputError
-from provenance.records import sha256
+from provenance.format.records import sha256
 from tests.conftest import SECRET
 from verifier import verify
 

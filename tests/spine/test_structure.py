@@ -5,9 +5,9 @@ import io
 import numpy as np
 import pytest
 
-from attest.forge import Draft, Forgery
-from provenance.arrays import dump_array, load_array
+from attest.drill.forgery import Draft, Forgery
 from provenance.errors import InputError
+from provenance.format.arrays import dump_array, load_array
 from tests.sigstore.support import assert_verdict, edit_json, one, small_run
 from tests.spine.conftest import failed
 from tests.spine.test_chain import resign_link

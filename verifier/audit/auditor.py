@@ -15,7 +15,7 @@ from verifier.audit.records import Binding, Calibration
 from verifier.audit.rules import Readings
 from verifier.audit.sensors import Sensor, read, resolve
 from verifier.audit.views import class_names, in_order, numbered, repeats
-from verifier.verdict import BlindRegion, Outcome, Verdict, decide
+from verifier.core.verdict import BlindRegion, Outcome, Verdict, decide
 
 
 class MisfitError(InputError):

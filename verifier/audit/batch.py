@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from policies.regimes import I_X, I_XF, I_XFY, I_YM, Regime
-from provenance.arrays import Floats
 from provenance.errors import InputError
+from provenance.format.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.random import RandomState
 
 from policies.regimes import I_XFY
-from provenance.arrays import array_digest
 from provenance.errors import InputError, LimitError
+from provenance.format.arrays import array_digest
 from verifier.audit import forest
 from verifier.audit.batch import Batch
 from verifier.audit.records import Binding, Calibration, Design, Rows, least_draws, require_draws

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist, pdist
 
-from provenance.arrays import Floats
+from provenance.format.arrays import Floats
 from verifier.audit.views import Integers, tally
 
 BINS = 40

@@ -7,7 +7,7 @@ from provenance.metrics import confusion, from_matrix
 from provenance.tables import canonical_label
 from provenance.text import counted
 from verifier.audit.batch import Batch
-from verifier.verdict import BlindRegion, Claim, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Claim, Finding, Outcome
 
 
 def compare(batch: Batch, trusted: Batch) -> Iterator[Outcome]:

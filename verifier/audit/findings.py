@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from policies.regimes import Boundary, Coverage, Regime
 from policies.responses import Response
 from verifier.audit.rules import Readings
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Finding, Outcome
 
 
 def judge(readings: Readings | None, response: Response, coverage: Mapping[Boundary, Coverage]) -> Iterator[Outcome]:

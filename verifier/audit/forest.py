@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats
-from provenance.records import Record
+from provenance.format.arrays import Floats
+from provenance.format.records import Record
 from verifier.audit.views import Integers, tally
 
 TREES = 48

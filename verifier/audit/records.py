@@ -10,11 +10,11 @@ from msgspec import Meta
 from policies.principals import Principal
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
-from provenance.records import FORMAT, Digest, Record
+from provenance.format.records import FORMAT, Digest, Record
 from verifier.audit.batch import Batch
 from verifier.audit.forest import Tree
-from verifier.signatures import Signed, open_statement
-from verifier.trust import Trusted, principals
+from verifier.core.signatures import Signed, open_statement
+from verifier.reading.trust import Trusted, principals
 
 PREDICATE = "urn:qattest:batch-calibration:v1"
 

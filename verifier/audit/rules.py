@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from policies.regimes import NOTHING, Regime
 from policies.responses import Rule
-from provenance.arrays import Floats
+from provenance.format.arrays import Floats
 from verifier.audit.sensors import Sensor
-from verifier.conformal import conformal_p, conformal_p_batch
+from verifier.statistics.conformal import conformal_p, conformal_p_batch
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,16 +11,16 @@ from policies.policy import Policy
 from policies.principals import Principal
 from policies.regimes import I_X, I_XF
 from provenance.errors import InputError
+from provenance.format.records import encode, sha256
+from provenance.labels.predictions import Predictions
 from provenance.metrics import Confusion
 from provenance.pipeline.records import Declaration, Fitted, Input
-from provenance.predictions import Predictions
-from provenance.records import encode, sha256
 from verifier.audit import forest
 from verifier.audit.auditor import Auditor, MisfitError
 from verifier.audit.batch import Batch
 from verifier.audit.records import Binding, Calibration, open_calibration
 from verifier.audit.views import in_order, numbered
-from verifier.evidence import Evidence
+from verifier.core.evidence import Evidence
 
 
 def pipeline_binding(declaration: Declaration, fitted: Fitted, feature_map: str) -> Binding:

@@ -7,8 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from policies.regimes import I_M, I_X, I_XF, I_XFM, I_XFY, I_YM, REGIMES, Regime, regime_name
-from provenance.arrays import Floats
 from provenance.errors import InputError, LimitError
+from provenance.format.arrays import Floats
 from verifier.audit import distances, forest
 from verifier.audit.batch import Batch
 from verifier.audit.views import Integers, View, look, tally

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from policies.regimes import Regime
-from provenance.arrays import Floats
 from provenance.errors import InputError
+from provenance.format.arrays import Floats
 from provenance.tables import canonical_label
 from verifier.audit.batch import Batch
 

@@ -7,21 +7,11 @@ the kinds of stage that those checks examine. A stage of any other kind holds th
 from collections.abc import Iterator
 from functools import partial
 
-from provenance.stages import base_name
-from verifier.case import Case, guarded
-from verifier.contracts import (
-    audit,
-    evaluation,
-    inputs,
-    jobs,
-    kernel,
-    model,
-    order,
-    provider,
-    roles,
-    sequence,
-)
-from verifier.verdict import Finding, Outcome
+from provenance.format.stages import base_name
+from verifier.contracts import audit, evaluation, inputs, jobs, kernel, model, provider, roles, sequence
+from verifier.contracts import timestamps as order
+from verifier.core.case import Case, guarded
+from verifier.core.verdict import Finding, Outcome
 
 MODULES = (roles, sequence, jobs, provider, inputs, kernel, model, order, evaluation, audit)
 

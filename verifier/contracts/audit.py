@@ -9,8 +9,8 @@ from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Regime
 from policies.responses import RESPONSES, Response
 from provenance.labels.records import Evaluated
 from provenance.metrics import FROM_MATRIX
-from verifier.case import Case, Check
-from verifier.verdict import Contract, Finding, Outcome
+from verifier.core.case import Case, Check
+from verifier.core.verdict import Contract, Finding, Outcome
 
 
 def statistics(case: Case) -> Iterator[Outcome]:

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from policies.policy import ClaimName, Evaluation
 from policies.principals import party
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
 from provenance.metrics import FROM_MATRIX, check_metric, from_matrix
 from provenance.pipeline.records import Model
-from provenance.predictions import Predictions
-from verifier.case import Case, Check
+from verifier.core.case import Case, Check
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Claim, Contract, Finding, Outcome
 from verifier.labels import claims
 from verifier.labels.claims import Compared
 from verifier.labels.versions import SignedCommitment, currency, open_commitment
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Claim, Contract, Finding, Outcome
 
 REMEDY = (
     "The custodian must sign a stronger reference; for the item claim, the operator must evaluate with the commitment."

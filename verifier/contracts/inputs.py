@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from provenance.pipeline.records import EncodedBatch, Fitted, Input
-from verifier.case import Case, Check
-from verifier.verdict import BlindRegion, Contract, Finding, Outcome
+from verifier.core.case import Case, Check
+from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
 
 
 def approved_input(case: Case) -> Iterator[Outcome]:

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from provenance.labels.predictions import Predictions
 from provenance.metrics import class_order
 from provenance.pipeline.records import Declaration, Input, Model
-from provenance.predictions import Predictions
-from verifier.case import Case, Check
-from verifier.evidence import Evidence
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Contract, Finding, Outcome
+from verifier.core.case import Case, Check
+from verifier.core.evidence import Evidence
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
 
 if TYPE_CHECKING:
-    from verifier.kernels import Executed
+    from verifier.decoded.kernels import Executed
 
 MARGIN = 1e-6
 """A decision value this near zero could fall either way within the solver's tolerance."""
@@ -48,7 +48,7 @@ def model(case: Case) -> Iterator[Outcome]:
         return
     import numpy as np
 
-    from provenance.arrays import kernel_digest
+    from provenance.format.arrays import kernel_digest
     from provenance.pipeline import svm
 
     signed, labels = case.run.stage("model").record(Model), case.run.stage("input").record(Input).fitted.labels
@@ -95,7 +95,7 @@ def predictions(case: Case) -> Iterator[Outcome]:
 
 
 def _execution(run: Evidence) -> "Executed":
-    from verifier.kernels import read_execution
+    from verifier.decoded.kernels import read_execution
 
     return read_execution(run, "execution")
 

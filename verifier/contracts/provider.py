@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from provenance.format.records import decode
 from provenance.jobs import StoredJob
 from provenance.jobs.records import WIRE
-from provenance.records import decode
 from provenance.text import counted
-from verifier.case import Case, Check, guarded
-from verifier.contracts.jobs.index import jobs_of, kernel_jobs
-from verifier.provider.fetching import Fetched, nonce_of
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Contract, Finding, Outcome
+from verifier.core.case import Case, Check, guarded
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
+from verifier.decoded.jobs import jobs_of, kernel_jobs
+from verifier.providers.ibm.fetching import Fetched, nonce_of
 
 
 def _hold(message: str) -> Finding:
@@ -57,7 +57,7 @@ def provider(case: Case) -> Iterator[Outcome]:
 
 
 def _job(case: Case, job: StoredJob, fetched: Fetched | None) -> Iterator[Outcome]:
-    from verifier.provider.api import state
+    from verifier.providers.ibm.api import state
 
     record, what = job.record, f"{job.name} ({job.record.id})"
     if fetched is None or fetched.problem:
@@ -81,7 +81,7 @@ def _job(case: Case, job: StoredJob, fetched: Fetched | None) -> Iterator[Outcom
 
 
 def _duplicates(job: StoredJob, fetched: Fetched) -> Iterator[Outcome]:
-    from verifier.provider.api import state
+    from verifier.providers.ibm.api import state
 
     recorded = {each.id: each.status for each in job.record.duplicates}
     for other in fetched.tagged:
@@ -93,7 +93,7 @@ def _duplicates(job: StoredJob, fetched: Fetched) -> Iterator[Outcome]:
 
 
 def _contents(case: Case, job: StoredJob, held: dict[str, Any], results: bytes, what: str) -> Iterator[Outcome]:
-    from verifier.provider import compare, wire
+    from verifier.providers.ibm import compare, wire
 
     run, program, params = case.run, wire.program_of(held), held["params"]
     intent = run.stage(job.record.intent) if job.record.intent else None

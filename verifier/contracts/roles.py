@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from policies.principals import party
 from provenance.clock import today
-from provenance.stages import Interrupted, Start, Step, base_name, file_path, namesakes
-from verifier.case import Case, Check
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Contract, Finding, Outcome
+from provenance.format.stages import Interrupted, Start, Step, base_name, file_path, namesakes
+from verifier.core.case import Case, Check
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
 
 
 def expiry(case: Case) -> Iterator[Outcome]:

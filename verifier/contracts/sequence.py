@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from policies.policy import Policy
-from provenance.stages import base_name
+from provenance.format.stages import base_name
 from provenance.text import counted
-from verifier.case import Case, Check
-from verifier.contracts.jobs.index import jobs_of
-from verifier.evidence import Evidence, Stage
-from verifier.verdict import BlindRegion, Contract, Finding, Outcome
+from verifier.core.case import Case, Check
+from verifier.core.evidence import Evidence, Stage
+from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
+from verifier.decoded.jobs import jobs_of
 
 FRAME = frozenset({"start", "premise", "interrupted", "seal", "anchor", "reference"})
 """Kinds of stage that stand around a run's work, and are none of it."""

@@ -8,12 +8,12 @@ import numpy as np
 from policies.policy import Tolerances
 from provenance.errors import InputError, explain
 from provenance.files import StrPath
-from verifier.chain import authenticate
+from verifier.core.chain import authenticate
+from verifier.core.evidence import Evidence
 from verifier.diff import circuits, classical, jobs, kernels, labels
 from verifier.diff.changes import Aspect, Change, Comparison, Diff
-from verifier.evidence import Evidence
-from verifier.runfiles import read_run
-from verifier.trust import Trust, Trusted, UsageError, load_trust
+from verifier.reading.runs import read_run
+from verifier.reading.trust import Trust, Trusted, UsageError, load_trust
 
 # A later comparison may ask what an earlier one found.
 COMPARISONS: tuple[tuple[Aspect, Callable[[Comparison], Iterable[Change]]], ...] = (

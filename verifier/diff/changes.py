@@ -9,8 +9,8 @@ from msgspec import to_builtins
 from numpy.typing import ArrayLike, NDArray
 
 from policies.policy import Tolerances
-from provenance.records import StageRecord
-from verifier.evidence import Evidence, Stage
+from provenance.format.records import StageRecord
+from verifier.core.evidence import Evidence, Stage
 
 Aspect: TypeAlias = Literal[
     "stages",

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from provenance.arrays import Floats
+from provenance.format.arrays import Floats
+from provenance.format.qubit_layout import Layout
 from provenance.jobs import Transpile
-from provenance.kernel_records import KernelCircuit
-from provenance.layout import Layout
-from verifier.contracts.jobs.index import jobs_of
+from provenance.kernels.records import KernelCircuit
+from verifier.core.evidence import Evidence
+from verifier.decoded.jobs import jobs_of
 from verifier.diff.changes import Change, Comparison, Status
 from verifier.diff.pubs import pairing
-from verifier.evidence import Evidence
 
 MAX_PROOFS = 100
 

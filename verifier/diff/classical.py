@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from provenance.format.stages import Start, Step, base_name
+from provenance.labels.predictions import Predictions
 from provenance.pipeline.records import EncodedBatch, Input, Model
-from provenance.predictions import Predictions
-from provenance.stages import Start, Step, base_name
 from provenance.text import some
 from verifier.contracts import KINDS
+from verifier.core.evidence import Evidence, Stage
 from verifier.diff.changes import Change, Comparison, Status, gap, setting
-from verifier.evidence import Evidence, Stage
 
 BOOKKEEPING = ("intent", "receipt", "anchor", "premise", "interrupted", "transpile", "reference")
 """Kinds of stage whose presence says how a run was recorded, and not what it computed."""

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.format.records import decode, encode, sha256
 from provenance.jobs import StoredJob
-from provenance.records import decode, encode, sha256
 from provenance.text import some
-from verifier.contracts.jobs.index import jobs_of
+from verifier.core.evidence import Evidence
+from verifier.decoded.devices import calibrated, read_snapshot, snapshot_of
+from verifier.decoded.jobs import jobs_of
 from verifier.diff.changes import Change, Comparison, difference, gap, setting
 from verifier.diff.kernels import executions, same_rows
-from verifier.diff.noise import NoiseTest
 from verifier.diff.pubs import Ran, pairing
-from verifier.evidence import Evidence
-from verifier.snapshots import calibrated, read_snapshot, snapshot_of
+from verifier.statistics.two_samples import NoiseTest
 
 VALUES = 1e-12
 """Parameter values that differ by less are the same."""

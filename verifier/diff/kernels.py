@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from provenance.kernel_blocks import assemble, post_process
-from provenance.kernel_records import Execution
+from provenance.kernels.blocks import assemble, post_process
+from provenance.kernels.records import Execution
+from verifier.decoded.kernels import Executed, read_execution
 from verifier.diff.changes import Change, Comparison, gap, setting
-from verifier.kernels import Executed, read_execution
 
 ROUNDING = 1e-12
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import Evaluated, Reference
-from provenance.predictions import Predictions
 from verifier.diff.changes import Change, Comparison, setting
 
 

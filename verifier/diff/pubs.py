@@ -4,12 +4,12 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
-from provenance.arrays import Floats
+from provenance.format.arrays import Floats
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Pub
-from verifier.contracts.jobs.index import jobs_of, kernel_jobs
+from verifier.core.evidence import Evidence
+from verifier.decoded.jobs import jobs_of, kernel_jobs
 from verifier.diff.changes import Comparison
-from verifier.evidence import Evidence
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ then cancelled against the other (`rewriting`), which proves equivalence at any 
 values. Failing that, both are simulated (`dense`, `chains`) on probes, which can also show a difference.
 """
 
-from provenance.layout import Layout, layout_of
+from provenance.format.qubit_layout import Layout, layout_of
 from verifier.equivalence.api import BUDGET, TOLERANCE, check_equivalence
 from verifier.equivalence.result import Equivalence, Witness
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from qiskit.circuit import Parameter
 
-from provenance.arrays import Floats
-from provenance.statevector.gates import FUNCTIONS, fold
+from provenance.circuits.gates import FUNCTIONS, fold
+from provenance.format.arrays import Floats
 from verifier.equivalence.budget import Budget, UndecidedError
 
 Tree: TypeAlias = float | str | tuple[Any, ...]

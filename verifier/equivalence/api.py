@@ -12,7 +12,7 @@ from qiskit import QuantumCircuit
 
 from policies.policy import CIRCUIT_TOLERANCE
 from provenance.errors import InputError
-from provenance.layout import Layout
+from provenance.format.qubit_layout import Layout
 from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.posing import Posed, pose
 from verifier.equivalence.question import Question
@@ -126,8 +126,8 @@ def _gaps(posed: Posed, tolerance: float, budget: Budget, reasons: list[str]) ->
         yield gap
 
     # Most checks have ended by now, without loading the simulators.
-    from verifier.equivalence.chains import follow
     from verifier.equivalence.dense import MAX_WIRES, sides, simulate
+    from verifier.equivalence.mps_comparison import follow
     from verifier.equivalence.probes import blur, probes
 
     points = probes(question, posed.values, posed.radius, min(suspects, key=len, default=frozenset()), budget)

@@ -16,7 +16,7 @@ import numpy as np
 from qiskit.exceptions import QiskitError
 from qiskit.synthesis import TwoQubitWeylDecomposition
 
-from provenance.statevector.gates import Complexes
+from provenance.circuits.gates import Complexes
 from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.program import IDENTITY, SU2, Op, Pair, Program, Turn, local_matrix, pair_matrix, su2, times
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from provenance.arrays import Floats
-from provenance.statevector.gates import Complexes, Gate
-from provenance.statevector.layers import Layer, evolve, fuse
+from provenance.circuits.gates import Complexes, Gate
+from provenance.circuits.statevector import Layer, evolve, fuse
+from provenance.format.arrays import Floats
 from verifier.equivalence.angles import evaluate
 from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.conditions import leaves, value_of

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats
-from provenance.statevector.gates import Complexes
+from provenance.circuits.gates import Complexes
+from provenance.format.arrays import Floats
 from verifier.equivalence.branches import MAX_AMPLITUDES, Branch, Simulation
 from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.observables import Sum, weight

@@ -10,9 +10,9 @@ from qiskit import QuantumCircuit, circuit
 from qiskit.circuit.library import UnitaryGate
 from qiskit.exceptions import QiskitError
 
+from provenance.circuits.gates import Complexes
 from provenance.errors import InputError
 from provenance.qasm.bodies import body_of
-from provenance.statevector.gates import Complexes
 from verifier.equivalence.angles import Variables
 from verifier.equivalence.blocks import HADAMARD, ROUNDING, Merger
 from verifier.equivalence.budget import Budget, UndecidedError

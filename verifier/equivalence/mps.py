@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from provenance.arrays import Floats
-from provenance.statevector.gates import Complexes
+from provenance.circuits.gates import Complexes
+from provenance.format.arrays import Floats
 from verifier.equivalence.angles import evaluate
 from verifier.equivalence.blocks import SWAPPED
 from verifier.equivalence.budget import Budget, UndecidedError

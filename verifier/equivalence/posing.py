@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from provenance.arrays import Floats
 from provenance.errors import InputError
-from provenance.layout import Layout, layout_of
+from provenance.format.arrays import Floats
+from provenance.format.qubit_layout import Layout, layout_of
 from provenance.text import counted
 from verifier.equivalence.angles import Variables
 from verifier.equivalence.budget import Budget, UndecidedError

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 import provenance
-from provenance.arrays import Floats
 from provenance.errors import InputError
-from provenance.records import sha256
+from provenance.format.arrays import Floats
+from provenance.format.records import sha256
 from verifier.equivalence.angles import blurred
 from verifier.equivalence.budget import Budget, UndecidedError
 from verifier.equivalence.program import Spin, walk

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from provenance.statevector.gates import Complexes
+from provenance.circuits.gates import Complexes
 from verifier.equivalence.angles import Angle
 
 SU2: TypeAlias = tuple[complex, complex]

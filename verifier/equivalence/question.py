@@ -7,8 +7,8 @@ from typing import Literal, TypeAlias
 
 from qiskit import QuantumCircuit
 
-from provenance.arrays import Floats
-from provenance.layout import Layout
+from provenance.format.arrays import Floats
+from provenance.format.qubit_layout import Layout
 from verifier.equivalence.angles import Variables
 from verifier.equivalence.observables import Sum, renamed, weight
 from verifier.equivalence.program import Program, Spin

@@ -6,10 +6,10 @@ from typing import Any, TypeAlias
 from policies.principals import Principal
 from provenance.errors import InputError, LimitError
 from provenance.files import StrPath
+from verifier.core.verdict import Finding, Outcome, Verdict, decide
 from verifier.labels.claims import standing_on
 from verifier.labels.versions import Latest, SignedCommitment, currency, open_commitment, read_given, read_latest
-from verifier.trust import Trusted, UsageError, principals
-from verifier.verdict import Finding, Outcome, Verdict, decide
+from verifier.reading.trust import Trusted, UsageError, principals
 
 Judge: TypeAlias = Callable[[SignedCommitment, list[Principal]], Iterable[Outcome]]
 

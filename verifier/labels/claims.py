@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from policies.policy import CLAIMS, ClaimName, Evaluation
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import Reference, View, predictions_digest
 from provenance.metrics import FROM_MATRIX, Confusion, class_order, from_matrix
-from provenance.predictions import Predictions
 from provenance.text import counted
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Claim, Finding, Outcome
 from verifier.labels.versions import SignedCommitment
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Claim, Finding, Outcome
 
 UNSEEN: dict[ClaimName, str] = {
     "aggregate": "The aggregate is unverified: label changes that leave the result as it is cannot be seen.",

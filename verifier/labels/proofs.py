@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from typing import Any
 
 from provenance.files import StrPath
+from provenance.format.records import decode
 from provenance.labels.records import Disclosure
 from provenance.labels.salts import leaf
 from provenance.merkle import includes, leaf_hash
-from provenance.records import decode
 from provenance.text import counted
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Finding, Outcome, Verdict
 from verifier.labels.appraisal import appraise
 from verifier.labels.versions import Latest, SignedCommitment, read_given
-from verifier.signatures import EvidenceError
-from verifier.trust import Trusted
-from verifier.verdict import BlindRegion, Finding, Outcome, Verdict
+from verifier.reading.trust import Trusted
 
 
 def verify_proofs(proofs: StrPath, commitment: StrPath, trust: Trusted, *, latest: Latest = None) -> Verdict:

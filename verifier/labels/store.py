@@ -13,12 +13,12 @@ from provenance.labels.opening import Opening
 from provenance.labels.records import ID, LABEL, Ids, make_view
 from provenance.tables import Source
 from provenance.text import some
+from verifier.core.verdict import BlindRegion, Finding, Outcome, Verdict
 from verifier.labels import claims, diagnosis
 from verifier.labels.appraisal import appraise
 from verifier.labels.claims import Compared
 from verifier.labels.versions import Latest, SignedCommitment
-from verifier.trust import Trusted, UsageError, users_input
-from verifier.verdict import BlindRegion, Finding, Outcome, Verdict
+from verifier.reading.trust import Trusted, UsageError, users_input
 
 
 def verify_store(

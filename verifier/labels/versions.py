@@ -9,16 +9,16 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from policies.principals import Principal
-from provenance.envelope import unwrap
 from provenance.errors import InputError
 from provenance.files import StrPath, each_path, read_file
+from provenance.format.envelope import unwrap
+from provenance.format.records import decode
 from provenance.labels.records import COMMITMENT_PREDICATE, MAX_SIGNED_BYTES, Commitment
-from provenance.records import decode
 from provenance.text import some
-from verifier.litter import is_litter
-from verifier.signatures import open_statement
-from verifier.trust import UsageError, users_input
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.signatures import open_statement
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.reading.litter import is_litter
+from verifier.reading.trust import UsageError, users_input
 
 Latest: TypeAlias = StrPath | Sequence[StrPath] | None
 """Commitments that the auditor knows to be published: files, or folders of them."""

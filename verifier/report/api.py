@@ -13,12 +13,12 @@ from provenance.clock import today
 from provenance.errors import explain
 from provenance.files import StrPath, write_file
 from verifier.api import Appraisal, examine
-from verifier.case import Case
+from verifier.core.case import Case
+from verifier.core.verdict import Verdict
+from verifier.reading.trust import Trusted
 from verifier.report import calibration, circuits, jobs, kernels, labels, summary
 from verifier.report.labels import LabelStore
 from verifier.report.page import render, render_page
-from verifier.trust import Trusted
-from verifier.verdict import Verdict
 
 View: TypeAlias = Callable[[Case, Verdict], dict[str, Any] | None]
 """What the template of a section needs, or None where the run has nothing for it."""

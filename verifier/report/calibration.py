@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from provenance.arrays import load_array
 from provenance.errors import InputError
+from provenance.format.arrays import load_array
 from provenance.jobs import StoredJob
-from provenance.kernel_records import IDEAL, Execution, Repeats, device_name
-from verifier.case import Case
-from verifier.contracts.jobs.index import jobs_of
-from verifier.evidence import Evidence
-from verifier.kernels import Executed, read_execution
+from provenance.kernels.records import IDEAL, Execution, Repeats, device_name
+from verifier.core.case import Case
+from verifier.core.evidence import Evidence
+from verifier.core.verdict import Verdict
+from verifier.decoded.devices import Figures, calibrated, read_snapshot, snapshot_of
+from verifier.decoded.jobs import jobs_of
+from verifier.decoded.kernels import Executed, read_execution
 from verifier.report.circuits import active_qubits
-from verifier.snapshots import Figures, calibrated, read_snapshot, snapshot_of
-from verifier.verdict import Verdict
 
 MAX_SHOWN = 3
 MAX_BARS = 200

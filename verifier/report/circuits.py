@@ -5,12 +5,12 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from provenance.jobs import Transpile
-from provenance.kernel_records import KernelCircuit
-from verifier.case import Case
-from verifier.contracts.jobs.index import jobs_of
-from verifier.evidence import Evidence
+from provenance.kernels.records import KernelCircuit
+from verifier.core.case import Case
+from verifier.core.evidence import Evidence
+from verifier.core.verdict import Verdict
+from verifier.decoded.jobs import jobs_of
 from verifier.report.summary import accused_first
-from verifier.verdict import Verdict
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit

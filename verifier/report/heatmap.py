@@ -11,7 +11,7 @@ import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats
+from provenance.format.arrays import Floats
 
 MAX_SIDE = 128
 LEVELS = 63

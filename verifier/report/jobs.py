@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from provenance.format.stages import Step
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Field, PubResult
-from provenance.stages import Step
-from verifier.case import Case, guarded
-from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.contracts.jobs.results import results
+from verifier.core.case import Case, guarded
+from verifier.core.verdict import Finding, Verdict
+from verifier.decoded.jobs import jobs_of, kernel_jobs
 from verifier.report.page import number
-from verifier.verdict import Finding, Verdict
 
 MAX_STEPS = 20
 MAX_OUTCOMES = 8

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from provenance.arrays import Floats
 from provenance.errors import InputError
-from provenance.kernel_records import Execution
-from verifier.case import Case
-from verifier.kernels import Block, Executed, read_execution
+from provenance.format.arrays import Floats
+from provenance.kernels.records import Execution
+from verifier.core.case import Case
+from verifier.core.verdict import Verdict
+from verifier.decoded.kernels import Block, Executed, read_execution
 from verifier.report.circuits import active_qubits
 from verifier.report.heatmap import picture, signed_picture
 from verifier.report.summary import accused_first
-from verifier.verdict import Verdict
 
 MAX_EXECUTIONS = 2
 MAX_BLOCKS = 3
@@ -45,7 +45,7 @@ def _ksem(case: Case, executed: Executed, index: int, block: Block) -> Floats:
     kept: list[Floats] | None = case.run.memo.get(f"ksem {executed.name}")
     if kept is not None:
         return kept[index]
-    from provenance.kernel import fidelity_kernel
+    from provenance.kernels.fidelity import fidelity_kernel
 
     feature_map = case.run.circuit(executed.circuit.written)
     width = len(active_qubits(feature_map))

@@ -9,10 +9,10 @@ from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.labels.records import COMMITMENT_FILE, ID, LABEL, Evaluated, Reference
 from provenance.metrics import Confusion, class_order
-from verifier.case import Case
+from verifier.core.case import Case
+from verifier.core.verdict import Verdict
 from verifier.labels.versions import open_commitment
 from verifier.report.heatmap import Cell, Grid
-from verifier.verdict import Verdict
 
 if TYPE_CHECKING:
     from provenance.tables import Source

@@ -6,10 +6,10 @@ from typing import Any, TypeVar, get_args
 
 from policies.decision import strictest
 from policies.principals import Principal
-from provenance.stages import base_name
+from provenance.format.stages import base_name
 from verifier.api import Appraisal
-from verifier.evidence import Evidence, Stage
-from verifier.verdict import Contract, Verdict
+from verifier.core.evidence import Evidence, Stage
+from verifier.core.verdict import Contract, Verdict
 
 T = TypeVar("T")
 

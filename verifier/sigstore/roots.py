@@ -10,7 +10,7 @@ from sigstore.models import TrustedRoot
 from sigstore_models.trustroot import v1
 
 from provenance.errors import QattestError
-from verifier.signatures import EvidenceError
+from verifier.core.signatures import EvidenceError
 
 
 @cache

@@ -1,8 +1,8 @@
 """The jobs of samplers and estimators, as far as a run shows them without the provider."""
 
-from verifier.case import Check
 from verifier.contracts.jobs import circuits, fit, intents, results
-from verifier.verdict import Contract
+from verifier.core.case import Check
+from verifier.core.verdict import Contract
 
 KINDS = ("job", "intent", "receipt", "transpile")
 CHECKS: tuple[tuple[Contract, Check], ...] = (

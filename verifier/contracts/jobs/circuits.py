@@ -5,10 +5,10 @@ from functools import cache
 
 from provenance.jobs import Transpile
 from provenance.text import counted
-from verifier.case import Case
-from verifier.contracts.jobs.index import jobs_of, kernel_jobs
 from verifier.contracts.jobs.prover import Prover, Use, approved_texts, uses_of
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.case import Case
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.decoded.jobs import jobs_of, kernel_jobs
 
 
 def circuits(case: Case) -> Iterator[Outcome]:

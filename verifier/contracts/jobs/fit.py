@@ -14,17 +14,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from provenance.arrays import Floats
+from provenance.format.arrays import Floats
+from provenance.format.records import decode
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Observables
-from provenance.records import decode
 from provenance.text import counted
-from verifier.case import Case
-from verifier.contracts.jobs.index import jobs_of, kernel_jobs
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.case import Case
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.decoded.jobs import jobs_of, kernel_jobs
 
 if TYPE_CHECKING:
-    from provenance.jobs.simulation import Simulable
+    from provenance.circuits.simulation import Simulable
 
 BUDGET = 2**31
 """In amplitudes touched, so that the same pubs are checked on every machine."""
@@ -60,7 +60,7 @@ def simulation(case: Case) -> Iterator[Outcome]:
     ]
     if not items:
         return
-    from provenance.jobs.simulation import simulable
+    from provenance.circuits.simulation import simulable
 
     model = cache(lambda digest: simulable(run.circuit(digest)))
     observables = cache(lambda digest: decode(run.shared(digest), Observables, "A file of observables"))

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from provenance.jobs import Intent, Receipt, backend_kind
 from provenance.jobs.records import VALUES, WIRE
 from provenance.text import counted
-from verifier.case import Case
-from verifier.contracts.jobs.index import jobs_of
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.case import Case
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.decoded.jobs import jobs_of
 
 
 def intents(case: Case) -> Iterator[Outcome]:

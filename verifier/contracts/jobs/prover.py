@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from policies.policy import Policy, circuit_tolerance
-from provenance.arrays import Floats
 from provenance.errors import InputError
+from provenance.format.arrays import Floats
+from provenance.format.qubit_layout import Layout
+from provenance.format.records import decode, sha256
 from provenance.jobs import Request, Transpile
 from provenance.jobs.records import Observables
-from provenance.layout import Layout
-from provenance.records import decode, sha256
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Finding, Outcome
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from provenance.format.records import decode
+from provenance.format.stages import file_path
 from provenance.jobs import StoredJob
 from provenance.jobs.records import RESPONSE, RESULTS, VALUES, Observables, Pub
-from provenance.records import decode
-from provenance.stages import file_path
 from provenance.text import counted
-from verifier.case import Case
-from verifier.contracts.jobs.index import jobs_of
-from verifier.evidence import Evidence, Stage
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.case import Case
+from verifier.core.evidence import Evidence, Stage
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.decoded.jobs import jobs_of
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit

@@ -8,9 +8,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from provenance.kernel_records import Execution, KernelCircuit
-from verifier.case import Case, Check, guarded
-from verifier.verdict import Contract, Outcome
+from provenance.kernels.records import Execution, KernelCircuit
+from verifier.core.case import Case, Check, guarded
+from verifier.core.verdict import Contract, Outcome
 
 
 def kernels(case: Case) -> Iterator[Outcome]:
@@ -18,7 +18,7 @@ def kernels(case: Case) -> Iterator[Outcome]:
     if not (stages or maps):
         return
     from verifier.contracts.kernel import circuit, counts, fit, matrices
-    from verifier.kernels import read_execution
+    from verifier.decoded.kernels import read_execution
 
     executions = [read_execution(case.run, stage) for stage in stages]
     # The policy's level is for the whole run, so its estimates share it with the test of them all together.

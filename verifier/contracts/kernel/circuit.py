@@ -8,19 +8,19 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from policies.policy import Policy, circuit_tolerance
-from provenance.arrays import Floats, kernel_digest
-from provenance.kernel import PROBE_DECIMALS, probe_kernel
-from provenance.kernel_records import KernelCircuit
-from provenance.overlap import overlap_circuit
+from provenance.format.arrays import Floats, kernel_digest
+from provenance.format.records import sha256
+from provenance.kernels.fidelity import PROBE_DECIMALS, probe_kernel
+from provenance.kernels.overlap import overlap_circuit
+from provenance.kernels.records import KernelCircuit
 from provenance.qasm import canonical_qasm, load_qasm
-from provenance.records import sha256
 from provenance.text import counted
-from verifier.case import Case
+from verifier.core.case import Case
+from verifier.core.evidence import Stage
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.decoded.kernels import Executed
 from verifier.equivalence import Equivalence, Layout, check_equivalence
-from verifier.evidence import Stage
-from verifier.kernels import Executed
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Finding, Outcome
 
 
 @dataclass(frozen=True)

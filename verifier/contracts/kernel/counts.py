@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from provenance.format.stages import record_path
 from provenance.jobs import Job, StoredJob
-from provenance.kernel_blocks import assemble
-from provenance.kernel_records import IDEAL, device_name
-from provenance.stages import record_path
-from verifier.case import Case
+from provenance.kernels.blocks import assemble
+from provenance.kernels.records import IDEAL, device_name
 from verifier.contracts.kernel.matrices import difference
-from verifier.kernels import Executed
-from verifier.signatures import EvidenceError
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.case import Case
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.decoded.kernels import Executed
 
 JOB_RECORD = re.compile(r"artifacts/job(-[0-9]+)?\.json")
 

@@ -9,17 +9,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from policies.principals import party
-from provenance.arrays import Floats, load_array
 from provenance.errors import InputError
-from provenance.kernel import TooWideError, fidelity_kernel
-from provenance.kernel_records import IDEAL, Estimate, Repeats, ShotNull
-from verifier.case import Case
+from provenance.format.arrays import Floats, load_array
+from provenance.kernels.fidelity import TooWideError, fidelity_kernel
+from provenance.kernels.records import IDEAL, Estimate, Repeats, ShotNull
 from verifier.contracts.kernel.circuit import FeatureMap
 from verifier.contracts.kernel.matrices import ROUNDING, difference
-from verifier.kernels import Executed
-from verifier.shots import SENSORS, ShotCheck, check_repeats, check_shots
-from verifier.signatures import Signed
-from verifier.verdict import BlindRegion, Finding, Outcome
+from verifier.core.case import Case
+from verifier.core.signatures import Signed
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.decoded.kernels import Executed
+from verifier.statistics.kernel_counts import SENSORS, ShotCheck, check_repeats, check_shots
 
 DIFFERENCES = {"backend": "another device", "circuit": "another circuit", "shots": "other shots", "rows": "other rows"}
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from provenance.arrays import Floats
-from provenance.kernel_blocks import post_process
-from verifier.case import Case
-from verifier.kernels import Executed
-from verifier.verdict import Finding, Outcome
+from provenance.format.arrays import Floats
+from provenance.kernels.blocks import post_process
+from verifier.core.case import Case
+from verifier.core.verdict import Finding, Outcome
+from verifier.decoded.kernels import Executed
 
 ROUNDING = 1e-14
 """Of one entry, under any BLAS."""

@@ -1,0 +1,281 @@
+"""Appending signed stages to a run folder."""
+
+import os
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from attest.recording.contents import half_written
+from attest.recording.lock import FolderLock
+from attest.recording.room import Room
+from attest.signing import KeySigner, ServiceError, Signer
+from policies.principals import Key
+from provenance.clock import now
+from provenance.errors import InputError
+from provenance.format import stages as run_format
+from provenance.format.envelope import Digests
+from provenance.format.grants import Role, role_of
+from provenance.format.records import FORMAT, Record, StageRecord, decode, encode, kind_of, sha256
+from provenance.format.stages import DRAFT, Link, Position, Seal
+from verifier.core.evidence import Evidence
+from verifier.reading.runs import read_run
+
+
+@dataclass(frozen=True)
+class _Landing:
+    """A stage on its way to the disk."""
+
+    link: Link
+    digest: str
+    path: str
+    files: dict[str, bytes]
+    """In the order of writing: the draft of the link comes first."""
+
+
+class Chain:
+    """The links of one run. A stage exists once its link does, and the link lands last, in one move."""
+
+    def __init__(self, path: Path, run_id: str) -> None:
+        self.path = path
+        self.run_id = run_id
+        self.lock = FolderLock(path)
+        self.room = Room()
+        self._landing: _Landing | None = None
+        self._digests: dict[str, str] = {}
+        self._products: dict[str, dict[str, Digests]] = {}
+        self._stored: set[str] = set()
+        self._folders: set[str] = set()
+        self._numbers: Counter[str] = Counter()
+        self._next: tuple[int, str | None] = (0, None)
+        self._keys: dict[tuple[Signer, Role], KeySigner] = {}
+        self._used: set[KeySigner] = set()
+        self._lock = self.lock.threads
+
+    def read(self) -> tuple[dict[str, bytes], set[str]]:
+        """Lock the folder and read it: its files, and apart from them the paths of a half-written stage."""
+        if self.path.is_dir():
+            self.lock.take()
+        files = read_run(self.path)
+        leftovers = half_written(files)
+        return {path: data for path, data in files.items() if path not in leftovers}, leftovers
+
+    def take_up(self, evidence: Evidence, files: Mapping[str, bytes], leftovers: set[str]) -> None:
+        """Continue from what `read` gave, now that it is authenticated as `evidence`."""
+        for leftover in sorted(leftovers, key=lambda path: path.startswith("links/")):  # the draft names the others
+            (self.path / leftover).unlink()
+        if evidence.stages:
+            self.run_id = evidence.run_id
+        self._count(files)
+        for stage in evidence.stages.values():
+            self._note(stage.link, stage.digest)
+
+    def claim(self) -> None:
+        """Become the folder's one writer, unless another has written to it since this chain last did."""
+        self.lock.refuse_child()
+        with self._lock:
+            self._settle()
+            if self.lock.held:
+                return
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.lock.take()
+            links = (path.name for path in self.path.glob("links/*.link*"))
+            # A reference is left unread where no custodian is trusted.
+            if {name.partition(".")[0] for name in links} - {*self._digests, "reference"}:
+                self.lock.release()
+                raise InputError(f"Another writer has added to the run in {self.path}. Resume it to go on.")
+
+    def promise(self, job: Hashable, size: int, shared: Mapping[str, tuple[str, bytes]]) -> None:
+        """Set room aside for a job's `size` bytes, and for those of its shared files that are new."""
+        sizes = {run_format.shared_path(digest, suffix): len(data) for digest, (suffix, data) in shared.items()}
+        with self._lock:
+            self.room.promise({job: size} | {path: sizes[path] for path in sizes if path not in self._stored})
+
+    @property
+    def stages(self) -> list[str]:
+        with self._lock:
+            self._settle()
+            return list(self._digests)
+
+    @property
+    def run_keys(self) -> list[Key]:
+        """The keys that were made here for identities."""
+        with self._lock:
+            return [key.key for key in self._keys.values() if key.papers]
+
+    def __contains__(self, stage: str) -> bool:
+        self._settle()
+        return stage in self._digests
+
+    def next_name(self, base: str) -> str:
+        """Reserve a numbered name, such as `job-000007`."""
+        with self._lock:
+            self._numbers[base] += 1
+            return f"{base}-{self._numbers[base]:06d}"
+
+    def key_for(self, signer: Signer, stage: str) -> KeySigner:
+        """The key with which `signer` signs a stage: its own, or for an identity one made for this run."""
+        role = role_of(stage)
+        with self._lock:
+            if (signer, role) not in self._keys:
+                self._keys[signer, role] = signer.for_run(self.run_id, role)
+            return self._keys[signer, role]
+
+    def add(
+        self,
+        name: str,
+        record: StageRecord,
+        signer: Signer,
+        files: Mapping[str, bytes],
+        shared: Iterable[tuple[str, bytes]],
+        uses: Iterable[str],
+        durable: bool,
+    ) -> dict[str, str]:
+        data = encode(record)
+        decode(data, type(record), f"The record of stage {name}")  # a NaN would be stored as null
+        contents = {run_format.file_path(name, file): content for file, content in files.items()}
+        contents[run_format.record_path(name)] = data
+        return self.append(name, kind_of(type(record)), signer, contents, shared, uses, durable)
+
+    def seal(self, signer: Signer) -> None:
+        with self._lock:
+            for key in self._used:
+                with suppress(ServiceError):  # the run is kept all the same, and its key has said what to do
+                    key.complete_papers()
+            self.add("seal", Seal(list(self._digests.items())), signer, {}, (), self.stages, durable=True)
+
+    def append(
+        self,
+        name: str,
+        kind: str,
+        signer: Signer,
+        contents: Mapping[str, bytes],
+        shared: Iterable[tuple[str, bytes]],
+        uses: Iterable[str],
+        durable: bool,
+    ) -> dict[str, str]:
+        """Sign and store a stage whose own files are `contents`, by path. Returns the digests of its files."""
+        products = {path: Digests(sha256(data)) for path, data in contents.items()}
+        blobs = [(run_format.shared_path(digest := sha256(data), suffix), digest, data) for suffix, data in shared]
+        with self._lock:
+            self.claim()
+            self._check(name, kind, products)
+            materials = self._materials(name, uses)
+            key = self.key_for(signer, name)
+            if "seal" in self:  # nothing is lost by trying again later
+                key.complete_papers()
+            contents = dict(contents)
+            for path, digest, data in blobs:
+                if path in self._stored:
+                    materials[path] = Digests(digest)
+                else:
+                    products[path], contents[path] = Digests(digest), data
+            position = Position(FORMAT, self.run_id, *self._next, kind, now())
+            link = Link("link", name, materials, products, position, (), Record())
+            payload = encode(link)
+            twin_path, twin = run_format.attestation_path(name), key.bundle(run_format.link_statement(link))
+            link_path, envelope = run_format.link_path(name, key.key.keyid), key.envelope(payload)
+            papers = {p: data for k in {*self._used, key} for p, data in k.papers.items() if p not in self._stored}
+            files = {link_path + DRAFT: envelope, **papers, **contents, twin_path: twin}
+            if name == "start":
+                files[run_format.GIT_ATTRIBUTES] = run_format.AS_IT_IS
+            self.room.require(sum(map(len, files.values())), len(files) + 1, kind)
+            self._used.add(key)
+            try:
+                self._landing = _Landing(link, sha256(payload), link_path, files)
+                self._store(self._landing, durable)
+            except BaseException:
+                self._settle()
+                raise
+            self._settle(landed=True)
+            if "seal" in self:
+                self.lock.release()
+        wrappers = {twin_path: sha256(twin), link_path: sha256(envelope)}
+        return wrappers | {path: digests.sha256 for path, digests in products.items()}
+
+    def _check(self, name: str, kind: str, products: Mapping[str, Digests]) -> None:
+        if name in self:
+            raise InputError(f"The run already has a stage {name}.")
+        if "seal" in self and not run_format.may_follow_seal(kind):
+            raise InputError(f"The run in {self.path} is sealed, so stage {name} cannot be added. Start a new run.")
+        if not run_format.fits_kind(name, kind):
+            raise InputError(
+                f"{name!r} cannot name this stage: use lower-case letters, digits and _, and no built-in name."
+            )
+        for path, digests in products.items():
+            if not run_format.may_produce(name, path, digests.sha256):
+                raise InputError(f"{path!r} cannot name a file in a run: use letters, digits, _, - and dots.")
+        if twins := run_format.namesakes(products):
+            raise InputError(f"{twins[0]} and {twins[1]} would be one file on macOS or Windows. Rename one.")
+        if os.path.lexists(record := f"{self.path}/{run_format.record_path(name)}"):
+            raise InputError(
+                f"{record} is already there: another machine is writing this run, or the stage's link was lost. "
+                "Let that machine finish, restore the link, or move the stage's files out."
+            )
+
+    def _materials(self, name: str, uses: Iterable[str]) -> dict[str, Digests]:
+        materials: dict[str, Digests] = {}
+        for used in uses:
+            if used not in self:
+                raise InputError(f"Stage {name} uses {used}, which the run does not have.")
+            record = run_format.record_path(used)
+            materials |= {record: self._products[used][record]} if name == "seal" else self._products[used]
+        return materials
+
+    def _store(self, stage: _Landing, durable: bool) -> None:
+        root = os.fspath(self.path)  # as text: pathlib would cost more than the signatures
+        for path, data in stage.files.items():
+            if (folder := path.rpartition("/")[0]) not in self._folders:
+                os.makedirs(f"{root}/{folder}", exist_ok=True)
+            with open(f"{root}/{path}", "wb") as stream:
+                stream.write(data)
+                if durable:
+                    stream.flush()
+                    os.fsync(stream.fileno())
+        os.replace(f"{root}/{stage.path}{DRAFT}", f"{root}/{stage.path}")
+        for folder in {*_folders_of(stage.files), "", "artifacts"} if durable and os.name == "posix" else ():
+            descriptor = os.open(f"{root}/{folder}", os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
+
+    def _settle(self, landed: bool = False) -> None:
+        """Make memory and disk agree on the last stage: it counts if its link landed, and is cleared if not.
+
+        Ctrl-C can strike between any two lines, these too, so this is safe to repeat and precedes every use.
+        """
+        if self._landing is None or self.lock.inherited:
+            return
+        with self._lock:
+            if (stage := self._landing) is None:
+                return
+            link = f"{self.path}/{stage.path}"
+            if landed or (os.path.exists(link) and Path(link).read_bytes() == stage.files[stage.path + DRAFT]):
+                self._count(stage.files)
+                self._stored.update(path for path in stage.files if path.startswith("signers/"))
+                self._note(stage.link, stage.digest)
+            elif self.lock.held:
+                for path in reversed(stage.files):
+                    (self.path / path).unlink(missing_ok=True)
+            self._landing = None
+
+    def _count(self, files: Mapping[str, bytes]) -> None:
+        folders = _folders_of(files) - self._folders
+        self.room.size += sum(map(len, files.values()))
+        self.room.files += len(files) + len(folders)
+        self._folders |= folders
+        for path in files:
+            self.room.release(path)
+
+    def _note(self, link: Link, digest: str) -> None:
+        if "seal" not in self._digests:
+            self._next = (link.environment.index + 1, digest)
+        self._digests[link.name] = digest
+        self._products[link.name] = link.products
+        self._stored.update(link.products)
+        base, _, number = link.name.partition("-")
+        self._numbers[base] = max(self._numbers[base], int(number or 0))
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    return {path.rpartition("/")[0] for path in paths}

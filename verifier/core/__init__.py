@@ -1,0 +1,1 @@
+"""From bytes to authenticated evidence, and from findings to a decision. Nothing here does I/O."""

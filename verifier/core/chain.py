@@ -1,0 +1,165 @@
+"""From a run's bytes to authenticated evidence, with no I/O. These are all the rules:
+
+1. Each link is signed by someone whom the caller trusts for that stage, and is named for it. An
+   identity signs through a key to which it gave a grant: see `verifier.core.grants`.
+2. Each link has a Statement that says the same, signed by the same signer.
+3. The links are one chain: one run id, numbered from `start`, each with the digest of the one before.
+4. A stage makes only its own files, each as signed, and uses only what earlier stages made.
+5. The seal lists every stage before it, and only the custodian's reference and anchors may follow it.
+6. A sealed run has no other file, but for one of fixed content that tells git to leave it as it is. What a
+   kill left of a reference or an anchor is not read, and is listed as unsigned.
+
+A run that stops before its seal is authentic as far as it goes, and says that it is not sealed.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from policies.principals import Key, Principal
+from provenance.errors import LimitError
+from provenance.format import stages as run_format
+from provenance.format.envelope import Digests
+from provenance.format.grants import role_of
+from provenance.format.records import FORMAT, sha256
+from provenance.format.stages import LINK_PREDICATE, Link, LinkPredicate, Seal
+from verifier.core.evidence import Evidence, Stage
+from verifier.core.grants import Grant, Grants
+from verifier.core.signatures import EvidenceError, open_envelope, open_statement
+
+Signers = Callable[[str], Sequence[Principal]]
+"""Who may sign the stage of a given name."""
+
+
+def authenticate(
+    files: Mapping[str, bytes], signers: Signers, revoked: Sequence[Principal] = (), own: Sequence[Key] = ()
+) -> Evidence:
+    """Apply the rules above to `files`, which maps each path in a run to its bytes.
+
+    Where nobody is trusted for the reference, its files are left unread and listed as unsigned. `own` are the
+    run keys of a process that reads its own run: the log may not have their grants yet.
+    """
+    stages: list[Stage] = []
+    covered = {path for path, data in files.items() if run_format.is_git_attributes(path, data)}
+    grants = Grants(files, own)
+    for path in files:
+        name = path.removeprefix("links/").partition(".")[0]
+        is_link = path.startswith("links/") and path.endswith(".link")
+        if is_link and (name != "reference" or signers(name)):
+            trusted = [*signers(name), *revoked]
+            grant = grants.find(role_of(name), path.split(".")[-2], trusted)
+            stages.append(stage := _open_stage(files, path, name, trusted, grant))
+            if stage.signer in revoked:
+                raise EvidenceError(f"Stage {name} is signed by {stage.signer}, which the policy revokes.")
+            covered.update(stage.wrappers, stage.products, grant.paths if grant else ())
+    stages.sort(key=lambda stage: stage.index)
+    _check_order(stages)
+    _check_flow(stages)
+    evidence = Evidence({stage.name: stage for stage in stages}, tuple(sorted(files.keys() - covered)))
+    _check_seal(evidence)
+    return evidence
+
+
+def _open_stage(
+    files: Mapping[str, bytes], path: str, name: str, trusted: Sequence[Principal], grant: Grant | None
+) -> Stage:
+    signed = open_envelope(files[path], [grant.key] if grant else trusted, Link, path, exact=True)
+    link, key = signed.content, signed.signer
+    assert isinstance(key, Key)  # an exact envelope has no certificate
+    if link.environment.format != FORMAT:
+        raise LimitError(f"{path} has format {link.environment.format}. Upgrade qattest to read it.")
+    if grant:
+        grant.check_run(link.environment.run)
+    if path != run_format.link_path(link.name, key.keyid):
+        raise EvidenceError(f"{path} holds the link of stage {link.name}, signed by {key}.")
+    if not run_format.fits_kind(name, link.environment.kind):
+        raise EvidenceError(f"A stage of kind {link.environment.kind} cannot be named {name}.")
+
+    twin = run_format.attestation_path(name)
+    said = open_statement(_file(files, twin), [key], LINK_PREDICATE, LinkPredicate, twin, exact=True)
+    if said.content != run_format.link_statement(link):
+        raise EvidenceError(f"{twin} and {path} say different things.")
+
+    if run_format.record_path(name) not in link.products:
+        raise EvidenceError(f"Stage {name} has no record.")
+    for product, digests in link.products.items():
+        if not run_format.may_produce(name, product, digests.sha256):
+            raise EvidenceError(f"Stage {name} signs {product}, which is not one of its own paths.")
+        if sha256(_file(files, product)) != digests.sha256:
+            raise EvidenceError(f"{product} was changed after stage {name} signed it.{_cause(files[product], digests)}")
+    products = {product: files[product] for product in link.products}
+    wrappers = {path: files[path], twin: files[twin]}
+    return Stage(link, grant.principal if grant else key, signed.digest, products, wrappers)
+
+
+def _cause(data: bytes, signed: Digests) -> str:
+    unix = data.replace(b"\r\n", b"\n")
+    if signed.sha256 not in (sha256(unix), sha256(unix.replace(b"\n", b"\r\n"))):
+        return ""
+    return (
+        " Only its line ends differ, as git's core.autocrlf or a transfer in text mode leaves them. Move the original "
+        "run as one file, with `qattest pack`, or commit it with a .gitattributes in its folder that says `* -text`."
+    )
+
+
+def _file(files: Mapping[str, bytes], path: str) -> bytes:
+    if path not in files:
+        raise EvidenceError(f"{path} is missing from the run.")
+    return files[path]
+
+
+def _check_order(stages: list[Stage]) -> None:
+    seen: set[str] = set()
+    index, previous = 0, None
+    for stage in stages:
+        position = stage.link.environment
+        if position.run != stages[0].link.environment.run:
+            raise EvidenceError(f"Stages {stages[0].name} and {stage.name} come from different runs.")
+        if stage.name in seen:
+            raise EvidenceError(f"Stage {stage.name} has two links.")
+        if (position.index, position.previous) != (index, previous) or (index == 0) != (stage.name == "start"):
+            raise EvidenceError(f"The chain breaks before {stage.name}: a stage was dropped, added or replaced.")
+        if "seal" not in seen:
+            index, previous = index + 1, stage.digest
+        seen.add(stage.name)
+
+
+def _check_flow(stages: list[Stage]) -> None:
+    made: dict[str, Digests] = {}
+    for stage in stages:
+        for path, digests in stage.link.materials.items():
+            if made.get(path) != digests:
+                raise EvidenceError(f"Stage {stage.name} used a {path} that no earlier stage made.")
+        made.update(stage.link.products)
+
+
+def _check_seal(evidence: Evidence) -> None:
+    chain = [(stage.name, stage.digest) for stage in evidence.stages.values()]
+    if not evidence.sealed:
+        if "reference" in evidence.stages:
+            raise EvidenceError("The run has a reference, but no seal.")
+        return
+    seal = evidence.stage("seal")
+    if seal.record(Seal).stages != chain[: seal.index]:
+        raise EvidenceError("The seal lists other stages than the run has.")
+    for stage in evidence.stages.values():
+        if stage.index > seal.index and not run_format.may_follow_seal(stage.kind):
+            raise EvidenceError(f"Stage {stage.name} follows the seal, which only a reference or an anchor may.")
+        if stage.index < seal.index and stage.name == "reference":
+            raise EvidenceError("The reference comes before the seal.")
+    unread_reference = () if "reference" in evidence.stages else _places("reference")
+    unread = (*unread_reference, *(_places(late) if (late := cut_short(evidence)) else ()))
+    for path in evidence.unsigned:
+        if not path.startswith(unread):
+            raise EvidenceError(f"{path} was added to the run: no link covers it.")
+
+
+def cut_short(evidence: Evidence) -> str | None:
+    """The stage after the seal of which there is a draft of the link, and no link."""
+    drafts = (path for path in evidence.unsigned if path.startswith("links/") and path.endswith(run_format.DRAFT))
+    stages = (path.removeprefix("links/").partition(".")[0] for path in drafts)
+    late = (stage for stage in stages if run_format.may_follow_seal(run_format.base_name(stage)))
+    return next((stage for stage in late if stage not in evidence.stages), None)
+
+
+def _places(stage: str) -> tuple[str, ...]:
+    own = (f"{folder}/{stage}." for folder in ("links", "attestations", "artifacts"))
+    return *own, run_format.file_path(stage, ""), f"signers/{role_of(stage)}."

@@ -1,0 +1,121 @@
+"""An authenticated run. Only `verifier.core.chain` makes one, and it holds signed bytes alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from policies.principals import Principal, party
+from provenance.format.records import StageRecord, decode, kind_of, sha256
+from provenance.format.stages import SHARED_PATH, Link, file_path, record_path
+from verifier.core.signatures import EvidenceError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from qiskit import QuantumCircuit
+
+R = TypeVar("R", bound=StageRecord)
+
+
+@dataclass(frozen=True)
+class Stage:
+    link: Link
+    signer: Principal
+    digest: str
+    """Of the link. As each link holds the digest of the one before, it stands for the run so far."""
+    products: Mapping[str, bytes]
+    wrappers: Mapping[str, bytes] = field(default_factory=dict)
+    """The stage's link and Statement as they are stored, with their signatures, by path."""
+
+    @property
+    def name(self) -> str:
+        return self.link.name
+
+    @property
+    def kind(self) -> str:
+        return self.link.environment.kind
+
+    @property
+    def index(self) -> int:
+        return self.link.environment.index
+
+    def record(self, record_type: type[R]) -> R:
+        if self.kind != kind_of(record_type):
+            raise EvidenceError(f"Stage {self.name} is of kind {self.kind}; expected {kind_of(record_type)}.")
+        return decode(self.products[record_path(self.name)], record_type, record_path(self.name))
+
+    def read(self, name: str) -> bytes:
+        """One of this stage's own files."""
+        path = file_path(self.name, name)
+        if path not in self.products:
+            raise EvidenceError(f"Stage {self.name} lacks {path}.")
+        return self.products[path]
+
+    def array(self, name: str) -> "NDArray[Any]":
+        """The finite array in this stage's file NAME.npy."""
+        from provenance.format.arrays import load_array
+
+        return load_array(self.read(f"{name}.npy"), file_path(self.name, f"{name}.npy"))
+
+    def digests(self) -> dict[str, str]:
+        """Of every file that the stage added to the run."""
+        products = {path: digests.sha256 for path, digests in self.link.products.items()}
+        return products | {path: sha256(data) for path, data in self.wrappers.items()}
+
+    def uses(self, other: "Stage") -> bool:
+        return record_path(other.name) in self.link.materials
+
+
+@dataclass(frozen=True)
+class Evidence:
+    stages: Mapping[str, Stage]
+    """By name, in the order of the chain."""
+    unsigned: tuple[str, ...]
+    """Paths that no link covers. Their bytes are not here."""
+    memo: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """What one check decoded from the signed bytes, kept for the next."""
+    _circuits: dict[str, "QuantumCircuit"] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def sealed(self) -> bool:
+        return "seal" in self.stages
+
+    @property
+    def run_id(self) -> str:
+        return self.stage("start").link.environment.run
+
+    @property
+    def operators(self) -> set[str]:
+        """The parties that ran it. An anchor only carries an outside party's word, so anyone may add one."""
+        return {party(stage.signer) for stage in self.stages.values() if stage.kind not in ("reference", "anchor")}
+
+    def stage(self, name: str) -> Stage:
+        if name not in self.stages:
+            raise EvidenceError(f"The run has no stage {name}.")
+        return self.stages[name]
+
+    def of_kind(self, record_type: type[StageRecord]) -> list[Stage]:
+        kind = kind_of(record_type)
+        return [stage for stage in self.stages.values() if stage.kind == kind]
+
+    def shared(self, digest: str) -> bytes:
+        if digest not in self._shared:
+            raise EvidenceError(f"The run has no shared file with digest {digest[:12]}.")
+        return self._shared[digest]
+
+    def circuit(self, digest: str) -> "QuantumCircuit":
+        """A stored circuit. It is parsed once and handed to every caller: do not change it."""
+        from provenance.qasm import load_qasm
+
+        if digest not in self._circuits:
+            self._circuits[digest] = load_qasm(self.shared(digest).decode(errors="replace"))
+        return self._circuits[digest]
+
+    @cached_property
+    def _shared(self) -> dict[str, bytes]:
+        return {
+            shared[1]: data
+            for stage in self.stages.values()
+            for path, data in stage.products.items()
+            if (shared := SHARED_PATH.fullmatch(path))
+        }

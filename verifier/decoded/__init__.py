@@ -1,0 +1,1 @@
+"""Authenticated stages, decoded into the typed objects that checks, reports and comparisons share."""

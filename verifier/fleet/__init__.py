@@ -1,0 +1,1 @@
+"""Many runs at once: finding them, verifying them in parallel, and telling a CI system."""

@@ -1,0 +1,56 @@
+"""Verifying many runs under one policy."""
+
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from provenance.errors import InputError
+from provenance.files import StrPath
+from verifier.api import examine_under, refusal
+from verifier.core.verdict import Finding, Verdict, decide
+from verifier.fleet.workers import Failed, spread
+from verifier.reading.trust import Trust, Trusted, load_trust
+
+UNCHECKED = "unchecked"
+"""The check under which a run holds when it could not be verified at all."""
+
+
+def verify_many(
+    runs: Sequence[StrPath],
+    policy: StrPath | None = None,
+    trust: Trusted | None = None,
+    *,
+    signer: Trusted | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    **given: Any,
+) -> Iterator[Verdict]:
+    """As `verify`, for each run in order. A run that cannot be read, or that kills its worker, holds.
+
+    There is a process for each core unless `workers` says otherwise, or `scheduler` names a Dask cluster.
+    """
+    try:
+        trusted = load_trust(policy, trust, signer)  # once, so that every run meets the same policy
+    except InputError as error:
+        return iter([decide([refusal("policy", error)])] * len(runs))
+    if given.get("service") is not None:
+        workers, scheduler = 1, None  # the connection holds the auditor's token, which stays in this process
+    task = partial(_verify, trusted, {name: _absolute(value) for name, value in given.items()})
+    results = spread(task, [os.path.abspath(run) for run in runs], workers=workers, scheduler=scheduler)
+    return (_unchecked(result, trusted) if isinstance(result, Failed) else result for result in results)
+
+
+def _verify(trusted: Trust, given: dict[str, Any], run: str) -> Verdict:
+    return examine_under(trusted, run, **given).verdict
+
+
+def _unchecked(failure: Failed, trusted: Trust) -> Verdict:
+    return decide([Finding("chain", UNCHECKED, "hold", failure.message)], self_attested=trusted.self_attested)
+
+
+def _absolute(value: Any) -> Any:
+    """A worker has another working directory."""
+    if isinstance(value, tuple | list):
+        return tuple(map(_absolute, value))
+    return os.path.abspath(value) if isinstance(value, str | os.PathLike) and os.path.exists(value) else value

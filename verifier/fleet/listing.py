@@ -1,0 +1,55 @@
+"""Finding the runs in a folder, and what each says of itself."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from provenance.errors import InputError, QattestError
+from provenance.files import StrPath
+from provenance.format.overview import Overview, overview
+from verifier.fleet.api import verify_many
+from verifier.reading.litter import FINDER_FOLDER
+from verifier.reading.runs import is_run, read_run
+
+
+@dataclass(frozen=True)
+class Listed:
+    run: str
+    decision: str
+    """`unverified` where nobody was trusted. The overview is then the run's own word, unauthenticated."""
+    self_attested: bool | None
+    overview: Overview
+
+
+def list_runs(folder: StrPath, **arguments: Any) -> list[Listed]:
+    """Every run and archive under `folder`, oldest first. With trust as for `verify_many`, each is verified."""
+    if not os.path.isdir(folder):
+        raise InputError(f"{os.fspath(folder)} is not a folder.")
+    runs = sorted(_find(os.fspath(folder)))
+    if any(arguments.get(name) for name in ("policy", "trust", "signer")):
+        judged = zip(runs, verify_many(runs, **arguments), strict=True)
+        listed = [Listed(run, v.decision, v.self_attested, v.details.get("overview", Overview())) for run, v in judged]
+    else:
+        listed = [Listed(run, "unverified", None, _own_word(run)) for run in runs]
+    return sorted(listed, key=lambda entry: entry.overview.started or "")
+
+
+def _find(folder: str) -> Iterator[str]:
+    # A project may have a folder called artifacts; only a run has links too.
+    if os.path.isdir(os.path.join(folder, "links")):
+        yield folder
+        return
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False) and not entry.name.startswith((".", FINDER_FOLDER)):
+                yield from _find(entry.path)
+            elif entry.name.lower().endswith(".zip") and is_run(entry.path):
+                yield entry.path
+
+
+def _own_word(run: str) -> Overview:
+    try:
+        return overview(read_run(run))
+    except (QattestError, OSError):
+        return Overview()

@@ -1,0 +1,1 @@
+"""Fetching a provider's own record of a job. Only this package uses the network, and it only reads."""

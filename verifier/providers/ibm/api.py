@@ -1,0 +1,244 @@
+"""IBM Quantum's job API, over the client's own authentication, address, proxies and TLS settings.
+
+The client's requests are not used, for three reasons: it repeats a submission after a 5xx answer, which can
+run a job twice; it waits for ever on a silent connection; and its JSON decoder builds objects that the data names.
+"""
+
+import json
+import re
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import requests
+
+from provenance.errors import InputError, QattestError
+from provenance.format.records import sha256
+from provenance.jobs.records import PROVIDER_ID
+
+T = TypeVar("T")
+
+FINAL = {"completed": "done", "failed": "failed", "cancelled": "cancelled", "cancelled - ran too long": "failed"}
+WAITING = ("queued", "running")
+MAX_MATCHES = 100
+
+
+@dataclass
+class Patience:
+    """How long to wait, in seconds."""
+
+    connect: float = 10
+    read: float = 120
+    upload: float = 900
+    pause: float = 1
+    """Before the first repetition of a request; each later pause is twice as long."""
+    attempts: int = 5
+    rate_limit: float = 600
+    unknown_status: float = 300
+
+
+PATIENCE = Patience()
+_patching = threading.RLock()
+
+
+class ProviderError(QattestError):
+    """The service gave no usable answer. `status` is its HTTP status, or None if it gave no answer at all."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+    @property
+    def refused(self) -> bool:
+        """Whether it is certain that the request had no effect."""
+        return self.status is not None and 400 <= self.status < 500 and self.status != 408
+
+
+@contextmanager
+def bounded_waits() -> Iterator[None]:
+    """Give a time-out to the requests that the client makes within the block. Most have none of their own."""
+    from qiskit_ibm_runtime.api.session import RetrySession
+
+    def send(session: Any, request: Any, **settings: Any) -> Any:
+        if threading.get_ident() == thread:
+            settings["timeout"] = (PATIENCE.connect, PATIENCE.read)
+        return original(session, request, **settings)
+
+    with _patching:
+        original, thread = RetrySession.send, threading.get_ident()
+        RetrySession.send = send
+        try:
+            yield
+        finally:
+            RetrySession.send = original
+
+
+def connect(account: str | None = None) -> Any:
+    """The client's saved account of that name, or its default: the environment, then the saved default."""
+    from qiskit_ibm_runtime import QiskitRuntimeService
+    from qiskit_ibm_runtime.accounts import AccountNotFoundError
+
+    try:
+        with bounded_waits():
+            return QiskitRuntimeService(name=account)
+    except AccountNotFoundError:
+        raise QattestError(
+            "No IBM Quantum account was found. Set QISKIT_IBM_TOKEN, or use QiskitRuntimeService.save_account."
+        ) from None
+    except Exception as error:  # the client's message can quote the token
+        raise ProviderError(f"Cannot open the IBM Quantum account ({type(error).__name__}). Check its token.") from None
+
+
+def persistently(look: Callable[[], T]) -> T:
+    """Ask again for a while before taking nothing for an answer: the service's parts learn of a job in turn."""
+    for attempt in range(PATIENCE.attempts - 1):
+        if found := look():
+            return found
+        time.sleep(PATIENCE.pause * 2**attempt)
+    return look()
+
+
+def instances(service: Any) -> list["Api"]:
+    """One connection for each instance that the account can use."""
+    if not getattr(service, "_api_clients", None):
+        raise QattestError(f"Expected a QiskitRuntimeService with an instance; found {type(service).__name__}.")
+    return [Api(client) for client in service._api_clients.values()]
+
+
+def find_job(apis: list["Api"], job_id: str) -> tuple["Api", dict[str, Any]] | None:
+    return next(((api, job) for api in apis if (job := api.job(job_id, inputs=True))), None)
+
+
+def state(job: dict[str, Any]) -> tuple[str, str | None]:
+    """A job's status in a run's words, or as the service spells it if it is not final; and the reason."""
+    details = job.get("state") or {}
+    status = str(details.get("status") or job.get("status")).lower()
+    return FINAL.get(status, status), details.get("reason") or None
+
+
+class Api:
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self.instance = sha256(str(client._instance).encode())
+        self._source = client._session
+
+    def greet(self) -> None:
+        """Make sure that the service answers, and that the token is good."""
+        self._repeated("GET", "/instances/usage")
+
+    def job(self, job_id: str, *, inputs: bool = False) -> dict[str, Any] | None:
+        """None if this instance has no such job."""
+        try:
+            return self._json(f"/jobs/{_safe(job_id)}", exclude_params="false" if inputs else "true")
+        except ProviderError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def tagged(self, tag: str) -> list[dict[str, Any]]:
+        """The jobs with this tag, oldest first, on one page: the service's count is not trusted to end a loop."""
+        page = self._json("/jobs", tags=tag, limit=MAX_MATCHES, sort="ASC", exclude_params="true", include_mocks="true")
+        return [job for job in page.get("jobs") or [] if tag in (job.get("tags") or [])]
+
+    def results(self, job_id: str) -> bytes:
+        """Empty if the service no longer has them."""
+        try:
+            return self._repeated("GET", f"/jobs/{_safe(job_id)}/results")
+        except ProviderError as error:
+            if error.status in (404, 410):
+                return b""
+            raise
+
+    def times(self, job_id: str) -> dict[str, str]:
+        stamps = self._json(f"/jobs/{_safe(job_id)}/metrics").get("timestamps") or {}
+        return {name: stamp for name, stamp in stamps.items() if isinstance(stamp, str)}
+
+    def properties(self, backend: str, at: str | None, calibration_id: str | None) -> dict[str, Any]:
+        return self._json(f"/backends/{_safe(backend)}/properties", updated_before=at, calibration_id=calibration_id)
+
+    def cancel(self, job_id: str) -> None:
+        self._repeated("POST", f"/jobs/{_safe(job_id)}/cancel")
+
+    def submit(self, body: bytes) -> str:
+        """Send a job once, and return its id. After an error that is not `refused`, the job may exist."""
+        job_id = _parse(self._admitted("POST", "/jobs", {}, body)).get("id")
+        if not isinstance(job_id, str) or not re.fullmatch(PROVIDER_ID, job_id):
+            raise ProviderError("IBM Quantum answered a submission without a job id.")
+        return job_id
+
+    def redacted(self, text: object) -> str:
+        """Text from the service, which may echo a request's headers, without the credentials."""
+        clean, auth = str(text), self._source.auth
+        for secret in filter(None, (auth.api_key, auth.tm.access_token)):
+            clean = clean.replace(secret, "[redacted]")
+        return clean[:500]
+
+    def _json(self, path: str, **query: object) -> dict[str, Any]:
+        return _parse(self._repeated("GET", path, query))
+
+    def _repeated(self, method: str, path: str, query: dict[str, Any] | None = None) -> bytes:
+        """For requests that do no harm when they are made twice."""
+        for attempt in range(PATIENCE.attempts - 1):
+            try:
+                return self._admitted(method, path, query or {}, None)
+            except ProviderError as error:
+                if error.refused:
+                    raise
+            time.sleep(PATIENCE.pause * 2**attempt)
+        return self._admitted(method, path, query or {}, None)
+
+    def _admitted(self, method: str, path: str, query: dict[str, Any], body: bytes | None) -> bytes:
+        """Waits out the rate limit and renews an expired token: after either answer, nothing has happened."""
+        waited, renewed = 0.0, False
+        while True:
+            response = self._once(method, path, query, body)
+            after = response.headers.get("Retry-After", "")
+            pause = max(float(after) if after.isdecimal() else min(waited, 60), PATIENCE.pause)
+            if response.status_code == 429 and waited + pause <= PATIENCE.rate_limit:
+                waited += pause
+                time.sleep(pause)
+            elif response.status_code == 401 and not renewed:
+                self._source.auth.tm.expire_time, renewed = 0, True
+            elif 200 <= response.status_code < 300:
+                return response.content
+            else:
+                message = f"IBM Quantum answered {response.status_code} to {method} {path}: "
+                raise ProviderError(message + self.redacted(response.text), response.status_code)
+
+    def _once(self, method: str, path: str, query: dict[str, Any], body: bytes | None) -> requests.Response:
+        source = self._source
+        headers = {name: value for name, value in source.headers.items() if name.lower() != "content-type"}
+        headers |= {"Accept": "application/json"} | ({"Content-Type": "application/json"} if body else {})
+        try:
+            return requests.request(
+                method,
+                source.base_url + path,
+                params=query,
+                data=body,
+                headers=headers,
+                auth=source.auth,
+                proxies=source.proxies,
+                verify=source.verify,
+                timeout=(PATIENCE.connect, PATIENCE.upload if body else PATIENCE.read),
+            )
+        except requests.RequestException as error:
+            raise ProviderError(f"IBM Quantum did not answer {method} {path} ({type(error).__name__}).") from None
+
+
+def _safe(name: str) -> str:
+    if not re.fullmatch(PROVIDER_ID, name):
+        raise InputError(f"{name[:140]!r} is not the id of a job or the name of a device.")
+    return name
+
+
+def _parse(data: bytes) -> dict[str, Any]:
+    try:
+        answer = json.loads(data)
+    except ValueError:
+        answer = None
+    if not isinstance(answer, dict):
+        raise ProviderError("IBM Quantum answered with something other than a JSON object.")
+    return answer

@@ -1,0 +1,185 @@
+"""A recorded job beside the decoded inputs and results that IBM holds. No I/O."""
+
+import importlib.metadata
+import io
+import json
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+import numpy as np
+from qiskit import qpy
+
+from provenance.format.records import decode
+from provenance.format.stages import Start, file_path
+from provenance.jobs import StoredJob
+from provenance.jobs.objects import load_pub, pack_pubs, pack_result
+from provenance.jobs.records import RESPONSE, VALUES
+from provenance.jobs.stored import split_results, split_values
+from provenance.qasm import circuit_digest
+from provenance.text import counted
+from verifier.core.case import Case
+from verifier.core.evidence import Evidence
+from verifier.core.signatures import EvidenceError
+from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.providers.ibm import rebuild, wire
+from verifier.providers.ibm.circuits import WireError
+
+T = TypeVar("T")
+
+ESTIMATE_TOLERANCE = 1e-9
+"""The client computes expectation values from the bits, so their last digits depend on the machine."""
+
+
+def decoded(decoding: Callable[[], T]) -> T:
+    """What cannot be decoded holds. A panic in Qiskit's Rust is no Exception, and would otherwise escape."""
+    try:
+        return decoding()
+    except (KeyboardInterrupt, WireError):
+        raise
+    except BaseException as error:
+        raise WireError(f"IBM's record of a job does not decode ({type(error).__name__}).") from None
+
+
+def inputs(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any], what: str) -> Iterator[Outcome]:
+    request = job.record.request
+    if held.primitive != request.primitive:
+        raise EvidenceError(f"{what} is a job of the {held.primitive} at IBM; the run says the {request.primitive}.")
+    if held.rewritten and not request.rewritten:
+        raise EvidenceError(f"The circuits of {what} were rewritten before they ran; the run says that they were not.")
+    if held.pubs is not None:
+        yield from _pubs(case.run, job, held, what)
+        if "quantum_program" not in params and request.rewritten:
+            yield BlindRegion("IBM's service twirled or mitigated some jobs itself; its record does not show how.")
+    elif job.record.imported:
+        if request.pubs:
+            raise EvidenceError(f"{what} was imported with circuits that IBM's record does not hold.")
+        yield BlindRegion("For some imported jobs IBM holds only templates, so their circuits are not known.")
+    else:
+        yield from _templates(case, job, held, params, what)
+
+
+def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterator[Outcome]:
+    packed, request = pack_pubs(held.pubs or []), job.record.request
+    if len(packed.pubs) != len(request.pubs):
+        raise EvidenceError(
+            f"{what} has {counted(len(packed.pubs), 'pub')} at IBM, and {len(request.pubs)} in the run."
+        )
+    held_values = split_values(packed.pubs, packed.values, VALUES)
+    for index, (theirs, ours) in enumerate(zip(packed.pubs, request.pubs, strict=True)):
+        where = f"Pub {index} of {what}"
+        if (theirs.parameters or ours.parameters) and not np.array_equal(held_values[index], job.values[index]):
+            raise EvidenceError(f"{where} has other parameter values at IBM.")
+        if (theirs.observables, theirs.precision) != (ours.observables, ours.precision):
+            raise EvidenceError(f"{where} has other observables or another precision at IBM.")
+        if ours.shots not in (None, theirs.shots):
+            raise EvidenceError(f"{where} has {theirs.shots} shots at IBM; the run says {ours.shots}.")
+    for theirs_digest, ours_digest in dict.fromkeys(
+        (theirs.circuit, ours.circuit) for theirs, ours in zip(packed.pubs, request.pubs, strict=True)
+    ):
+        if theirs_digest == ours_digest or theirs_digest == _as_sent(run.circuit(ours_digest)):
+            continue
+        if not held.decoupled:
+            raise EvidenceError(f"{what} has another circuit at IBM than {ours_digest[:12]}.")
+        rows = [
+            array.reshape(-1, pub.parameters)
+            for pub, array in zip(request.pubs, job.values, strict=True)
+            if pub.circuit == ours_digest and pub.parameters
+        ]
+        values = np.concatenate(rows) if rows else None
+        status = _decoupling(run.circuit(ours_digest), packed.circuits[theirs_digest], values)
+        if status == "different":
+            raise EvidenceError(f"With its decoupling pulses, a circuit of {what} is not the recorded one.")
+        if status != "equivalent":
+            yield Finding(
+                "execution",
+                "provider",
+                "hold",
+                f"A decoupled circuit of {what} could not be shown equivalent to the recorded one.",
+            )
+
+
+def _as_sent(circuit: Any) -> str:
+    """QPY may spell a parameter expression in its own way. These bytes are made here, not taken from the run."""
+    stream = io.BytesIO()
+    qpy.dump(circuit, stream)
+    return circuit_digest(qpy.load(io.BytesIO(stream.getvalue()))[0])
+
+
+def _decoupling(written: Any, sent: Any, values: Any = None) -> str:
+    """Whether `sent` is `written` with pulses that cancel: equivalent, different or undecided."""
+    from verifier.equivalence import check_equivalence
+
+    if written.cregs != sent.cregs or written.num_parameters != sent.num_parameters or not _same_work(written, sent):
+        return "different"
+    result = check_equivalence(written, sent, "outcomes", values=values)
+    in_order = all(index in (None, place) for place, index in enumerate(result.parameters or ()))
+    return result.status if in_order else "different"
+
+
+def _same_work(written: Any, sent: Any) -> bool:
+    """Decoupling adds single-qubit pulses only, so the job stays on the same qubits."""
+
+    def wide(circuit: Any) -> list[tuple[str, list[int]]]:
+        kept = (op for op in circuit.data if op.name == "measure" or (len(op.qubits) > 1 and op.name != "barrier"))
+        return sorted((op.name, [circuit.find_bit(qubit).index for qubit in op.qubits]) for op in kept)
+
+    return wide(written) == wide(sent)
+
+
+def _templates(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any], what: str) -> Iterator[Outcome]:
+    run = case.run
+    pairs = zip(job.record.request.pubs, job.values, strict=True)
+    pubs = [load_pub(pub, values, run.circuit(pub.circuit), run.shared) for pub, values in pairs]
+    statuses = {"undecided"}
+    if rebuild.repeatable(held.options):
+        statuses = decoded(lambda: _template_statuses(rebuild.templates(params, held, pubs), held.decoupled))
+    if "different" in statuses:
+        yield _mismatch(run, f"The templates of {what} are not what the client makes of the recorded pubs.")
+    elif "undecided" in statuses:
+        message = (
+            f"The templates of {what} cannot be made again (PEC, PEA, random folding or undecided decoupling): "
+            "nothing shows that they are the recorded circuits."
+        )
+        demanding = case.policy is not None and (case.policy.circuits or case.policy.refetch)
+        yield Finding("execution", "provider", "hold", message) if demanding else BlindRegion(message)
+
+
+def _template_statuses(pairs: list[tuple[Any, Any]] | None, decoupled: bool) -> set[str]:
+    if pairs is None:
+        return {"different"}
+    changed = (pair for pair in pairs if circuit_digest(pair[0]) != circuit_digest(pair[1]))
+    return {_decoupling(*pair) if decoupled else "different" for pair in changed}
+
+
+def _mismatch(run: Evidence, message: str) -> Finding:
+    """Of something that the client computes, which another version of it may do in another way."""
+    used = run.stage("start").record(Start).versions.get("qiskit-ibm-runtime")
+    if used == importlib.metadata.version("qiskit-ibm-runtime"):
+        return Finding("execution", "provider", "block", message)
+    return Finding("execution", "provider", "hold", f"{message} Verify with qiskit-ibm-runtime {used}, as it ran.")
+
+
+def results(run: Evidence, job: StoredJob, program: str, data: bytes, what: str) -> Iterator[Outcome]:
+    stage, message = run.stage(job.name), f"{what} has another result at IBM than in the run."
+    kept = file_path(stage.name, RESPONSE) in stage.products
+    if kept and decode(stage.read(RESPONSE), dict[str, Any], RESPONSE).get("data") != json.loads(data).get("data"):
+        raise EvidenceError(message)
+    records, packed = pack_result(decoded(lambda: wire.decode_result(program, data)))
+    forms = [
+        [(r.shape, sorted(r.fields, key=lambda f: f.name)) for r in each] for each in (records, job.record.results)
+    ]
+    same = forms[0] == forms[1] and all(
+        _close(array, ours[name])
+        for theirs, ours in zip(split_results(records, packed, what), job.results, strict=True)
+        for name, array in theirs.items()
+    )
+    if not same and program == "executor" and job.record.request.primitive == "estimator":
+        yield _mismatch(run, message)
+    elif not same:
+        raise EvidenceError(message)
+
+
+def _close(theirs: Any, ours: Any) -> bool:
+    if theirs.dtype.kind in "fc":
+        return np.allclose(theirs, ours, rtol=ESTIMATE_TOLERANCE, atol=ESTIMATE_TOLERANCE, equal_nan=True)
+    return np.array_equal(theirs, ours)

@@ -1,0 +1,1 @@
+"""Reading what an auditor names: runs, archives, keys, policies and evidence of their own."""

@@ -1,0 +1,67 @@
+"""Reading what an auditor brings to a verification, beside the run and the policy."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from policies.principals import load_root
+from provenance.errors import InputError
+from provenance.files import StrPath
+from provenance.pipeline.records import Input
+from verifier.core.case import Case
+from verifier.core.evidence import Evidence
+from verifier.labels.versions import Latest, read_latest
+from verifier.reading.shot_nulls import open_calibrations
+from verifier.reading.trust import Trust, UsageError
+
+
+def gather(
+    run: Evidence,
+    trust: Trust,
+    *,
+    data: tuple[StrPath, StrPath] | None = None,
+    service: Any = None,
+    refetch: bool = False,
+    calibration: StrPath | Sequence[StrPath] = (),
+    trust_root: StrPath | None = None,
+    latest: Latest = None,
+) -> Case:
+    """The case for the checks. Each argument closes a blind region:
+
+    data: the raw training and evaluation tables, to recompute the encoding.
+    trust_root: the trusted root of a private Sigstore instance, to believe the times in its anchors.
+    service: a QiskitRuntimeService, to fetch the run's jobs again.
+    refetch: as `service`, with the IBM client's default account.
+    calibration: the signed nulls of `qattest calibrate shots`, to test counts from a noisy device.
+    latest: the newest commitment to the labels, or a folder of all published, to catch a rollback or a fork.
+    """
+    return Case(
+        run,
+        trust.policy,
+        trust.owner,
+        encoding=_encoding(run, trust, data) if data and run.sealed else None,
+        latest=tuple(read_latest(latest, trust.signers("reference"))),
+        roots=(load_root(trust_root),) if trust_root else (),
+        calibrations=open_calibrations(calibration or (), trust),
+        provider=_provider(run, service) if refetch or service is not None else None,
+    )
+
+
+def _encoding(run: Evidence, trust: Trust, data: tuple[StrPath, StrPath]) -> Input | None:
+    from provenance.pipeline.encoding import encode_tables
+
+    approved = trust.policy.pipeline if trust.policy else None
+    if "input" not in run.stages:
+        if approved:
+            return encode_tables(*data, approved.declaration.preprocessing)
+        raise UsageError("The run records no input, so there is nothing to compare with --data. Leave it out.")
+    try:
+        declared = run.stage("input").record(Input)
+    except InputError:
+        return None  # The input contract blocks a malformed record.
+    return encode_tables(*data, (approved.declaration if approved else declared).preprocessing, like=declared)
+
+
+def _provider(run: Evidence, service: Any) -> Any:
+    from verifier.providers.ibm import fetch
+
+    return fetch(run, service)
