@@ -1,4 +1,4 @@
-"""The limits on a circuit and its text, which docs/qasm.md states."""
+"""The limits on a circuit and its text, which docs/reference/qasm-files.md states."""
 
 from provenance.errors import LimitError
 
