@@ -11,7 +11,7 @@ from provenance.jobs.records import WIRE
 from provenance.text import counted
 from verifier.core.case import Case, Check, guarded
 from verifier.core.signatures import EvidenceError
-from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome, covering
 from verifier.decoded.jobs import jobs_of, kernel_jobs
 from verifier.providers.ibm.fetching import Fetched, nonce_of
 
@@ -49,7 +49,9 @@ def provider(case: Case) -> Iterator[Outcome]:
             yield BlindRegion("The client or the service rewrote circuits; what is proved is the circuits as written.")
         return
     for job in remote:
-        yield from guarded("execution", "provider", partial(_job, case, job, case.provider.get(job.name)))
+        compared = guarded("execution", "provider", partial(_job, case, job, case.provider.get(job.name)))
+        pubs = range(len(job.record.results) if job.record.id else 0)
+        yield from covering(compared, ((job.name, pub) for pub in pubs), "fetched")
     yield Finding(
         "execution", "provider", "allow", f"{counted(len(remote), 'job agrees', 'jobs agree')} with IBM's record"
     )

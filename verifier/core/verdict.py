@@ -1,6 +1,6 @@
 """What checks yield, and the one decision that follows from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -11,6 +11,9 @@ from policies.policy import CLAIMS, ClaimName
 
 Contract: TypeAlias = Literal["policy", "chain", "input", "circuit", "execution", "evaluation", "audit"]
 Status: TypeAlias = Literal["certified", "violated", "unverified"]
+Basis: TypeAlias = Literal["recomputed", "fetched", "plausible", "signed"]
+"""How something is known: the verifier worked it out again, the provider confirmed it, it fits the circuit and the
+device's noise, or it is the operator's word and nothing more."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,36 @@ class Claim:
     status: Status
 
 
-Outcome: TypeAlias = Finding | BlindRegion | Claim
+@dataclass(frozen=True)
+class Result:
+    """A number that the run declares, and how it is known."""
+
+    name: str
+    value: float
+    interval: tuple[float, float] | None
+    """Where the checks place the true value, or None if they do not bound it."""
+    evidence: tuple[Basis, ...]
+    rests_on: str
+    """One plain sentence on what a reader must believe in order to believe the value."""
+
+
+@dataclass(frozen=True)
+class PubEvidence:
+    """One way in which a pub's result is known. Every finished pub is "signed"; a check that held adds another."""
+
+    job: str
+    pub: int
+    basis: Basis
+
+
+Outcome: TypeAlias = Finding | BlindRegion | Claim | Result | PubEvidence
+
+
+@dataclass(frozen=True)
+class Coverage:
+    pubs: int
+    checked: int
+    """The pubs whose results are more than the operator's word."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +80,8 @@ class Verdict:
     """Every reason to block or hold, the gravest first."""
     blind_regions: list[str]
     passed: list[Finding]
+    results: list[Result]
+    coverage: Coverage
     details: dict[str, Any] = field(default_factory=dict)
     """What was judged, as plain data: the run's id, or the items that changed."""
 
@@ -77,6 +111,7 @@ def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **detail
     # A reference certifies a result only if what led up to that result stands.
     grounded = all(finding.contract == "evaluation" for finding in against)
     failed = {(finding.contract, finding.check) for finding in against}
+    pubs = [outcome for outcome in unique if isinstance(outcome, PubEvidence)]
     return Verdict(
         strictest(finding.decision for finding in findings),
         self_attested,
@@ -84,8 +119,20 @@ def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **detail
         against,
         [outcome.message for outcome in unique if isinstance(outcome, BlindRegion)],
         [finding for finding in findings if (finding.contract, finding.check) not in failed],
+        [outcome for outcome in unique if isinstance(outcome, Result)],
+        Coverage(len({(p.job, p.pub) for p in pubs}), len({(p.job, p.pub) for p in pubs if p.basis != "signed"})),
         details,
     )
+
+
+def covering(outcomes: Iterable[Outcome], pubs: Iterable[tuple[str, int]], basis: Basis) -> Iterator[Outcome]:
+    """The outcomes of a check and then, only if it held, that each (job, pub) of `pubs` is known on that `basis`."""
+    held = True
+    for outcome in outcomes:
+        held &= not isinstance(outcome, Finding) or outcome.decision == "allow"
+        yield outcome
+    if held:
+        yield from (PubEvidence(job, pub, basis) for job, pub in pubs)
 
 
 def _status(name: ClaimName, outcomes: list[Outcome], grounded: bool) -> Status:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +35,10 @@ class Executed:
     def name(self) -> str:
         return self.stage.name
 
+    @property
+    def pubs(self) -> list[tuple[str, int]]:
+        return [(job, 0) for job in self.record.jobs]
+
     @cached_property
     def jobs(self) -> list[StoredJob]:
         return [read_job(self.run.stage(name)) for name in self.record.jobs]
@@ -47,7 +50,7 @@ class Executed:
         return pair_values(self.blocks)
 
     @cached_property
-    def counts(self) -> tuple[NDArray[Any], NDArray[Any]]:
+    def counts(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         zeros, shots = zero_counts(self.jobs)
         self._expect_pairs(len(zeros))
         return zeros, shots
@@ -61,7 +64,7 @@ class Executed:
         return Estimate(self.record.backend, self.circuit.compiled, self.record.shots or 0, array_digest(self.values))
 
 
-def zero_counts(jobs: Sequence[StoredJob]) -> tuple[NDArray[Any], NDArray[Any]]:
+def zero_counts(jobs: Sequence[StoredJob]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """For each pair that the jobs measured, the shots that gave all zeros, and all its shots."""
     zeros = [job.zero_counts(0).ravel() for job in jobs]
     shots = [np.full(len(part), job.shots(0)) for part, job in zip(zeros, jobs, strict=True)]

@@ -20,7 +20,7 @@ from provenance.jobs import StoredJob
 from provenance.jobs.records import Observables
 from provenance.text import counted
 from verifier.core.case import Case
-from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Finding, Outcome, covering
 from verifier.decoded.jobs import jobs_of, kernel_jobs
 
 if TYPE_CHECKING:
@@ -85,10 +85,11 @@ def simulation(case: Case) -> Iterator[Outcome]:
         assert circuit is not None
         level = case.tolerances.level * len(group) / checked
         if observed is None:
-            yield from _counts(circuit, group, level)
+            tested = _counts(circuit, group, level)
         else:
             defaults = [options(item.job.record.request.options).get("default_precision", 0) for item in group]
-            yield from _estimates(circuit, observables(observed), group, defaults, level)
+            tested = _estimates(circuit, observables(observed), group, defaults, level)
+        yield from covering(tested, ((item.job.name, item.pub) for item in group), "recomputed")
     if checked:
         yield Finding("execution", "simulation", "allow", f"{checked} simulated pubs agree with their recomputation")
     if checked < len(items):

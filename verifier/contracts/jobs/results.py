@@ -15,7 +15,7 @@ from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.signatures import EvidenceError
-from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Finding, Outcome, PubEvidence
 from verifier.decoded.jobs import jobs_of
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def results(case: Case) -> Iterator[Outcome]:
     forms = cache(lambda digest: _form(run.circuit(digest)))
     sizes = cache(lambda digest: _observables(run, digest))
     settings = cache(lambda digest: decode(run.shared(digest), object, f"The shared file {digest[:12]}"))
+    yield from (PubEvidence(job.name, pub, "signed") for job in jobs for pub in range(len(job.record.results)))
     for job in jobs:
         record, request = job.record, job.record.request
         for digest in filter(None, (request.options, request.backend.calibration, record.calibration)):

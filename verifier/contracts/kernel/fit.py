@@ -17,7 +17,7 @@ from verifier.contracts.kernel.circuit import FeatureMap
 from verifier.contracts.kernel.matrices import ROUNDING, difference
 from verifier.core.case import Case
 from verifier.core.signatures import Signed
-from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Finding, Outcome, covering
 from verifier.decoded.kernels import Executed
 from verifier.statistics.kernel_counts import SENSORS, ShotCheck, check_repeats, check_shots
 
@@ -47,7 +47,7 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
     if record.shots is None:
         yield from _exact(case, executed, ksem)
     else:
-        yield from _against_ksem(case, [executed], level, executed.name)
+        yield from covering(_against_ksem(case, [executed], level, executed.name), executed.pubs, "recomputed")
 
 
 def together(case: Case, executions: Sequence[Executed], level: float) -> Iterator[Outcome]:
@@ -96,7 +96,8 @@ def _against_repeats(case: Case, executed: Executed, level: float) -> Iterator[O
     if usable := [repeats for repeats in found if isinstance(repeats, Repeats)]:
         honest = load_array(max((repeats.counts for repeats in usable), key=len), "The calibration")
         result = check_repeats(*executed.counts, honest, level=level)
-        yield from _statistical(executed.name, result, f"{len(honest)} honest repeats on {device}")
+        tested = _statistical(executed.name, result, f"{len(honest)} honest repeats on {device}")
+        yield from covering(tested, executed.pubs, "plausible")
         yield BlindRegion(f"The calibration shows what {device} gives for this circuit, not how near that is to Ksem.")
         return
     reasons = "; ".join(dict.fromkeys(map(str, found))) or "no calibration was given"
