@@ -20,11 +20,10 @@ from attest.policy import sign_policy
 from attest.project import DIMENSIONS, create_project
 from attest.run import Run
 from attest.signing import new_key
-from provenance.errors import InputError
+from provenance.errors import DirectionsError, InputError
 from provenance.files import StrPath, is_taken
 from provenance.labels.items import read_items
 from provenance.labels.records import View
-from provenance.pipeline.encoding import DirectionsError
 from verifier import Verdict, verify
 
 

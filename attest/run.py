@@ -14,7 +14,7 @@ from attest.recording.chain import Chain
 from attest.recording.room import Room
 from attest.signing import KeySource, Signer, load_signer
 from policies.principals import Identity
-from provenance.errors import InputError, QattestError
+from provenance.errors import InputError, Pending
 from provenance.files import StrPath, each_path, is_taken
 from provenance.format.anchors import SIGNED
 from provenance.format.records import StageRecord, kind_of
@@ -36,10 +36,6 @@ PACKAGES = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "s
 def _start() -> Start:
     versions = {package: importlib.metadata.version(package) for package in PACKAGES}
     return Start({"python": platform.python_version(), **versions})
-
-
-class Pending(QattestError):
-    """Jobs are still with the provider. The run stays open, to be resumed."""
 
 
 class Run:

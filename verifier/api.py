@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from provenance.errors import InputError, LimitError
+from provenance.errors import InputError, LimitError, UnloggedError
 from provenance.files import StrPath
 from provenance.format.overview import overview
 from provenance.text import counted
@@ -12,7 +12,6 @@ from verifier.contracts import appraise
 from verifier.core.case import Case, guarded
 from verifier.core.chain import authenticate, cut_short
 from verifier.core.evidence import Evidence
-from verifier.core.grants import UnloggedError
 from verifier.core.verdict import Contract, Finding, Outcome, Verdict, decide
 from verifier.reading.auditor_inputs import gather
 from verifier.reading.runs import read_run

@@ -19,7 +19,7 @@ from attest.cli.running import account_option, report_jobs, run_arguments, signi
 def command(path: str, settings: str | None, wait: bool, account: str | None, **options: Any) -> None:
     """Collect a run's jobs from IBM Quantum, and seal it. Nothing is run twice."""
     from attest import ibm
-    from attest.run import Pending
+    from provenance.errors import Pending
     from provenance.format.stages import record_path
 
     arguments = run_arguments(options, resume=True)

@@ -39,7 +39,7 @@ def command(
     if job["compiled"] and job["level"] is not None:
         raise click.UsageError("--compiled circuits are not compiled again, so they take no --optimization-level.")
     from attest.ibm import using
-    from attest.run import Pending
+    from provenance.errors import Pending
 
     arguments = run_arguments(options)
     try:

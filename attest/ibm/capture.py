@@ -10,8 +10,8 @@ from qiskit_ibm_runtime.api.exceptions import RequestsApiError
 from qiskit_ibm_runtime.api.rest.runtime import Runtime
 from qiskit_ibm_runtime.exceptions import IBMNotAuthorizedError
 
-from provenance.errors import QattestError
-from verifier.providers.ibm.api import Api, ProviderError, bounded_waits
+from provenance.errors import ProviderError, QattestError
+from verifier.providers.ibm.api import Api, bounded_waits
 
 _lock = threading.Lock()
 

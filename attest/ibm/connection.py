@@ -6,8 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from provenance.errors import InputError
-from verifier.providers.ibm.api import ProviderError, bounded_waits, connect, instances
+from provenance.errors import InputError, ProviderError
+from verifier.providers.ibm.api import bounded_waits, connect, instances
 
 
 @dataclass

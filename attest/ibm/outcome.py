@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from provenance.errors import ProviderError
 from provenance.jobs import Job, StoredJob
 from provenance.jobs.objects import Shared, pack_result, plain
 from provenance.jobs.records import RESPONSE, RESULTS, VALUES
 from provenance.jobs.stored import unpack
-from verifier.providers.ibm.api import Api, ProviderError, state
+from verifier.providers.ibm.api import Api, state
 from verifier.providers.ibm.compare import decoded
 from verifier.providers.ibm.wire import decode_result
 

@@ -19,11 +19,11 @@ from attest.ibm.outcome import sign_outcome
 from attest.ibm.spool import Spool
 from attest.jobs.ledger import ledger
 from attest.jobs.preflight import executions
-from attest.run import Pending
 from provenance.clock import now
+from provenance.errors import Pending, ProviderError
 from provenance.jobs import Intent, Job, Receipt, StoredJob
 from provenance.jobs.records import Duplicate, nonce, tag
-from verifier.providers.ibm.api import FINAL, PATIENCE, WAITING, Api, ProviderError, persistently, state
+from verifier.providers.ibm.api import FINAL, PATIENCE, WAITING, Api, persistently, state
 from verifier.providers.ibm.wire import holds
 
 if TYPE_CHECKING:

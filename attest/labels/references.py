@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from attest.run import Run
 from attest.signing import KeySource, load_signer
 from policies.policy import CLAIMS, ClaimName, Tolerances
-from provenance.errors import InputError
+from provenance.errors import InputError, UsageError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.format.envelope import statement
 from provenance.labels.measure import Joined, read_predictions
@@ -34,7 +34,7 @@ from provenance.metrics import FROM_MATRIX, Confusion
 from provenance.tables import Source
 from verifier.api import verify
 from verifier.labels.versions import SignedCommitment, open_commitment, read_given
-from verifier.reading.trust import Trusted, UsageError, principals
+from verifier.reading.trust import Trusted, principals
 
 CROWD = 10
 """A class that is predicted for fewer items than this singles them out."""

@@ -10,10 +10,10 @@ from pathlib import Path
 from attest.recording.contents import half_written
 from attest.recording.lock import FolderLock
 from attest.recording.room import Room
-from attest.signing import KeySigner, ServiceError, Signer
+from attest.signing import KeySigner, Signer
 from policies.principals import Key
 from provenance.clock import now
-from provenance.errors import InputError
+from provenance.errors import InputError, ServiceError
 from provenance.format import stages as run_format
 from provenance.format.envelope import Digests
 from provenance.format.grants import Role, role_of

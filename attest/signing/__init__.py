@@ -1,7 +1,7 @@
 """Signers: everything that qattest signs goes through one."""
 
 from attest.signing.keys import new_key
-from attest.signing.signer import KeySigner, ServiceError, Signer
+from attest.signing.signer import KeySigner, Signer
 from attest.signing.sources import KeySource, load_signer
 
-__all__ = ["KeySigner", "KeySource", "ServiceError", "Signer", "load_signer", "new_key"]
+__all__ = ["KeySigner", "KeySource", "Signer", "load_signer", "new_key"]

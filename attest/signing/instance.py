@@ -14,9 +14,8 @@ from sigstore._internal.timestamp import TimestampAuthorityClient
 from sigstore._utils import sha256_digest
 from sigstore.models import REKOR_VERSIONS, TSA_VERSIONS, ClientTrustConfig, SigningConfig
 
-from attest.signing.signer import ServiceError
 from policies.principals import MAX_KEY_BYTES, not_sigstore
-from provenance.errors import InputError, QattestError
+from provenance.errors import InputError, QattestError, ServiceError
 from provenance.files import StrPath, read_file
 from provenance.format.anchors import Proof
 from provenance.format.records import FORMAT, sha256

@@ -13,9 +13,9 @@ from sigstore import oidc, sign
 
 from attest.signing.instance import Instance, calling
 from attest.signing.keys import at_terminal
-from attest.signing.signer import KeySigner, ServiceError, Signer
+from attest.signing.signer import KeySigner, Signer
 from policies.principals import MAX_KEY_BYTES, Identity, Key
-from provenance.errors import InputError
+from provenance.errors import InputError, ServiceError
 from provenance.files import read_file
 from provenance.format import envelope as forms
 from provenance.format.grants import Role, bundle_path, grant_path, grant_text

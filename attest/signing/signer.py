@@ -10,14 +10,10 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.hashes import SHA256
 
 from policies.principals import Key, Principal
-from provenance.errors import InputError, QattestError
+from provenance.errors import InputError
 from provenance.format import envelope as forms
 from provenance.format.grants import Role
 from provenance.format.records import encode
-
-
-class ServiceError(QattestError):
-    """A login, log, timestamp authority or key service failed. Trying again later may work."""
 
 
 class Signer(ABC):

@@ -9,9 +9,9 @@ import securesystemslib.signer as sslib
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from attest.signing.keys import ask
-from attest.signing.signer import KeySigner, ServiceError
+from attest.signing.signer import KeySigner
 from policies.principals import MAX_KEY_BYTES, Key
-from provenance.errors import InputError, QattestError
+from provenance.errors import InputError, QattestError, ServiceError
 from provenance.files import StrPath, read_file
 
 PIN = "QATTEST_PIN"

@@ -8,7 +8,7 @@ from qiskit import QuantumCircuit
 
 from provenance.circuits.gates import Gate, gates
 from provenance.circuits.statevector import Layer, evolve, fuse
-from provenance.errors import InputError, LimitError
+from provenance.errors import InputError, LimitError, TooWideError
 from provenance.format.arrays import Floats
 
 MAX_QUBITS = 24
@@ -22,10 +22,6 @@ CACHED_AMPLITUDES = 2**16
 SMALL_PART = 5
 PROBES = 6
 PROBE_DECIMALS = 8
-
-
-class TooWideError(LimitError):
-    """A feature map is above the simulable width."""
 
 
 def fidelity_kernel(feature_map: QuantumCircuit, x: ArrayLike, y: ArrayLike | None = None) -> Floats:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from provenance.errors import InputError
+from provenance.errors import DirectionsError, InputError
 from provenance.format.arrays import Floats, array_digest
 from provenance.format.records import encode, sha256
 from provenance.pipeline.records import EncodedBatch, Fitted, Input, Preprocessing
@@ -17,12 +17,6 @@ from provenance.text import counted
 
 SEPARATION = 1e-7
 """Singular values closer than this, relative to the largest, leave their directions to rounding."""
-
-
-class DirectionsError(InputError):
-    """The table determines fewer directions than were asked for."""
-
-    found = 0
 
 
 def encode_tables(train: Source, evaluation: Source, declared: Preprocessing, like: Input | None = None) -> Input:

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from qiskit import circuit as qc
 from qiskit.circuit.library import PermutationGate
 
-from provenance.errors import InputError
+from provenance.errors import InputError, NotAGateError
 from provenance.qasm import angles, limits, modifiers, primitives
 from provenance.qasm.bodies import body_of
 from provenance.qasm.library import DEFINITIONS, RENAMED, STANDARD, signature
@@ -22,10 +22,6 @@ Symbols: TypeAlias = Mapping[qc.Parameter, angles.Angle]
 
 WRITTEN = {gate.name: RENAMED.get(gate.name, gate.name) for gate in STANDARD.values()} | {"global_phase": "gphase"}
 _PLAIN_ATTRIBUTES = vars(qc.Gate("gate", 1, [])).keys()
-
-
-class NotAGateError(Exception):
-    """The operation is not unitary, so it can be neither a gate nor in the body of one."""
 
 
 def angle_text(value: Any, symbols: Symbols) -> str:

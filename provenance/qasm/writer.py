@@ -14,27 +14,15 @@ from typing import Any, TypeAlias
 from qiskit import circuit as qc
 from qiskit.circuit.classical import expr
 
-from provenance.errors import InputError, LimitError
+from provenance.errors import InputError, LimitError, NotAGateError, RefusedOperationError
 from provenance.qasm import angles, classical, limits, primitives
 from provenance.qasm.bodies import body_of
 from provenance.qasm.declarations import Declarations, listed
-from provenance.qasm.definitions import (
-    WRITTEN,
-    Definitions,
-    NotAGateError,
-    Symbols,
-    angle_text,
-    arguments,
-    is_opaque,
-)
+from provenance.qasm.definitions import WRITTEN, Definitions, Symbols, angle_text, arguments, is_opaque
 from provenance.qasm.loader import load_qasm
 from provenance.qasm.names import escape
 
 Wires: TypeAlias = dict[qc.Bit, int]  # qubits are numbered first, then classical bits, then variables
-
-
-class _RefusalError(InputError):
-    """Already names the operation."""
 
 
 def canonical_qasm(circuit: qc.QuantumCircuit) -> str:
@@ -159,11 +147,11 @@ class _Block:
                     )
                 else:
                     self._operation(item.operation, found[0], [wires[bit] for bit in item.clbits], wires)
-            except _RefusalError:
+            except RefusedOperationError:
                 raise
             except (ValueError, ArithmeticError) as error:
                 message = f"Cannot write the operation {item.name} as OpenQASM 3: {str(error).rstrip('.')}."
-                raise (LimitError if isinstance(error, LimitError) else _RefusalError)(message) from None
+                raise (LimitError if isinstance(error, LimitError) else RefusedOperationError)(message) from None
 
     def _operands(self, wires: Iterable[int]) -> str:
         return ", ".join([self._labels[wire] for wire in wires])

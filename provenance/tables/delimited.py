@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from provenance.errors import InputError
+from provenance.errors import InputError, MalformedTableError
 from provenance.tables.cells import SPACE
 from provenance.tables.grids import MAX_LINE_BYTES, from_rows, scan
 from provenance.tables.headers import HEAD_ROWS, Rows, find_header, named_row
@@ -20,10 +20,6 @@ SEPARATORS = ",;\t|"
 SAY_WHICH = "Give --quotes if they enclose cells or --no-quotes if they are text, or save the table as Parquet."
 
 _BLANK_LINE = re.compile(rb"\n[ \t]++(\r?\n|\Z)")
-
-
-class _Malformed(InputError):
-    """The file is no table, under one reading of its quotes."""
 
 
 def from_text(path: Path, how: Reading, expect: Sequence[str]) -> Table:
@@ -76,7 +72,9 @@ class _Text:
                     yield row
             except csv.Error as error:
                 hint = "" if "columns" in str(error) else " If its quotes are text, give --no-quotes."
-                raise _Malformed(f"Cannot read {self.path}, line {next(counter) - 1}: {error}.{hint}") from None
+                raise MalformedTableError(
+                    f"Cannot read {self.path}, line {next(counter) - 1}: {error}.{hint}"
+                ) from None
             except UnicodeDecodeError:
                 raise InputError(f"{self.path} is not UTF-8 text. Save it as UTF-8.") from None
 
@@ -109,7 +107,7 @@ class _Text:
     def _count(self, quotes: bool) -> int | None:
         try:
             return sum(1 for row in self.rows(quotes) if any(row))
-        except _Malformed:
+        except MalformedTableError:
             return None
 
 

@@ -9,8 +9,7 @@ import zlib
 
 import pytest
 
-from provenance.errors import LimitError
-from verifier.core.signatures import EvidenceError
+from provenance.errors import EvidenceError, LimitError
 from verifier.reading.archives import to_archive
 from verifier.reading.runs import read_run
 

@@ -15,12 +15,12 @@ from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobFa
 from attest import ibm as attest_ibm
 from attest.ibm import spool
 from attest.jobs import preflight, sample
-from attest.run import Pending, Run
+from attest.run import Run
 from examples.ibm_stand_in import API_KEY
 from provenance import canonical_qasm
-from provenance.errors import InputError, LimitError, QattestError
+from provenance.errors import InputError, LimitError, Pending, ProviderError, QattestError
 from tests.jobs.conftest import VALUES, accepted_then, accepted_then_silent, ansatz, blind, found, status
-from verifier.providers.ibm.api import PATIENCE, ProviderError
+from verifier.providers.ibm.api import PATIENCE
 
 PRIVATE = {"environment": {"private": True}}
 RESULTS = "GET /jobs/.*/results"

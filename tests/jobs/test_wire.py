@@ -7,8 +7,9 @@ import struct
 import pytest
 from qiskit import QuantumCircuit, qpy
 
+from provenance.errors import WireError
 from verifier.providers.ibm import wire
-from verifier.providers.ibm.circuits import NAME_OFFSET, VERSIONS, WireError, load_circuits
+from verifier.providers.ibm.circuits import NAME_OFFSET, VERSIONS, load_circuits
 
 
 def dumped(version):

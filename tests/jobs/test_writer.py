@@ -20,9 +20,9 @@ import provenance
 from attest import ibm as attest_ibm
 from attest.recording import lock, room
 from attest.recording.anchors import anchor_run
-from attest.run import Pending, Run
+from attest.run import Run
 from benchmarks.bench_interruptions import trials
-from provenance.errors import InputError, LimitError
+from provenance.errors import InputError, LimitError, Pending
 from provenance.files import write_file, write_files
 from tests.jobs.conftest import VALUES, ansatz, found
 from verifier.reading import runs as runfiles

@@ -13,8 +13,8 @@ from sigstore.models import ClientTrustConfig
 import attest
 from attest import labels
 from attest.drill.forgery import Forgery
-from attest.signing import KeySigner, ServiceError, Signer, keyless, load_signer
-from provenance.errors import InputError
+from attest.signing import KeySigner, Signer, keyless, load_signer
+from provenance.errors import InputError, ServiceError
 from tests.sigstore.standins import ISSUER
 from tests.sigstore.support import (
     TRUE,

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from securesystemslib.signer import SSlibKey
 
 from attest import labels
-from attest.signing import ServiceError, load_signer, new_key
+from attest.signing import load_signer, new_key
 from policies.principals import Identity, load_principal
-from provenance.errors import InputError, LimitError
+from provenance.errors import InputError, LimitError, ServiceError
 from provenance.format.records import decode, encode
 from tests.sigstore.support import (
     TRUE,

@@ -12,9 +12,9 @@ import attest
 from attest import labels
 from attest.drill.forgery import Draft, Forgery
 from attest.recording.anchors import listed, read_premise
-from attest.signing import ServiceError, load_signer
+from attest.signing import load_signer
 from policies.policy import Retired
-from provenance.errors import InputError
+from provenance.errors import InputError, ServiceError
 from provenance.format.anchors import LISTING, SIGNED, Anchor, listing
 from provenance.format.envelope import statement
 from provenance.format.stages import Step

@@ -7,11 +7,12 @@ import pytest
 import attest
 from attest import labels
 from attest.drill.forgery import Forgery
+from provenance.errors import UsageError
 from tests.sigstore.support import SAID, TRUE, qattest, signed_policy, small_run
 from verifier import verify
 from verifier.core.verdict import Claim, Finding, decide
 from verifier.labels.versions import read_latest
-from verifier.reading.trust import UsageError, principals
+from verifier.reading.trust import principals
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import numpy as np
 
 from policies.regimes import I_XFY, REGIMES, Regime, regime_name
 from policies.responses import RESPONSES, response_name
-from provenance.errors import InputError
+from provenance.errors import InputError, MisfitError
 from verifier.audit import findings
 from verifier.audit.batch import Batch
 from verifier.audit.calibration import baseline_of, draw
@@ -16,10 +16,6 @@ from verifier.audit.rules import Readings
 from verifier.audit.sensors import Sensor, read, resolve
 from verifier.audit.views import class_names, in_order, numbered, repeats
 from verifier.core.verdict import BlindRegion, Outcome, Verdict, decide
-
-
-class MisfitError(InputError):
-    """A calibration says nothing about this batch."""
 
 
 class Auditor:

@@ -10,13 +10,13 @@ from numpy.random import RandomState
 from policies.policy import Policy
 from policies.principals import Principal
 from policies.regimes import I_X, I_XF
-from provenance.errors import InputError
+from provenance.errors import InputError, MisfitError
 from provenance.format.records import encode, sha256
 from provenance.labels.predictions import Predictions
 from provenance.metrics import Confusion
 from provenance.pipeline.records import Declaration, Fitted, Input
 from verifier.audit import forest
-from verifier.audit.auditor import Auditor, MisfitError
+from verifier.audit.auditor import Auditor
 from verifier.audit.batch import Batch
 from verifier.audit.records import Binding, Calibration, open_calibration
 from verifier.audit.views import in_order, numbered

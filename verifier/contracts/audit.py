@@ -26,8 +26,8 @@ def statistics(case: Case) -> Iterator[Outcome]:
             )
             yield Finding("audit", "coverage", "hold", message)
         return
+    from provenance.errors import MisfitError
     from verifier.audit import findings
-    from verifier.audit.auditor import MisfitError
 
     response, regime = RESPONSES[policy.audit.response], REGIMES[policy.audit.regime]
     if "references" in regime and exact["label"] != "exact":

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from policies.policy import ClaimName, Evaluation
 from policies.principals import party
+from provenance.errors import EvidenceError
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
 from provenance.metrics import FROM_MATRIX, check_metric, from_matrix
 from provenance.pipeline.records import Model
 from verifier.core.case import Case, Check
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Claim, Contract, Finding, Outcome
 from verifier.labels import claims
 from verifier.labels.claims import Compared

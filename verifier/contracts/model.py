@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from provenance.errors import EvidenceError
 from provenance.labels.predictions import Predictions
 from provenance.metrics import class_order
 from provenance.pipeline.records import Declaration, Input, Model
 from verifier.core.case import Case, Check
 from verifier.core.evidence import Evidence
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
 
 if TYPE_CHECKING:

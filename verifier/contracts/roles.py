@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from policies.principals import party
 from provenance.clock import today
+from provenance.errors import EvidenceError
 from provenance.format.stages import Interrupted, Start, Step, base_name, file_path, namesakes
 from verifier.core.case import Case, Check
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
 
 

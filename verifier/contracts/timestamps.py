@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from msgspec import Raw
 
 from policies.principals import Identity
-from provenance.errors import InputError
+from provenance.errors import EvidenceError, InputError
 from provenance.format.anchors import LISTING, SIGNED, Anchor, Premise, Proof, listing
 from provenance.format.envelope import Statement, unwrap
 from provenance.format.grants import bundle_path
@@ -20,7 +20,7 @@ from provenance.format.stages import file_path, record_path
 from provenance.labels.records import COMMITMENT_PREDICATE, Reference
 from verifier.core.case import Case, Check
 from verifier.core.evidence import Stage
-from verifier.core.signatures import EvidenceError, certified_signer
+from verifier.core.signatures import certified_signer
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
 
 UNHEARD = "is from a log or timestamp authority that is not trusted here"

@@ -15,7 +15,7 @@ A run that stops before its seal is authentic as far as it goes, and says that i
 from collections.abc import Callable, Mapping, Sequence
 
 from policies.principals import Key, Principal
-from provenance.errors import LimitError
+from provenance.errors import EvidenceError, LimitError
 from provenance.format import stages as run_format
 from provenance.format.envelope import Digests
 from provenance.format.grants import role_of
@@ -23,7 +23,7 @@ from provenance.format.records import FORMAT, sha256
 from provenance.format.stages import LINK_PREDICATE, Link, LinkPredicate, Seal
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.grants import Grant, Grants
-from verifier.core.signatures import EvidenceError, open_envelope, open_statement
+from verifier.core.signatures import open_envelope, open_statement
 
 Signers = Callable[[str], Sequence[Principal]]
 """Who may sign the stage of a given name."""

@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from policies.principals import Principal, party
+from provenance.errors import EvidenceError
 from provenance.format.records import StageRecord, decode, kind_of, sha256
 from provenance.format.stages import SHARED_PATH, Link, file_path, record_path
-from verifier.core.signatures import EvidenceError
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -8,14 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from policies.principals import Identity, Key, Principal
-from provenance.errors import InputError
+from provenance.errors import EvidenceError, UnloggedError
 from provenance.format.grants import Role, bundle_path, grant_path, grant_text
 from provenance.format.records import decode, encode
-from verifier.core.signatures import EvidenceError, certified_signer, edited
-
-
-class UnloggedError(InputError):
-    """A grant still waits for its identity's signature. A verifier turns this into a hold."""
+from verifier.core.signatures import certified_signer, edited
 
 
 @dataclass(frozen=True)

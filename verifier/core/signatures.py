@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from msgspec import Raw
 
 from policies.principals import Identity, Key, Principal
-from provenance.errors import InputError
+from provenance.errors import EvidenceError
 from provenance.format.envelope import (
     STATEMENT_TYPE,
     Bundle,
@@ -27,10 +27,6 @@ from provenance.format.envelope import (
 from provenance.format.records import decode, encode, sha256
 
 T = TypeVar("T")
-
-
-class EvidenceError(InputError):
-    """Evidence is not what it claims to be. A verifier turns this into a block."""
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.errors import EvidenceError
 from provenance.format.arrays import Floats, array_digest
 from provenance.jobs import StoredJob, read_job
 from provenance.kernels.blocks import Rows, pair_values
 from provenance.kernels.records import Estimate, Execution, KernelCircuit
 from verifier.core.evidence import Evidence, Stage
-from verifier.core.signatures import EvidenceError
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from policies.policy import Tolerances
-from provenance.errors import InputError, explain
+from provenance.errors import InputError, UsageError, explain
 from provenance.files import StrPath
 from verifier.core.chain import authenticate
 from verifier.core.evidence import Evidence
 from verifier.diff import circuits, classical, jobs, kernels, labels
 from verifier.diff.changes import Aspect, Change, Comparison, Diff
 from verifier.reading.runs import read_run
-from verifier.reading.trust import Trust, Trusted, UsageError, load_trust
+from verifier.reading.trust import Trust, Trusted, load_trust
 
 # A later comparison may ask what an earlier one found.
 COMPARISONS: tuple[tuple[Aspect, Callable[[Comparison], Iterable[Change]]], ...] = (

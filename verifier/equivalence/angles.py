@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from qiskit.circuit import Parameter
 
 from provenance.circuits.gates import FUNCTIONS, fold
+from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 
 Tree: TypeAlias = float | str | tuple[Any, ...]
 """A constant, a parameter's index as text (the number would equal a constant), or an operation and its operands."""

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from policies.policy import CIRCUIT_TOLERANCE
-from provenance.errors import InputError
+from provenance.errors import InputError, UndecidedError
 from provenance.format.qubit_layout import Layout
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.posing import Posed, pose
 from verifier.equivalence.question import Question
 from verifier.equivalence.result import Equivalence, Gap, Witness

@@ -17,7 +17,8 @@ from qiskit.exceptions import QiskitError
 from qiskit.synthesis import TwoQubitWeylDecomposition
 
 from provenance.circuits.gates import Complexes
-from verifier.equivalence.budget import Budget, UndecidedError
+from provenance.errors import UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.program import IDENTITY, SU2, Op, Pair, Program, Turn, local_matrix, pair_matrix, su2, times
 
 NOISE = 1e-11

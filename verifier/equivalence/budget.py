@@ -1,8 +1,6 @@
 """Work is counted, never timed, so that an answer is the same on every machine."""
 
-
-class UndecidedError(Exception):
-    """A method cannot answer. The message says why, as a clause."""
+from provenance.errors import UndecidedError
 
 
 class Budget:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from qiskit.circuit import ClassicalRegister, Clbit
 from qiskit.circuit.classical import expr, types
 
-from verifier.equivalence.budget import UndecidedError
+from provenance.errors import UndecidedError
 
 Condition: TypeAlias = tuple[Any, ...]
 """("VALUE", number), ("BITS", index...), or an operation, the width of its result and its operands."""

@@ -11,8 +11,9 @@ from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
+from provenance.errors import UndecidedError
 from verifier.equivalence.blocks import HADAMARD, Merger
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.conditions import ALWAYS, Condition, leaves, parity, value_of
 from verifier.equivalence.program import SU2, Control, Measure, Program, Turn, pair_matrix, times
 

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.circuits.gates import Complexes
+from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
 from verifier.equivalence.branches import MAX_AMPLITUDES, Branch, Simulation
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.observables import Sum, weight
 from verifier.equivalence.probes import MARGIN, Probes
 from verifier.equivalence.program import Program

@@ -11,11 +11,11 @@ from qiskit.circuit.library import UnitaryGate
 from qiskit.exceptions import QiskitError
 
 from provenance.circuits.gates import Complexes
-from provenance.errors import InputError
+from provenance.errors import InputError, UndecidedError
 from provenance.qasm.bodies import body_of
 from verifier.equivalence.angles import Variables
 from verifier.equivalence.blocks import HADAMARD, ROUNDING, Merger
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.conditions import ALWAYS, Condition, condition, leaves
 from verifier.equivalence.program import SU2, Control, Measure, Program, Spin, su2
 

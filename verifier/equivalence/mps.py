@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from provenance.circuits.gates import Complexes
+from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
 from verifier.equivalence.angles import evaluate
 from verifier.equivalence.blocks import SWAPPED
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.program import Op, Pair, Spin, Turn, pair_matrix, turn_matrix
 
 MAX_BOND = 128

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.dense import sides
 from verifier.equivalence.mps import Chain
 from verifier.equivalence.observables import Sum, weight

@@ -7,9 +7,9 @@ from typing import Any, TypeAlias
 from qiskit.exceptions import QiskitError
 from qiskit.primitives.containers import ObservablesArray
 
-from provenance.errors import InputError
+from provenance.errors import InputError, UndecidedError
 from provenance.text import counted
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.pauli import Word
 
 Sum: TypeAlias = dict[Word, float]

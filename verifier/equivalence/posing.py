@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
-from provenance.errors import InputError
+from provenance.errors import InputError, UndecidedError
 from provenance.format.arrays import Floats
 from provenance.format.qubit_layout import Layout, layout_of
 from provenance.text import counted
 from verifier.equivalence.angles import Variables
-from verifier.equivalence.budget import Budget, UndecidedError
+from verifier.equivalence.budget import Budget
 from verifier.equivalence.lowering import lower
 from verifier.equivalence.observables import read_observables, renamed
 from verifier.equivalence.program import Program

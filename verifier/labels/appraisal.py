@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 from policies.principals import Principal
-from provenance.errors import InputError, LimitError
+from provenance.errors import InputError, LimitError, UsageError
 from provenance.files import StrPath
 from verifier.core.verdict import Finding, Outcome, Verdict, decide
 from verifier.labels.claims import standing_on
 from verifier.labels.versions import Latest, SignedCommitment, currency, open_commitment, read_given, read_latest
-from verifier.reading.trust import Trusted, UsageError, principals
+from verifier.reading.trust import Trusted, principals
 
 Judge: TypeAlias = Callable[[SignedCommitment, list[Principal]], Iterable[Outcome]]
 

@@ -9,11 +9,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from policies.policy import CLAIMS, ClaimName, Evaluation
+from provenance.errors import EvidenceError
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import Reference, View, predictions_digest
 from provenance.metrics import FROM_MATRIX, Confusion, class_order, from_matrix
 from provenance.text import counted
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Claim, Finding, Outcome
 from verifier.labels.versions import SignedCommitment
 

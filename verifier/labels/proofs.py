@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from provenance.errors import EvidenceError
 from provenance.files import StrPath
 from provenance.format.records import decode
 from provenance.labels.records import Disclosure
 from provenance.labels.salts import leaf
 from provenance.merkle import includes, leaf_hash
 from provenance.text import counted
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Finding, Outcome, Verdict
 from verifier.labels.appraisal import appraise
 from verifier.labels.versions import Latest, SignedCommitment, read_given

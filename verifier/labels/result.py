@@ -10,18 +10,19 @@ from msgspec import ValidationError, convert
 
 from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
 from policies.principals import Principal
+from provenance.errors import EvidenceError, UsageError
 from provenance.files import StrPath
 from provenance.labels.measure import read_predictions
 from provenance.labels.records import REFERENCE_PREDICATE, Ids, Reference, make_view, matrix_digest
 from provenance.metrics import FROM_MATRIX, Confusion
 from provenance.tables import Source
-from verifier.core.signatures import EvidenceError, open_statement
+from verifier.core.signatures import open_statement
 from verifier.core.verdict import BlindRegion, Outcome, Verdict
 from verifier.labels import claims
 from verifier.labels.appraisal import appraise
 from verifier.labels.claims import Compared
 from verifier.labels.versions import Latest, SignedCommitment, read_given
-from verifier.reading.trust import Trusted, UsageError, users_input
+from verifier.reading.trust import Trusted, users_input
 
 EXACT = Tolerances().metric
 FULL_DIGITS = 9

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
-from provenance.errors import InputError
+from provenance.errors import InputError, UsageError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.labels.differences import Differences
 from provenance.labels.items import read_copy
@@ -18,7 +18,7 @@ from verifier.labels import claims, diagnosis
 from verifier.labels.appraisal import appraise
 from verifier.labels.claims import Compared
 from verifier.labels.versions import Latest, SignedCommitment
-from verifier.reading.trust import Trusted, UsageError, users_input
+from verifier.reading.trust import Trusted, users_input
 
 
 def verify_store(

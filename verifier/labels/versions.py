@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from policies.principals import Principal
-from provenance.errors import InputError
+from provenance.errors import InputError, UsageError
 from provenance.files import StrPath, each_path, read_file
 from provenance.format.envelope import unwrap
 from provenance.format.records import decode
@@ -18,7 +18,7 @@ from provenance.text import some
 from verifier.core.signatures import open_statement
 from verifier.core.verdict import BlindRegion, Finding, Outcome
 from verifier.reading.litter import is_litter
-from verifier.reading.trust import UsageError, users_input
+from verifier.reading.trust import users_input
 
 Latest: TypeAlias = StrPath | Sequence[StrPath] | None
 """Commitments that the auditor knows to be published: files, or folders of them."""

@@ -10,10 +10,9 @@ import zlib
 from bisect import bisect_left
 from collections.abc import Mapping
 
-from provenance.errors import LimitError
+from provenance.errors import EvidenceError, LimitError
 from provenance.files import StrPath
 from provenance.format.stages import folded
-from verifier.core.signatures import EvidenceError
 from verifier.reading.litter import RunFiles, read_past_litter
 from verifier.reading.zips import contents, two_readings
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from policies.principals import load_root
-from provenance.errors import InputError
+from provenance.errors import InputError, UsageError
 from provenance.files import StrPath
 from provenance.pipeline.records import Input
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
 from verifier.labels.versions import Latest, read_latest
 from verifier.reading.shot_nulls import open_calibrations
-from verifier.reading.trust import Trust, UsageError
+from verifier.reading.trust import Trust
 
 
 def gather(

@@ -3,18 +3,13 @@
 import os
 from collections.abc import Iterator
 
-from provenance.errors import InputError, LimitError, QattestError
+from provenance.errors import EvidenceError, InputError, LimitError, UsageError
 from provenance.files import StrPath
-from verifier.core.signatures import EvidenceError
 from verifier.reading.litter import RunFiles, read_past_litter
 
 MAX_FILES = 600_000
 MAX_RUN_BYTES = 4 * 2**30
 MAX_DEPTH = 4
-
-
-class NotARunError(QattestError):
-    """The path given is no run at all, so there is nothing to judge."""
 
 
 def is_run(path: StrPath) -> bool:
@@ -28,7 +23,7 @@ def is_run(path: StrPath) -> bool:
 def read_run(run: StrPath) -> RunFiles:
     """The bytes of every file in a run's folder or archive, apart from litter."""
     if not is_run(run):
-        raise NotARunError(
+        raise UsageError(
             f"{os.fspath(run)} is not a run: expected a folder that holds links/ and artifacts/, or its archive."
         )
     if os.path.isfile(run):

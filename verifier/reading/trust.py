@@ -9,16 +9,12 @@ from typing import TypeAlias
 from policies.layout import Layout
 from policies.policy import Policy
 from policies.principals import Principal, load_principal
-from provenance.errors import InputError, QattestError
+from provenance.errors import InputError, QattestError, UsageError
 from provenance.files import StrPath, read_file
 from provenance.format.records import sha256
 from verifier.core.signatures import open_envelope
 
 Trusted: TypeAlias = StrPath | Principal | Sequence[StrPath | Principal]
-
-
-class UsageError(QattestError):
-    """What the auditor passed in cannot be used, so no verdict is given."""
 
 
 @dataclass(frozen=True)

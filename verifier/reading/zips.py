@@ -11,8 +11,7 @@ import zlib
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from provenance.errors import LimitError
-from verifier.core.signatures import EvidenceError
+from provenance.errors import EvidenceError, LimitError
 
 HEADER = struct.Struct("<4s2x2H4x3L2H")
 END = struct.Struct("<4s4x2H2LH")

@@ -9,9 +9,10 @@ from sigstore.models import Bundle
 from sigstore.verify import Verifier, policy
 
 from policies.principals import Identity
+from provenance.errors import EvidenceError
 from provenance.format.envelope import signed_bytes, unwrap
 from provenance.format.records import decode, encode
-from verifier.core.signatures import EvidenceError, untrusted
+from verifier.core.signatures import untrusted
 from verifier.sigstore.roots import refusing, trusted_root
 
 ISSUER = x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.1")

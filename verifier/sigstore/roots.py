@@ -9,8 +9,7 @@ from sigstore._utils import read_embedded
 from sigstore.models import TrustedRoot
 from sigstore_models.trustroot import v1
 
-from provenance.errors import QattestError
-from verifier.core.signatures import EvidenceError
+from provenance.errors import EvidenceError, QattestError
 
 
 @cache

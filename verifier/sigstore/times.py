@@ -14,10 +14,9 @@ from sigstore._internal.trust import Keyring, RekorKeyring
 from sigstore.models import TransparencyLogEntry, TrustedRoot
 from sigstore_models.rekor import v1
 
-from provenance.errors import LimitError
+from provenance.errors import EvidenceError, LimitError
 from provenance.format.anchors import Proof
 from provenance.format.records import FORMAT, encode, sha256
-from verifier.core.signatures import EvidenceError
 from verifier.sigstore.roots import refusing, trusted_root
 
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from provenance.errors import EvidenceError
 from provenance.jobs import Intent, Receipt, backend_kind
 from provenance.jobs.records import VALUES, WIRE
 from provenance.text import counted
 from verifier.core.case import Case
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Finding, Outcome
 from verifier.decoded.jobs import jobs_of
 

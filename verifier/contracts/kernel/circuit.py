@@ -8,6 +8,7 @@ import numpy as np
 from qiskit import QuantumCircuit
 
 from policies.policy import Policy, circuit_tolerance
+from provenance.errors import EvidenceError
 from provenance.format.arrays import Floats, kernel_digest
 from provenance.format.records import sha256
 from provenance.kernels.fidelity import PROBE_DECIMALS, probe_kernel
@@ -17,7 +18,6 @@ from provenance.qasm import canonical_qasm, load_qasm
 from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.evidence import Stage
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Finding, Outcome
 from verifier.decoded.kernels import Executed
 from verifier.equivalence import Equivalence, Layout, check_equivalence

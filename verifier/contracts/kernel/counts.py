@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from provenance.errors import EvidenceError
 from provenance.format.stages import record_path
 from provenance.jobs import Job, StoredJob
 from provenance.kernels.blocks import assemble
 from provenance.kernels.records import IDEAL, device_name
 from verifier.contracts.kernel.matrices import difference
 from verifier.core.case import Case
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Finding, Outcome
 from verifier.decoded.kernels import Executed
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import requests
 
-from provenance.errors import InputError, QattestError
+from provenance.errors import InputError, ProviderError, QattestError
 from provenance.format.records import sha256
 from provenance.jobs.records import PROVIDER_ID
 
@@ -42,19 +42,6 @@ class Patience:
 
 PATIENCE = Patience()
 _patching = threading.RLock()
-
-
-class ProviderError(QattestError):
-    """The service gave no usable answer. `status` is its HTTP status, or None if it gave no answer at all."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-    @property
-    def refused(self) -> bool:
-        """Whether it is certain that the request had no effect."""
-        return self.status is not None and 400 <= self.status < 500 and self.status != 408
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from functools import cache
 import qiskit.circuit as qc
 from qiskit import qpy
 
-from provenance.errors import LimitError, QattestError
+from provenance.errors import LimitError, WireError
 
 MAX_DECODED_BYTES = 2**30
 VERSIONS = range(13, 19)
@@ -19,10 +19,6 @@ VERSIONS = range(13, 19)
 NAME_OFFSET = struct.calcsize("!HHHIIBHqII")
 STATEMENTS = ("Barrier", "Store", "IfElseOp", "SwitchCaseOp", "ForLoopOp", "WhileLoopOp", "BoxOp")
 JUMPS = ("BreakLoopOp", "ContinueLoopOp")
-
-
-class WireError(QattestError):
-    """A job is in a form that this version cannot read. That is no evidence against it."""
 
 
 def unzip(text: str) -> bytes:

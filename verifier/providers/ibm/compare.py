@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 from qiskit import qpy
 
+from provenance.errors import EvidenceError, WireError
 from provenance.format.records import decode
 from provenance.format.stages import Start, file_path
 from provenance.jobs import StoredJob
@@ -19,10 +20,8 @@ from provenance.qasm import circuit_digest
 from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Finding, Outcome
 from verifier.providers.ibm import rebuild, wire
-from verifier.providers.ibm.circuits import WireError
 
 T = TypeVar("T")
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
-from provenance.errors import InputError
+from provenance.errors import InputError, ProviderError
 from provenance.jobs import Intent, Job
 from provenance.jobs.records import VALUES, nonce, tag
 from verifier.core.evidence import Evidence, Stage
@@ -45,7 +45,7 @@ def _fetch_all(wanted: dict[str, tuple[str | None, str | None]], service: Any) -
 
     try:
         apis = api.instances(api.connect() if service is None else service)
-    except api.ProviderError as error:
+    except ProviderError as error:
         return dict.fromkeys(wanted, Fetched(problem=str(error)))
     down = threading.Event()
 
@@ -61,8 +61,8 @@ def _fetch_all(wanted: dict[str, tuple[str | None, str | None]], service: Any) -
             if job_id and where and job and api.state(job)[0] == "done" and not job.get("private"):
                 return Fetched(job, where.results(job_id), tagged)
             return Fetched(job, b"", tagged)
-        except (api.ProviderError, InputError) as error:
-            if isinstance(error, api.ProviderError) and not error.refused:
+        except (ProviderError, InputError) as error:
+            if isinstance(error, ProviderError) and not error.refused:
                 down.set()
             return Fetched(problem=str(error))
 

@@ -15,8 +15,9 @@ from qiskit import primitives
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 
+from provenance.errors import WireError
 from provenance.jobs.records import NONCE_KEY, rewrites
-from verifier.providers.ibm.circuits import WireError, load_circuits, unzip
+from verifier.providers.ibm.circuits import load_circuits, unzip
 
 ROLES: dict[object, Literal["sampler", "estimator"]] = {
     "sampler": "sampler",
