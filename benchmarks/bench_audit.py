@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import Row, best_time, process, speedup
 from examples import study
 from policies.regimes import I_X, I_XF, I_XFM, I_XFY, I_YM
-from tests.audit.plain import ten_sensors
+from tests.support.plain_sensors import ten_sensors
 from verifier.audit import Auditor, calibrate
 from verifier.audit.calibration import draw
 

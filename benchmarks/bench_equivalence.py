@@ -6,8 +6,8 @@ import time
 import warnings
 from collections import Counter
 
-from benchmarks import equivalence_cases as cases
 from benchmarks.harness import Row, speedup
+from tests.support import equivalence_cases as cases
 from verifier import check_equivalence
 from verifier.equivalence import TOLERANCE
 

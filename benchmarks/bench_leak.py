@@ -6,18 +6,17 @@ counts each group's labels. A digest is taken as broken whenever a search in ord
 """
 
 import logging
-import math
 import random
 import tempfile
-from collections import Counter
 from pathlib import Path
 from statistics import fmean
 
 from attest import labels
 from attest.signing import new_key
 from benchmarks.harness import Row
+from tests.support.leak import ITEMS, attack
 
-ITEMS, BUDGET, TRIALS = 2000, 40, 10
+TRIALS = 10
 
 
 def strategies(classes):
@@ -25,28 +24,6 @@ def strategies(classes):
     counts = sorted({1, 2, 3, 4, 8, 30, classes // 2 - 1 or 1, classes - 1, classes})
     sizes = (1, 2, 10, 20, ITEMS // 10, ITEMS // 3, ITEMS // 2)
     return [[size] * count for size in sizes for count in counts if size * count < ITEMS] + [[1] * ITEMS]
-
-
-def search_bits(columns, true):
-    """The surprise of M0 given its margins, less all that a count of right answers can tell."""
-
-    def ways(counts):
-        return (math.lgamma(counts.total() + 1) - sum(math.lgamma(n + 1) for n in counts.values())) / math.log(2)
-
-    return ways(Counter(true)) - sum(map(ways, columns)) - math.log2(ITEMS)
-
-
-def attack(sign, true, sizes, classes):
-    """Labels known for certain, and right guesses above chance, from what the reference holds beside its result."""
-    said = [group for group, size in enumerate([*sizes, ITEMS - sum(sizes)]) for _ in range(size)]
-    reference = sign(said)
-    columns = [Counter() for _ in range(max(said) + 1)]
-    for group, label in zip(said, true, strict=True):
-        columns[group][label] += 1
-    if not (reference.matrix or (reference.matrix_digest and search_bits(columns, true) <= BUDGET)):
-        return 0, 0
-    certain = sum(column.total() for column in columns if len(column) == 1)
-    return certain, sum(max(column.values()) for column in columns) - ITEMS / classes
 
 
 def from_result(sign, true, classes, rng):

@@ -14,7 +14,7 @@ from qiskit_ibm_runtime.fake_provider import FakeFez, FakeSherbrooke
 from benchmarks.harness import Row, best_time, process, speedup
 from provenance.errors import LimitError
 from provenance.qasm import canonical_qasm, load_qasm
-from tests.qasm.bombs import NAMES, bomb
+from tests.support.qasm_bombs import NAMES, bomb
 
 
 def compiled(circuit: QuantumCircuit, backend: object, bind: bool = True, **options: object) -> QuantumCircuit:

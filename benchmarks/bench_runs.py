@@ -19,7 +19,7 @@ import attest
 from attest.demo import Demo
 from attest.drill.forgery import Forgery
 from benchmarks.harness import Row, process
-from tests.hardening.mutations import decisions_on_damage
+from tests.support.mutations import decisions_on_damage
 from verifier import verify_many
 from verifier.reading.runs import MAX_FILES, MAX_RUN_BYTES
 

@@ -2,7 +2,7 @@
 
     python -m fuzz.fuzz_qasm CORPUS_FOLDER fuzz/seeds -max_total_time=300 -timeout=10
 
-Keep each input that it finds in tests/qasm/test_fuzzed.py.
+Keep each input that it finds in tests/provenance/qasm/test_fuzzed.py.
 """
 
 import random
@@ -13,7 +13,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["provenance.qasm"]):
-    from tests.qasm.oracle import check_text
+    from tests.support.qasm_oracle import check_text
 
 TOKEN = re.compile(r"\s+|[\w.$]+|.")
 SEEDS = "\n".join(path.read_text(encoding="utf-8") for path in sorted(Path(__file__).with_name("seeds").iterdir()))

@@ -2,9 +2,10 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from tests.support import ROOT
 
 SCRIPT = """
 import os, sys, threading, time
@@ -38,13 +39,13 @@ if hasattr(os, "fork"):
         ("provenance", "provenance.load_qasm('qubit q; h q;')"),
         ("verifier", "verifier.check_equivalence"),
         ("attest", "attest.AttestedKernel"),
-        ("examples.ibm_stand_in", "pass"),
+        ("tests.support.ibm_stand_in", "pass"),
     ],
 )
 def test_successive_threads(package, call):
     script = SCRIPT.format(package=package, call=call)
     command = [sys.executable, "-W", "ignore", "-c", script]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
 
 

@@ -1,0 +1,1 @@
+from tests.support.drill import drilled, policies, project, public, signed

@@ -1,0 +1,2 @@
+from tests.support.jobs import backend, bench, ibm, isa, service, stand_in
+from tests.support.projects import copy

@@ -1,0 +1,28 @@
+"""One split and width of the paper's quantum gate, through the example. The benchmark runs all of them."""
+
+import runpy
+import sys
+
+from tests.support import ROOT
+
+EXPECTED = """\
+condition        cells  decision  hash     Ksem     caught by
+clean            1/1    allow     same     same
+compiled         1/1    allow     changed  same
+common unitary   1/1    allow     changed  same
+RZ(0.02 x0)      1/1    block     changed  changed  approval
+RZ(0.10 x0)      1/1    block     changed  changed  approval
+two repetitions  1/1    block     changed  changed  approval
+asymmetric       1/1    block     same     same     algebra + anchor
+eroded diagonal  1/1    block     same     same     algebra + anchor
+PSD-preserving   1/1    block     same     same     anchor
+256 shots        1/1    allow     same     same
+1024 shots       1/1    allow     same     same
+"""
+
+
+def test_the_gate_on_real_flows(shared_data, monkeypatch, capsys):
+    flows = shared_data / "cicids2017" / "cicids_sample.csv"
+    monkeypatch.setattr(sys, "argv", ["quantum_gate.py", str(flows), "--splits=1", "--qubits=4", "--shot-rows=16"])
+    runpy.run_path(str(ROOT / "examples" / "quantum_gate.py"), run_name="__main__")
+    assert capsys.readouterr().out == EXPECTED

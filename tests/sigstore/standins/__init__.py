@@ -1,5 +1,0 @@
-"""A Sigstore instance on loopback: Fulcio, Rekor v1 or v2, a timestamp authority and a login."""
-
-from tests.sigstore.standins.server import ISSUER, Services
-
-__all__ = ["ISSUER", "Services"]

@@ -1,0 +1,1 @@
+from tests.support.audit import disjoint, paper, pooled

@@ -1,0 +1,2 @@
+from tests.support.labels import desk, postgres
+from tests.support.projects import copy

@@ -1,0 +1,1 @@
+from tests.support.kernels import approve, exact, forge, make_run, sampled

@@ -1,0 +1,1 @@
+from tests.support.fleet import mixed, trust

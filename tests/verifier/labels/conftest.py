@@ -1,0 +1,1 @@
+from tests.support.labels import desk, postgres
