@@ -2,7 +2,6 @@
 
 from policies.policy import Policy
 from policies.regimes import Boundary, Coverage, Regime
-from provenance.metrics import FROM_MATRIX
 
 
 def run_coverage(policy: Policy, watched: Regime, *, raw_data: bool = False) -> dict[Boundary, Coverage]:
@@ -14,6 +13,6 @@ def run_coverage(policy: Policy, watched: Regime, *, raw_data: bool = False) -> 
             coverage["feature"] = "exact"
     if policy.evaluation and not policy.waives_reference:
         coverage["label"] = "exact"
-    elif policy.evaluation and policy.evaluation.metric not in FROM_MATRIX:
+    elif policy.evaluation and not policy.view.scoring.follows_from_matrix:
         coverage["label"] = "none"  # the sensors see M, and this result does not follow from M
     return coverage

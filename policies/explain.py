@@ -12,14 +12,13 @@ from typing import Any, Literal, TypeAlias, get_args
 from msgspec import to_builtins
 
 from policies.coverage import run_coverage
-from policies.policy import CLAIMS, ClaimName, Policy
+from policies.policy import CLAIMS, SEPARATE, ClaimName, Policy
 from policies.principals import Principal, party
 from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
 from policies.responses import RESPONSES
 from provenance.clock import today
 from provenance.jobs.records import backend_kind
 from provenance.kernels.records import IDEAL
-from provenance.metrics import FROM_MATRIX
 
 Threat: TypeAlias = Literal[
     "record",
@@ -128,7 +127,7 @@ def explain(
 
 
 def own_custodians(policy: Policy) -> list[Principal]:
-    """Proposition 6: the custodians whose references count although the operator holds their key."""
+    """The custodians whose references count although the operator holds their key."""
     return [each for each in policy.custodian if policy.self_attested and party(each) in _operators(policy)]
 
 
@@ -144,7 +143,7 @@ def _watched(policy: Policy, sensors: Iterable[Regime] | None) -> Regime:
     """What the sensors whose firing holds a run can see of it."""
     if policy.audit is None or RESPONSES[policy.audit.response].rule is None:
         return NOTHING
-    with_matrix = policy.evaluation is not None and policy.evaluation.metric in FROM_MATRIX
+    with_matrix = policy.evaluation is not None and policy.view.scoring.follows_from_matrix
     seen = REGIMES[policy.audit.regime] & (I_XFM if with_matrix else I_XF)
     return seen if sensors is None else reduce(Regime.__or__, (each for each in sensors if each <= seen), NOTHING)
 
@@ -229,8 +228,8 @@ def _holds(policy: Policy, owner: Principal | None, watched: Regime, raw_data: b
     needed = {name for parties in sole if len(parties) == 1 for name in parties}
     vouchers = {"owner": [owner] if owner else [], "custodian": policy.custodian if policy.evaluation else []}
     for role, principals in vouchers.items():
-        if principals and not policy.self_attested and needed.issuperset(map(party, principals)):
-            yield f"The operator is the {role} too. Give the roles separate keys, or set self_attested = true."
+        if principals and all(policy.objection(role, each, needed) for each in principals):
+            yield f"The operator is the {role} too. {SEPARATE}"
     if policy.audit is None:
         return
     response, trusted = RESPONSES[policy.audit.response], policy.audit.regime == "I_XFY*"

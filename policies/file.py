@@ -8,6 +8,7 @@ from policies.regimes import regime_name
 from provenance.errors import InputError
 from provenance.format.records import Record
 from provenance.format.stages import STAGE_NAME
+from provenance.metrics import DEFAULT_METRIC
 
 Names: TypeAlias = str | list[str]
 
@@ -23,7 +24,7 @@ class Roles(Record, frozen=True):
 
 class EvaluationSection(Record, frozen=True):
     claim: str | None = None
-    metric: str = "balanced_accuracy"
+    metric: str = DEFAULT_METRIC
     materiality: Tolerance = 0.0
     commitment: str | None = None
     latest: bool = False

@@ -1,18 +1,20 @@
 """What an owner requires, with every file it names read in. This is what the layout binds."""
 
 import datetime
+from collections.abc import Container
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 from msgspec.structs import force_setattr
 
-from policies.principals import Principal
+from policies.principals import Principal, party
 from policies.regimes import RegimeName
 from policies.responses import ResponseName
 from provenance.errors import InputError
 from provenance.format.records import Digest, Record
 from provenance.format.stages import base_name
 from provenance.labels.records import View, make_view
+from provenance.metrics import DEFAULT_METRIC
 from provenance.pipeline.records import Declaration, EncodedBatch, Fitted, Input
 
 ClaimName: TypeAlias = Literal["conclusion", "aggregate", "item"]
@@ -23,6 +25,7 @@ Tolerance = Annotated[float, Meta(ge=0, le=1)]
 
 
 CIRCUIT_TOLERANCE = 1e-4
+SEPARATE = "Give the roles separate keys, or set self_attested = true in the policy."
 
 
 class Tolerances(Record, frozen=True):
@@ -38,7 +41,7 @@ class Evaluation(Record, frozen=True):
     """What must be certified of a reported evaluation."""
 
     claim: ClaimName = "item"
-    metric: str = "balanced_accuracy"
+    metric: str = DEFAULT_METRIC
     materiality: Tolerance = 0.0
     commitment: Digest | None = None
     """The one commitment that counts, where the owner pins it."""
@@ -154,6 +157,15 @@ class Policy(Record, frozen=True, kw_only=True):
         if negative is None and self.pipeline:
             negative = self.pipeline.declaration.preprocessing.negative
         return make_view(required.metric, negative)
+
+    def objection(self, what: str, signer: Principal, operators: Container[str]) -> str | None:
+        """Proposition 6: a reference from the party that it checks is no reference, unless the owner works alone.
+
+        This says why `what` does not count beside a run that these parties signed, or None if it does.
+        """
+        if self.self_attested or party(signer) not in operators:
+            return None
+        return f"the {what} is signed by {signer}, which also signed the run that it checks"
 
     def signers(self, stage: str) -> list[Principal]:
         if stage == "reference":

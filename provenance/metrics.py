@@ -1,11 +1,15 @@
-"""The aggregate M of an evaluation, and the results R that follow from it. They agree with scikit-learn's."""
+"""The aggregate M of an evaluation, and the results R that follow from it. They agree with scikit-learn's.
+
+To add a metric, put a `Metric` in `METRICS`. No other module knows one by its name.
+"""
 
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from typing import Annotated
 
@@ -90,16 +94,69 @@ def confusion(labels: Iterable[str], predictions: Iterable[str]) -> Confusion:
     return Confusion.of_counts(Counter(zip(labels, predictions, strict=True)))
 
 
-def _accuracy(matrix: Confusion) -> float:
+@dataclass(frozen=True)
+class Answers:
+    """The true label of each item beside what was said of it. It is all that a metric sees."""
+
+    labels: Sequence[str]
+    predictions: Sequence[str]
+    scores: Sequence[float] | None = None
+
+    @cached_property
+    def matrix(self) -> Confusion:
+        return confusion(self.labels, self.predictions)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How answers become a result. It has `of_matrix`, or else `of_answers` and `aggregate`."""
+
+    name: str
+    of_matrix: Callable[[Confusion, str | None], float] | None = None
+    """R from M and the positive class. Anyone can recompute such a result, and the sensors that see M cover it."""
+    of_answers: Callable[[Answers], float] | None = None
+    """R, where it takes more than M."""
+    aggregate: Callable[[Answers], Sequence[object]] | None = None
+    """All that `of_answers` depends on, in an order that names no item. A run holds only a keyed digest of it."""
+    reads_scores: bool = False
+    """Whether predictions come with a score, which rises with the positive class. A reference then binds it."""
+    has_positive: bool = False
+    bounds: tuple[float, float] = (0, 1)
+
+    def positive(self, matrix: Confusion) -> str | None:
+        """The class that is taken as positive: the second of two. None where all classes are treated alike."""
+        if not self.has_positive:
+            return None
+        if set(matrix.classes) <= {"0", "1"}:
+            return "1"
+        actual = class_order(matrix.actual)  # by the true labels, so that no prediction can change the definition
+        return actual[1] if len(actual) == 2 else None
+
+    @property
+    def follows_from_matrix(self) -> bool:
+        return self.of_matrix is not None
+
+    def from_matrix(self, matrix: Confusion) -> float:
+        if self.of_matrix is None:
+            raise InputError(f"{self.name} does not follow from the confusion matrix.")
+        return self.of_matrix(matrix, self.positive(matrix))
+
+    def result(self, answers: Answers) -> float:
+        if self.reads_scores and (answers.scores is None or not all(map(math.isfinite, answers.scores))):
+            raise InputError(f"{self.name} needs a finite score with every prediction.")
+        return self.of_answers(answers) if self.of_answers else self.from_matrix(answers.matrix)
+
+
+def _accuracy(matrix: Confusion, _: str | None) -> float:
     return matrix.correct.total() / matrix.actual.total()
 
 
-def _balanced_accuracy(matrix: Confusion) -> float:
+def _balanced_accuracy(matrix: Confusion, _: str | None) -> float:
     actual, correct = matrix.actual, matrix.correct
     return math.fsum(correct[label] / count for label, count in actual.items()) / len(actual)
 
 
-def _mcc(matrix: Confusion) -> float:
+def _mcc(matrix: Confusion, _: str | None) -> float:
     actual, predicted = matrix.actual, matrix.predicted
     total = actual.total()
     covariance = matrix.correct.total() * total - sum(count * predicted[label] for label, count in actual.items())
@@ -107,69 +164,64 @@ def _mcc(matrix: Confusion) -> float:
     return covariance / math.sqrt(spread) if spread else 0.0
 
 
-def positive_class(metric: str, matrix: Confusion) -> str | None:
-    """The class that `metric` takes as positive: the second of two. None where it treats all classes alike."""
-    if metric not in ("precision", "recall", "f1", "roc_auc"):
-        return None
-    if set(matrix.classes) <= {"0", "1"}:
-        return "1"
-    actual = class_order(matrix.actual)  # by the true labels, so that no prediction can change the definition
-    return actual[1] if len(actual) == 2 else None
-
-
-def _share(matrix: Confusion, *, of_actual: int, of_predicted: int, metric: str) -> float:
+def _share(matrix: Confusion, positive: str | None, *, of_actual: int, of_predicted: int) -> float:
     """Recall, precision or F1: of the positive class, or else the mean over all. 0/0 counts as 0."""
     actual, predicted, correct = matrix.actual, matrix.predicted, matrix.correct
-    positive = positive_class(metric, matrix)
     classes = matrix.classes if positive is None else [positive]
     sizes = {label: of_actual * actual[label] + of_predicted * predicted[label] for label in classes}
     shares = ((of_actual + of_predicted) * correct[label] / size for label, size in sizes.items() if size)
     return math.fsum(shares) / len(classes)
 
 
-FROM_MATRIX: dict[str, Callable[[Confusion], float]] = {
-    "balanced_accuracy": _balanced_accuracy,
-    "accuracy": _accuracy,
-    "mcc": _mcc,
-    **{
-        prefix + name: partial(_share, of_actual=of_actual, of_predicted=of_predicted, metric=prefix + name)
-        for prefix in ("", "macro_")
-        for name, of_actual, of_predicted in (("precision", 0, 1), ("recall", 1, 0), ("f1", 1, 1))
-    },
-}
-METRICS = (*FROM_MATRIX, "roc_auc")
+def _ranking(answers: Answers) -> list[tuple[float, str]]:
+    """The multiset of (score, label)."""
+    return sorted(zip((score + 0.0 for score in answers.scores or ()), answers.labels, strict=True))
 
 
-def check_metric(name: str) -> str:
-    if name not in METRICS:
-        raise InputError(f"{name!r} is not a metric. Choose from {', '.join(METRICS)}.")
-    return name
-
-
-def from_matrix(metric: str, matrix: Confusion) -> float:
-    if check_metric(metric) not in FROM_MATRIX:
-        raise InputError(f"{metric} follows from the scores, not from the confusion matrix.")
-    return FROM_MATRIX[metric](matrix)
-
-
-def roc_auc(labels: Sequence[str], scores: Sequence[float] | None) -> float:
+def _roc_auc(answers: Answers) -> float:
     """The chance that an item of the second class outscores one of the first. A tie counts half."""
-    if scores is None or not all(map(math.isfinite, scores)):
-        raise InputError("roc_auc needs a finite score with every prediction.")
-    classes = class_order(labels)
+    classes = class_order(answers.labels)
     if len(classes) != 2:
         raise InputError(f"roc_auc needs labels of two classes; found {len(classes)}. Name a negative class.")
     below = twice_won = 0
-    for _, tied in groupby(sorted(zip(scores, labels, strict=True)), key=lambda pair: pair[0]):
+    for _, tied in groupby(_ranking(answers), key=lambda pair: pair[0]):
         sides = [label for _, label in tied]
         negatives = sides.count(classes[0])
         twice_won += (len(sides) - negatives) * (2 * below + negatives)
         below += negatives
-    return twice_won / (2 * below * (len(labels) - below))
+    return twice_won / (2 * below * (len(answers.labels) - below))
+
+
+_precision = partial(_share, of_actual=0, of_predicted=1)
+_recall = partial(_share, of_actual=1, of_predicted=0)
+_f1 = partial(_share, of_actual=1, of_predicted=1)
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("balanced_accuracy", _balanced_accuracy),
+        Metric("accuracy", _accuracy),
+        Metric("mcc", _mcc, bounds=(-1, 1)),
+        Metric("precision", _precision, has_positive=True),
+        Metric("recall", _recall, has_positive=True),
+        Metric("f1", _f1, has_positive=True),
+        Metric("macro_precision", _precision),
+        Metric("macro_recall", _recall),
+        Metric("macro_f1", _f1),
+        Metric("roc_auc", of_answers=_roc_auc, aggregate=_ranking, reads_scores=True, has_positive=True),
+    )
+}
+DEFAULT_METRIC = "balanced_accuracy"
+
+
+def check_metric(name: str) -> Metric:
+    if name not in METRICS:
+        raise InputError(f"{name!r} is not a metric. Choose from {', '.join(METRICS)}.")
+    return METRICS[name]
 
 
 def score(
     metric: str, labels: Sequence[str], predictions: Sequence[str], scores: Sequence[float] | None = None
 ) -> float:
     """R, from aligned labels and predictions."""
-    return roc_auc(labels, scores) if metric == "roc_auc" else from_matrix(metric, confusion(labels, predictions))
+    return check_metric(metric).result(Answers(labels, predictions, scores))

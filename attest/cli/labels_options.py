@@ -39,12 +39,12 @@ prediction_options = options(
         "--prediction", metavar="COLUMN", default="prediction", show_default=True, help="The column of predictions."
     ),
     click.option(
-        "--score", metavar="COLUMN", default="score", show_default=True, help="The column of scores, for roc_auc."
+        "--score", metavar="COLUMN", default="score", show_default=True, help="The column of scores, if needed."
     ),
     click.option(
         "--metric",
         metavar="NAME",
-        help="balanced_accuracy (the default), accuracy, precision, recall, f1, macro_f1, mcc or roc_auc.",
+        help="Such as accuracy, f1 or roc_auc. An unknown name lists them all.  [default: balanced_accuracy]",
     ),
     click.option("--negative", metavar="VALUE", help="Count this label as 0 and every other as 1."),
     click.option("--subset", is_flag=True, help="Accept predictions for only some of the committed items."),

@@ -43,8 +43,7 @@ def record_evaluation(
     """
     if "predictions" not in run.stages:
         raise InputError("The run has no predictions to evaluate. Call record_predictions first.")
-    default = run.policy.view if run.policy else make_view()
-    view = make_view(metric or default.metric, default.negative if negative is None else negative)
+    view = make_view(metric, negative, run.policy.view if run.policy else None)
     predictions = run.evidence().stage("predictions").record(Predictions)
     committed = None if commitment is None else _commitment(run, commitment, trust)
     items = read_items(committed.spelt(store) if committed else store, id, label, table=table, query=query)

@@ -15,7 +15,7 @@ from policies.policy import CLAIMS, ClaimName, Tolerances
 from provenance.errors import InputError, UsageError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.format.envelope import statement
-from provenance.labels.measure import Joined, read_predictions
+from provenance.labels.measure import Joined, read_for
 from provenance.labels.opening import Opening
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import (
@@ -30,7 +30,7 @@ from provenance.labels.records import (
     predictions_digest,
 )
 from provenance.labels.salts import agree
-from provenance.metrics import FROM_MATRIX, Confusion
+from provenance.metrics import Confusion
 from provenance.tables import Source
 from verifier.api import verify
 from verifier.labels.versions import SignedCommitment, open_commitment, read_given
@@ -78,7 +78,7 @@ def reference(
     reported = evidence.stage("evaluation").record(Evaluated)
     required = rules.evaluation if rules else None
     default = rules.view if rules else make_view()
-    view = make_view(metric or default.metric, default.negative if negative is None else negative)
+    view = make_view(metric, negative, default)
     # A run takes one reference, so a slip here could not be mended.
     if required and view != default:
         raise InputError(f"The policy requires {default}, not {view}.")
@@ -161,15 +161,10 @@ def reference_predictions(
         raise InputError("Predictions alone do not say which labels were used. For items, run `qattest labels verify`.")
     signer, view = load_signer(key), make_view(metric, negative)
     signed = open_commitment(read_given(commitment), [signer.principal], commitment)
-    said = read_predictions(
-        signed.content.spelt(predictions),
-        signed.content.id_column(id),
-        prediction,
-        score if view.metric == "roc_auc" else None,
-    )
+    said = read_for(signed.content, view, predictions, id, prediction, score)
     joined = Joined.of(said, Opening(opening, signed.content).items, view)
     _check_coverage(said, signed, subset)
-    testable = view.metric in FROM_MATRIX  # the aggregate of roc_auc is not its matrix
+    testable = view.scoring.follows_from_matrix
     if claim is None and testable and not publish_matrix and _probes(joined.matrix):
         claim = "conclusion"
         logger.warning(

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from provenance import metrics
 from provenance.errors import InputError
 from provenance.format.records import encode
 from provenance.labels.items import Items, id_expression, keyed_table
 from provenance.labels.predictions import Predictions
-from provenance.labels.records import Ids, View
+from provenance.labels.records import Commitment, Ids, View
 from provenance.labels.salts import derive, leaf, salt, salt_key
 from provenance.merkle import merkle_root
+from provenance.metrics import Answers, Confusion
 from provenance.tables import Source
 from provenance.tables.reading import reading
 from provenance.text import some
@@ -42,6 +42,12 @@ def read_predictions(
         repeated = [item for item, count in Counter(ids).items() if count > 1]
         raise InputError(f"{table.name} has more than one prediction for the ids {some(repeated)}.")
     return Predictions(ids, labels, scores)
+
+
+def read_for(commitment: Commitment, view: View, source: Source, id: Ids, prediction: str, score: str) -> Predictions:
+    """A table of predictions for a committed store, with the columns that the metric reads."""
+    scores = score if view.scoring.reads_scores else None
+    return read_predictions(commitment.spelt(source), commitment.id_column(id), prediction, scores)
 
 
 @dataclass(frozen=True)
@@ -81,18 +87,20 @@ class Joined:
         return self.stored if self.view.negative is None else self.view.binary(self.stored)
 
     @cached_property
-    def matrix(self) -> metrics.Confusion:
-        return metrics.confusion(self.labels, self.view.predicted(self.predictions.labels))
+    def answers(self) -> Answers:
+        return Answers(self.labels, self.view.predicted(self.predictions.labels), self.predictions.scores)
+
+    @property
+    def matrix(self) -> Confusion:
+        return self.answers.matrix
 
     @property
     def result(self) -> float:
-        if self.view.metric in metrics.FROM_MATRIX:
-            return metrics.from_matrix(self.view.metric, self.matrix)
-        return metrics.roc_auc(self.labels, self.predictions.scores)
+        return self.view.scoring.result(self.answers)
 
     @property
     def positive(self) -> str | None:
-        return metrics.positive_class(self.view.metric, self.matrix)
+        return self.view.positive(self.matrix)
 
     def root(self, secret: bytes) -> str:
         pairs = sorted(zip(self.predictions.ids, self.stored, strict=True))
@@ -100,11 +108,10 @@ class Joined:
         return merkle_root([leaf(salt(key, place), *pair) for place, pair in enumerate(pairs)]).hex()
 
     @property
-    def ranking(self) -> Sequence[tuple[float, str]] | None:
-        """The aggregate of roc_auc: the multiset of (score, label)."""
-        if self.view.metric != "roc_auc" or self.predictions.scores is None:
-            return None
-        return sorted(zip((score + 0.0 for score in self.predictions.scores), self.labels, strict=True))
+    def ranking(self) -> Sequence[object] | None:
+        """The metric's own aggregate, where that is not M."""
+        aggregate = self.view.scoring.aggregate
+        return aggregate(self.answers) if aggregate else None
 
     def ranking_tag(self, secret: bytes) -> str | None:
         ranking = self.ranking

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from provenance.errors import InputError
 from provenance.format.envelope import Envelope, Statement
 from provenance.format.records import Digest, Record, StageRecord, decode, encode, sha256
 from provenance.labels.predictions import Predictions
-from provenance.metrics import Confusion, check_metric, positive_class
+from provenance.metrics import DEFAULT_METRIC, METRICS, Confusion, Metric, check_metric
 from provenance.tables.cells import canonical_label
 from provenance.tables.reading import Source, Spelling, reading
 
@@ -85,7 +85,7 @@ class Commitment(Record, frozen=True):
 
 def peek_commitment(bundle: bytes, what: str) -> tuple[Commitment, str]:
     """A commitment and its digest with no check of who signed it: for its holder, never for a verifier."""
-    envelope = decode(bundle, dict[str, Any], what).get("dsseEnvelope")
+    envelope = decode(bundle, dict[str, object], what).get("dsseEnvelope")
     if envelope is None:
         raise InputError(f"{what} is not a commitment. Give the .commitment.json of `qattest labels commit`.")
     payload = decode(encode(envelope), Envelope, what).payload
@@ -95,8 +95,16 @@ def peek_commitment(bundle: bytes, what: str) -> tuple[Commitment, str]:
 class View(Record, frozen=True):
     """How labels become a result. With `negative`, that label counts as 0 and every other as 1."""
 
-    metric: str = "balanced_accuracy"
+    metric: str = DEFAULT_METRIC
     negative: str | None = None
+
+    @property
+    def scoring(self) -> Metric:
+        return check_metric(self.metric)
+
+    def positive(self, matrix: Confusion) -> str | None:
+        """None also for an unknown metric, so that a run which names one can still be shown."""
+        return self.scoring.positive(matrix) if self.metric in METRICS else None
 
     def binary(self, labels: list[str]) -> list[str]:
         return ["0" if label == self.negative else "1" for label in labels]
@@ -116,14 +124,16 @@ class View(Record, frozen=True):
         return self.metric if self.negative is None else f"{self.metric} with {self.negative!r} as the negative class"
 
 
-def make_view(metric: str | None = None, negative: object = None) -> View:
-    name = (metric or View().metric).strip().lower().replace("-", "_")
-    return View(check_metric(name), None if negative is None else canonical_label(negative))
+def make_view(metric: str | None = None, negative: object = None, default: View | None = None) -> View:
+    """A view as a user spells it. What they leave out is as in `default`."""
+    default = default or View()
+    name = (metric or default.metric).strip().lower().replace("-", "_")
+    return View(check_metric(name).name, default.negative if negative is None else canonical_label(negative))
 
 
 def predictions_digest(predictions: Predictions, view: View) -> str:
     """Of the predictions in any order, with their scores where the result depends on them."""
-    scores = [[score + 0.0 for score in predictions.scores]] if predictions.scores and view.metric == "roc_auc" else []
+    scores = [[score + 0.0 for score in predictions.scores]] if predictions.scores and view.scoring.reads_scores else []
     return sha256(encode(sorted(zip(predictions.ids, predictions.labels, *scores, strict=True))))
 
 
@@ -142,7 +152,7 @@ class Used(Record, frozen=True):
     """The operator's half of the key agreement."""
     root: Digest
     ranking: Digest | None
-    """For roc_auc, whose aggregate is the multiset of (score, label). In the clear it would give labels away."""
+    """Of the metric's own aggregate, where that is not M. In the clear it would give labels away."""
 
 
 class Evaluated(StageRecord, frozen=True, tag="evaluation"):
@@ -153,7 +163,7 @@ class Evaluated(StageRecord, frozen=True, tag="evaluation"):
 
     @property
     def name(self) -> str:
-        return self.view.named(positive_class(self.view.metric, self.matrix))
+        return self.view.named(self.view.positive(self.matrix))
 
 
 class Reference(StageRecord, frozen=True, tag="reference"):
@@ -184,7 +194,7 @@ class Reference(StageRecord, frozen=True, tag="reference"):
     @property
     def positive_class(self) -> str | None:
         """Also of version 1, as far as that shows it."""
-        return positive_class(self.view.metric, self.matrix) if self.matrix else self.positive
+        return self.view.positive(self.matrix) if self.matrix else self.positive
 
     @property
     def name(self) -> str:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from policies.regimes import I_M, I_X, I_XF, I_XFM, I_XFY, I_YM, REGIMES, TRUSTED, regime_name
 from policies.responses import RESPONSES, response_name
 from provenance.errors import InputError
-from provenance.metrics import FROM_MATRIX, score
+from provenance.metrics import METRICS, score
 from verifier.audit import Batch, view
 
 VIEWS = (I_X, I_XF, I_YM, I_M, I_XFM, I_XFY)
@@ -68,7 +68,7 @@ def test_propositions_1_and_2(pair):
 def test_label_changes_corollary_1_and_proposition_3(pair):
     assert blind(I_X, pair) and blind(I_XF, pair)
     assert blind(I_YM, pair) == (sorted(pair[0].labels) == sorted(pair[1].labels))
-    for metric in FROM_MATRIX:
+    for metric in (name for name, each in METRICS.items() if each.follows_from_matrix):
         before, after = (score(metric, each.labels.astype(str), each.predictions.astype(str)) for each in pair)
         assert before == after or not (blind(I_M, pair) or blind(I_XFY, pair))
 

@@ -5,7 +5,7 @@ from sklearn import metrics as sk
 
 from provenance.errors import InputError
 from provenance.format.records import decode
-from provenance.metrics import Confusion, confusion, from_matrix, roc_auc, score
+from provenance.metrics import METRICS, Confusion, confusion, score
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -30,9 +30,9 @@ def test_any_number_of_classes_agrees_with_scikit_learn(pairs):
         **dict(zip(("macro_precision", "macro_recall", "macro_f1"), macro, strict=False)),
     }
     assert matrix.dense() == sk.confusion_matrix(true, said).tolist()
-    assert {name: from_matrix(name, matrix) for name in expected} == pytest.approx(expected, abs=1e-12)
+    assert {name: METRICS[name].from_matrix(matrix) for name in expected} == pytest.approx(expected, abs=1e-12)
     if len(set(true)) > 2:
-        assert from_matrix("f1", matrix) == from_matrix("macro_f1", matrix)
+        assert METRICS["f1"].from_matrix(matrix) == METRICS["macro_f1"].from_matrix(matrix)
 
 
 @given(rows(0, 1))
@@ -40,14 +40,16 @@ def test_two_classes_score_the_second(pairs):
     true, said = columns(pairs)
     matrix = confusion(map(str, true), map(str, said))
     expected = sk.precision_recall_fscore_support(true, said, average="binary", zero_division=0)[:3]
-    assert [from_matrix(name, matrix) for name in ("precision", "recall", "f1")] == pytest.approx(expected, abs=1e-12)
+    assert [METRICS[name].from_matrix(matrix) for name in ("precision", "recall", "f1")] == pytest.approx(
+        expected, abs=1e-12
+    )
 
 
 @given(st.lists(st.tuples(st.sampled_from("01"), st.integers(-3, 3).map(float)), min_size=2, max_size=30))
 def test_roc_auc_with_ties(pairs):
     true, scores = columns(pairs)
     assume(len(set(true)) == 2)
-    assert roc_auc(true, scores) == pytest.approx(sk.roc_auc_score(true, scores), abs=1e-12)
+    assert score("roc_auc", true, true, scores) == pytest.approx(sk.roc_auc_score(true, scores), abs=1e-12)
 
 
 def test_a_stray_prediction_does_not_change_the_definition():

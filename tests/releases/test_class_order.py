@@ -11,7 +11,7 @@ import verifier
 from attest import labels
 from attest.pipeline.training import train
 from policies.policy import Evaluation
-from provenance.metrics import class_order, roc_auc
+from provenance.metrics import class_order, score
 from provenance.pipeline import svm
 from tests.support.labels import reasons, table
 from verifier.labels import verify_result
@@ -29,7 +29,7 @@ def test_numbers_are_ordered_by_value(numbers):
 def test_a_models_scores_rise_with_the_positive_class(names):
     x, true = np.array([-2.0, -1, 1, 2]), [names[0]] * 2 + [names[1]] * 2
     said = svm.predict(train(kernel := np.outer(x, x), true, 1.0), kernel, list("abcd"))
-    assert said.labels == true and said.scores == sorted(said.scores) and roc_auc(true, said.scores) == 1
+    assert said.labels == true and said.scores == sorted(said.scores) and score("roc_auc", true, true, said.scores) == 1
 
 
 @pytest.mark.parametrize("metric", ["roc_auc", "f1"])

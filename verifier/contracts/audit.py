@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from policies.coverage import run_coverage
 from policies.policy import Policy
-from policies.principals import party
 from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Regime
 from policies.responses import RESPONSES, Response
 from provenance.labels.records import Evaluated
-from provenance.metrics import FROM_MATRIX
+from verifier.contracts.roles import independent
 from verifier.core.case import Case, Check
 from verifier.core.verdict import Contract, Finding, Outcome
 
@@ -49,16 +48,14 @@ def _sensors(case: Case, policy: Policy, regime: Regime, response: Response) -> 
 
     run = case.run
     auditor, signer = runs.policy_auditor(policy, [case.owner] if case.owner else [])
-    if party(signer) in run.operators and not policy.self_attested:
-        message = f"The calibration is signed by {signer}, which also signed the stages that it checks."
-        yield Finding("policy", "independence", "hold", message)
+    yield from independent(case, "calibration", signer)
     if not {"input", "predictions"} <= run.stages.keys():
         yield Finding("audit", "sensors", "hold", "The run has no batch with predictions to audit.")
         return
     batch = runs.run_batch(run)
     auditor.require_fit(batch, I_XF)
     evaluated = run.stage("evaluation").record(Evaluated) if "evaluation" in run.stages else None
-    seen = regime & (I_XFM if evaluated and evaluated.view.metric in FROM_MATRIX else I_XF)
+    seen = regime & (I_XFM if evaluated and evaluated.view.scoring.follows_from_matrix else I_XF)
     if evaluated and "counts" in seen:
         batch = runs.with_stand_in_labels(batch, evaluated.matrix, auditor.calibration)
     readings = auditor.read([batch], seen)

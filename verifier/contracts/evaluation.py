@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from policies.policy import ClaimName, Evaluation
-from policies.principals import party
 from provenance.errors import EvidenceError
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
-from provenance.metrics import FROM_MATRIX, check_metric, from_matrix
 from provenance.pipeline.records import Model
+from verifier.contracts.roles import independent
 from verifier.core.case import Case, Check
 from verifier.core.verdict import BlindRegion, Claim, Contract, Finding, Outcome
 from verifier.labels import claims
@@ -38,19 +37,21 @@ def consistency(case: Case) -> Iterator[Outcome]:
     if "model" not in run.stages:
         yield BlindRegion("The predictions are signed, not recomputed: they may have been made from the labels.")
     reported = stage.record(Evaluated)
-    metric = check_metric(reported.view.metric)
+    metric = reported.view.scoring
     if case.policy and case.policy.evaluation and reported.view != case.policy.view:
         raise EvidenceError(f"The run reports {reported.view}; the policy requires {case.policy.view}.")
     claims.check_predicted(reported.matrix, predictions, reported.view, "The reported")
-    if metric in FROM_MATRIX:
-        own = from_matrix(metric, reported.matrix)
+    if metric.follows_from_matrix:
+        own = metric.from_matrix(reported.matrix)
         if not abs(reported.result - own) <= case.tolerances.metric:
             yield Claim("conclusion", "violated")
             raise EvidenceError(
                 f"The run reports {reported.name} {reported.result:.10g}, but its own matrix gives {own:.10g}."
             )
-    elif predictions.scores is None or not 0 <= reported.result <= 1:
-        raise EvidenceError(f"{metric} needs signed scores, and lies between 0 and 1.")
+    elif metric.reads_scores and predictions.scores is None:
+        raise EvidenceError(f"{metric.name} needs signed scores, and the predictions have none.")
+    elif not metric.bounds[0] <= reported.result <= metric.bounds[1]:
+        raise EvidenceError(f"{metric.name} lies between {metric.bounds[0]:g} and {metric.bounds[1]:g}.")
     yield Finding("evaluation", "consistency", "allow", "the reported result fits the signed predictions")
 
 
@@ -80,10 +81,10 @@ def reference(case: Case) -> Iterator[Outcome]:
 
 
 def _check_ranking(case: Case, reported: Evaluated, version: int) -> None:
-    if reported.view.metric == "roc_auc":
+    if reported.view.scoring.reads_scores:
         machines = case.run.stage("model").record(Model).machines if "model" in case.run.stages else []
         classes = machines[0].classes if machines else reported.matrix.actual
-        claims.check_ranking(classes, version, machines[0].classes[1] if machines else None)
+        claims.check_ranking(reported.view.scoring, classes, version, machines[0].classes[1] if machines else None)
 
 
 def _unreferenced(case: Case) -> Iterator[Outcome]:
@@ -97,9 +98,7 @@ def _unreferenced(case: Case) -> Iterator[Outcome]:
 
 def _version(case: Case, commitment: SignedCommitment, required: Evaluation) -> Iterator[Outcome]:
     yield Finding("evaluation", "commitment", "allow", f"the labels are those of {commitment}")
-    if party(commitment.signer) in case.run.operators and not (case.policy and case.policy.self_attested):
-        message = f"The labels were committed by {commitment.signer}, which also signed the run that they check."
-        yield Finding("policy", "independence", "hold", message)
+    yield from independent(case, "commitment to the labels", commitment.signer)
     if required.commitment not in (None, commitment.digest):
         message = f"The reference uses {commitment}; the policy pins the commitment {str(required.commitment)[:12]}."
         yield Finding("evaluation", "commitment", "block", message)
@@ -124,7 +123,7 @@ def _compare(
     if true.matrix is None and true.same_matrix is None:
         return compared
     aggregate = claims.compare_matrices(reported.matrix, true.matrix or False, true.same_ranking is not False)
-    if true.view.metric in FROM_MATRIX or true.same_ranking is not None or not aggregate.holds:
+    if true.view.scoring.follows_from_matrix or true.same_ranking is not None or not aggregate.holds:
         compared["aggregate"] = aggregate
     if true.same_items is not None:
         same = true.same_items and aggregate.holds  # the true root beside a false matrix is not the root of labels used

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from policies.principals import party
+from policies.policy import SEPARATE
+from policies.principals import Principal
 from provenance.clock import today
 from provenance.errors import EvidenceError
 from provenance.format.stages import Interrupted, Start, Step, base_name, file_path, namesakes
@@ -20,18 +21,18 @@ def expiry(case: Case) -> Iterator[Outcome]:
 
 
 def independence(case: Case) -> Iterator[Outcome]:
-    """Proposition 6: a reference from the party that it checks is no reference."""
     if case.policy is None or case.policy.self_attested:
         yield BlindRegion("Self-attested: the signer could have replaced the evidence and its references together.")
         return
     reference = case.run.stages.get("reference")
-    for what, signer in (("policy", case.owner), ("reference", reference.signer if reference else None)):
-        if signer and party(signer) in case.run.operators:
-            message = (
-                f"The {what} is signed by {signer}, which also signed the stages that it checks. "
-                "Give the roles separate keys, or set self_attested = true in the policy."
-            )
-            yield Finding("policy", "independence", "hold", message)
+    yield from independent(case, "policy", case.owner)
+    yield from independent(case, "reference", reference.signer if reference else None)
+
+
+def independent(case: Case, what: str, signer: Principal | None) -> Iterator[Finding]:
+    """Hold a run whose operator also signed `what`, by which it is judged."""
+    if signer and case.policy and (reason := case.policy.objection(what, signer, case.run.operators)):
+        yield Finding("policy", "independence", "hold", f"{reason[0].upper()}{reason[1:]}. {SEPARATE}")
 
 
 def required_stages(case: Case) -> Iterator[Outcome]:

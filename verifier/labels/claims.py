@@ -12,7 +12,7 @@ from policies.policy import CLAIMS, ClaimName, Evaluation
 from provenance.errors import EvidenceError
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import Reference, View, predictions_digest
-from provenance.metrics import FROM_MATRIX, Confusion, class_order, from_matrix
+from provenance.metrics import Confusion, Metric, class_order
 from provenance.text import counted
 from verifier.core.verdict import BlindRegion, Claim, Finding, Outcome
 from verifier.labels.versions import SignedCommitment
@@ -54,19 +54,19 @@ def check_binding(
         )
     if reference.matrix is not None:
         check_predicted(reference.matrix, predictions, reference.view, "The reference's")
-        metric = reference.view.metric
-        if metric in FROM_MATRIX and not abs(from_matrix(metric, reference.matrix) - reference.result) <= tolerance:
-            raise EvidenceError(f"The reference's {metric} does not follow from its own confusion matrix.")
+        metric, result = reference.view.scoring, reference.result
+        if metric.follows_from_matrix and not abs(metric.from_matrix(reference.matrix) - result) <= tolerance:
+            raise EvidenceError(f"The reference's {metric.name} does not follow from its own confusion matrix.")
 
 
-def check_ranking(classes: Collection[str], version: int, rising: str | None = None) -> None:
-    """roc_auc took as positive the class that the scores rise with: a model's, or else the second in order."""
+def check_ranking(metric: Metric, classes: Collection[str], version: int, rising: str | None = None) -> None:
+    """A metric of scores took as positive the class that they rise with: a model's, or else the second in order."""
     taken = class_order(classes, version=version)[-1]
     rising = rising or class_order(classes)[-1]
     if taken != rising:
         raise EvidenceError(
-            f"roc_auc took {taken[:40]!r} as the positive class, but the scores rise with {rising[:40]!r}, so the "
-            "result is 1 - AUC. Release 0.1.0 made this mistake: produce the result and its reference again."
+            f"{metric.name} took {taken[:40]!r} as the positive class, but the scores rise with {rising[:40]!r}, so "
+            "the result is 1 - AUC. Release 0.1.0 made this mistake: produce the result and its reference again."
         )
 
 

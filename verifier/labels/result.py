@@ -12,9 +12,9 @@ from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
 from policies.principals import Principal
 from provenance.errors import EvidenceError, UsageError
 from provenance.files import StrPath
-from provenance.labels.measure import read_predictions
+from provenance.labels.measure import read_for
 from provenance.labels.records import REFERENCE_PREDICATE, Ids, Reference, make_view, matrix_digest
-from provenance.metrics import FROM_MATRIX, Confusion
+from provenance.metrics import Confusion
 from provenance.tables import Source
 from verifier.core.signatures import open_statement
 from verifier.core.verdict import BlindRegion, Outcome, Verdict
@@ -76,15 +76,10 @@ def verify_result(
                 f"The reference is for {true.view}, not {view}. Say what was reported: --metric, --negative."
             )
         with users_input():
-            said = read_predictions(
-                signed.content.spelt(predictions),
-                signed.content.id_column(id),
-                prediction,
-                score if view.metric == "roc_auc" else None,
-            )
+            said = read_for(signed.content, view, predictions, id, prediction, score)
         claims.check_binding(true, signed, said, None, EXACT)
-        if view.metric == "roc_auc" and true.matrix:
-            claims.check_ranking(true.matrix.actual, true.version)
+        if view.scoring.reads_scores and true.matrix:
+            claims.check_ranking(view.scoring, true.matrix.actual, true.version)
         details.update(metric=view.metric, name=true.name, positive=true.positive_class)
         details.update(reported=value, reference=true.result, difference=value - true.result)
         conclusion = claims.compare_results(true.name, value, true.result, materiality, tolerance)
@@ -93,7 +88,7 @@ def verify_result(
         compared: dict[ClaimName, Compared] = {"conclusion": conclusion}
         if rows is not None and (true.matrix or true.matrix_digest):
             aggregate = _aggregate(rows, true)
-            if view.metric in FROM_MATRIX or not aggregate.holds:
+            if view.scoring.follows_from_matrix or not aggregate.holds:
                 compared["aggregate"] = aggregate
         covered = list(claims.coverage(true.items, signed.content.items, subset))
         yield from claims.standing_on(covered, claims.settle(compared, required, REMEDY))

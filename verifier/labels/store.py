@@ -8,7 +8,7 @@ from provenance.errors import InputError, UsageError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.labels.differences import Differences
 from provenance.labels.items import read_copy
-from provenance.labels.measure import Joined, read_predictions
+from provenance.labels.measure import Joined, read_for
 from provenance.labels.opening import Opening
 from provenance.labels.records import ID, LABEL, Ids, make_view
 from provenance.tables import Source
@@ -54,7 +54,7 @@ def verify_store(
     details: dict[str, Any] = {"changed": [], "missing": [], "extra": [], "patterns": []}
 
     def judge(signed: SignedCommitment, _: object) -> Iterator[Outcome]:
-        opened, ids = Opening(opening, signed.content), signed.content.id_column(id)
+        opened = Opening(opening, signed.content)
         with users_input():
             items = read_copy(store, signed.content, id, label, table, query)
         same = len(items) == signed.content.items and items.tree(opened.secrets[-1])[0] == signed.content.root
@@ -67,9 +67,7 @@ def verify_store(
         covered: list[Outcome] = []
         if predictions is not None:
             with users_input():
-                said = read_predictions(
-                    signed.content.spelt(predictions), ids, prediction, score if view.metric == "roc_auc" else None
-                )
+                said = read_for(signed.content, view, predictions, id, prediction, score)
                 true = Joined.of(said, found.committed if found else items, view)
                 compared |= _effect(true, found, materiality, details)
             covered += claims.coverage(len(said.ids), signed.content.items, subset)

@@ -81,7 +81,7 @@ def test_the_operator_does_not_commit_the_labels_from_another_issuer(instance, k
     committed = labels.commit(TRUE, instance.key("twin"), tmp_path / "labels")
     run = evaluated_run(tmp_path / "run", instance.key("operator"), committed.commitment)
     labels.reference(run, committed.commitment, committed.opening, keys / "custodian.key", **trust)
-    assert_verdict(verify(run, **trust), "hold", "The labels were committed by")
+    assert_verdict(verify(run, **trust), "hold", "The commitment to the labels is signed by")
 
 
 def test_a_wrong_identity_issuer_or_root_blocks(services, other_instance, keys, tmp_path):

@@ -21,7 +21,7 @@ from policies.principals import load_principal
 from policies.regimes import I_XFM
 from provenance.errors import InputError
 from provenance.format.records import encode
-from provenance.metrics import Confusion, confusion, from_matrix
+from provenance.metrics import METRICS, Confusion, confusion
 from tests.support.audit import qattest, rows
 from verifier import verify
 from verifier.audit import load_calibration, view
@@ -135,7 +135,7 @@ def test_a_flattering_matrix_is_held(project, check, keys, tmp_path):
     assert forgery["evaluation"].record["result"] < 0.9
     perfect = Confusion.of_counts({(name, name): count for name, count in said.items()})
     forgery["evaluation"].record.update(
-        json.loads(encode({"matrix": perfect})), result=from_matrix("accuracy", perfect)
+        json.loads(encode({"matrix": perfect})), result=METRICS["accuracy"].from_matrix(perfect)
     )
     run = forgery.sign(tmp_path / "forged", keys / "operator.key")
     assert reasons(verdict := check(run)) == HELD and "confusion_residual" in verdict.findings[0].message

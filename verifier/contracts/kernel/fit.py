@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from policies.principals import party
 from provenance.errors import InputError
 from provenance.format.arrays import Floats, load_array
 from provenance.kernels.fidelity import TooWideError, fidelity_kernel
@@ -115,8 +114,8 @@ def _usable(case: Case, calibration: Signed[ShotNull] | InputError, estimate: Es
     """The repeats of `estimate` in a calibration, or why it has none that count."""
     if isinstance(calibration, InputError):
         return str(calibration).rstrip(".")
-    if case.policy and not case.policy.self_attested and party(calibration.signer) in case.run.operators:
-        return f"the calibration is signed by {calibration.signer}, which also signed the run"
+    if case.policy and (reason := case.policy.objection("calibration", calibration.signer, case.run.operators)):
+        return reason
     misses = []
     for repeats in calibration.content.repeats:
         miss = [
