@@ -4,6 +4,14 @@
 
 Every cell is a signed run, verified against a policy that approves the ZZ map. Where the kernel is changed,
 the operator signs the whole run again with a valid key.
+
+What each condition should give:
+
+- Clean, or 256 or 1,024 shots on Aer: the same hash and Ksem; allowed.
+- Compiled, or a common unitary: another hash but the same Ksem; allowed.
+- RZ(0.02 x0), RZ(0.10 x0) or two repetitions: another hash and Ksem; blocked by `approval`.
+- Asymmetric, or an eroded diagonal: the same hash and Ksem; blocked by `algebra` and `anchor`.
+- A PSD-preserving substitution: the same hash and Ksem; blocked by `anchor`.
 """
 
 import argparse

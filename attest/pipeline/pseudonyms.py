@@ -1,4 +1,9 @@
-"""Public names for rows that say nothing of their labels, and a test of whether a table's own names do."""
+"""Public names for rows that say nothing of their labels, and a test of whether a table's own names do.
+
+Rows are drawn by an HMAC under the split's secret, and written in order of id. A table with no id column gets ids
+the same way. The test counts neighbours with the same label, with ids sorted as numbers, as text, by their endings
+and by their letters, and acts at 2.6 standard deviations from chance.
+"""
 
 import hmac
 import math

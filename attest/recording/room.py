@@ -1,4 +1,8 @@
-"""How much more a run can take and still be read, with its running jobs signed and its seal."""
+"""How much more a run can take and still be read, with its running jobs signed and its seal.
+
+Before a job starts, room is set aside for its result, as estimated from its pubs and shots. The run also keeps 512
+bytes a file for its seal, and 128 MiB and 1,000 files for a reference and anchors.
+"""
 
 from collections.abc import Hashable, Mapping
 

@@ -1,4 +1,14 @@
-"""From raw tables to the angles that a feature map takes. The owner, operator and auditor all run this."""
+"""From raw tables to the angles that a feature map takes. The owner, operator and auditor all run this.
+
+- Rows are sorted by id. Infinite and missing cells take their column's median in the training table.
+- A truncated SVD of the whole training table, unscaled, projects to `dimensions`. With exactly that many columns,
+  nothing is projected. The SVD is exact and its signs are fixed. Where leading singular values tie, rounding would
+  choose the directions, so the table is refused.
+- `train_rows` rows are drawn, each class in its share, in the order of SHA-256 of seed and id.
+- Each feature is scaled so that those rows span [0, 2 pi]. Evaluation rows are not clipped.
+
+Digests cover the values read, not the file.
+"""
 
 import contextlib
 from collections import Counter

@@ -1,6 +1,13 @@
 """Support-vector machines as plain data: what makes one the optimum, and what it predicts.
 
 Sums are exactly rounded, so intercepts and predictions are the same bits on every machine and BLAS.
+
+There is one machine for each pair of classes, stored as weights and an intercept. Each must meet the optimality
+conditions of its training problem to 1e-7, on the kernel rounded to single precision as LIBSVM holds it. The
+intercept is the middle of the interval with the least hinge loss.
+
+An estimate from shots is indefinite, which would give the operator several optima to pick from. With shots, the
+training block is therefore replaced by the nearest positive semidefinite matrix.
 """
 
 import itertools

@@ -2,6 +2,14 @@
 
 No one statistic sees every fault, so there are four, each large when alarmed. An ideal backend's null is
 simulated; a noisy one's comes from repeated honest estimates.
+
+- The weighted sum of K-hat - K sees a kernel scaled as a whole.
+- A high deviance sees a change that moves many entries, and a low one counts that were not sampled.
+- The largest deviance of one entry sees a few edited entries.
+
+In a symmetric matrix of counts, each pair of rows counts once. The simulation is seeded from the counts, so a
+verdict repeats. It stops once the counts are plainly usual, so large p-values are coarse. Several noiseless
+estimates are tested one by one, and all together.
 """
 
 import math
