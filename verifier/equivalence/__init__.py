@@ -1,4 +1,4 @@
-"""Whether two circuits do the same thing. docs/reference/equivalence.md states the relations and what each answer means.
+"""Whether two circuits do the same thing. docs/reference/equivalence.md says what each answer means.
 
 Both circuits are lowered to a few kinds of operation (`lowering`, `blocks`) and paired up (`question`). One is
 then cancelled against the other (`rewriting`), which proves equivalence at any width and for all parameter
