@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias, cast
@@ -16,7 +17,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 from nacl.exceptions import CryptoError
 from nacl.signing import VerifyKey
 
-from provenance.errors import InputError
+from provenance.errors import EvidenceError, InputError
 from provenance.files import StrPath, read_file
 from provenance.format.records import Record, sha256
 
@@ -119,6 +120,11 @@ Principal: TypeAlias = Key | Identity
 def party(principal: Principal) -> str:
     """Who is behind a principal, as far as can be told: one address at two issuers is one person."""
     return principal.keyid if isinstance(principal, Key) else principal.name.casefold()
+
+
+def untrusted(what: str, signer: object, trusted: Sequence[Principal]) -> EvidenceError:
+    expected = " or ".join(map(str, trusted)) or "nobody"
+    return EvidenceError(f"{what} is signed by {signer}; it may be signed by {expected}.")
 
 
 def load_principal(source: "StrPath | Principal", folder: StrPath = "") -> Principal:

@@ -3,22 +3,20 @@
 import datetime
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from cryptography import x509
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.hashes import SHA256
-from sigstore._internal.rekor.client import RekorClient
-from sigstore._internal.rekor.client_v2 import RekorV2Client
-from sigstore._internal.timestamp import TimestampAuthorityClient
-from sigstore._utils import sha256_digest
-from sigstore.models import REKOR_VERSIONS, TSA_VERSIONS, ClientTrustConfig, SigningConfig
+from sigstore.hashes import Hashed
+from sigstore.models import ClientTrustConfig
+from sigstore_models.common.v1 import HashAlgorithm
 
 from policies.principals import MAX_KEY_BYTES, not_sigstore
 from provenance.errors import InputError, QattestError, ServiceError
 from provenance.files import StrPath, read_file
 from provenance.format.anchors import Proof
 from provenance.format.records import FORMAT, sha256
+from verifier.sigstore import private
 from verifier.sigstore.times import existed_by
 
 
@@ -31,6 +29,7 @@ def calling(service: str) -> Iterator[None]:
         raise
     except Exception as error:
         reason = " ".join(str(error if str(error) else error.__cause__ or type(error).__name__).split())
+        reason = str(private.changed(error) or reason)
         raise ServiceError(f"{service} failed: {reason.rstrip('.')}.") from error
 
 
@@ -48,22 +47,22 @@ class Instance:
             except ValueError as error:
                 expected = "client trust configuration, which holds a trustedRoot and a signingConfig"
                 raise not_sigstore(config, expected, error) from None
-        self.root = self.config._inner.trusted_root.to_json()
+        with calling("Reading the trusted root"):
+            self.root = private.root_of(self.config)
 
     def prove(
-        self, subject: bytes, *, log: bool = True, entry: dict[str, Any] | None = None
+        self, subject: bytes, *, log: bool = True, entry: dict[str, object] | None = None
     ) -> tuple[Proof, datetime.datetime]:
         """Have the SHA-256 of `subject` logged, unless `entry` shows that it is, and timestamped."""
         if log and entry is None:
             entry = self._log(subject)
         timestamps, failure = [], None
-        services = self.config._inner.signing_config
         with calling("Choosing a timestamp authority"):
-            authorities = SigningConfig._get_valid_services(services.tsa_urls, TSA_VERSIONS, services.tsa_config)
+            authorities = private.timestamp_authorities(self.config)
         for authority in authorities:
             try:
                 with calling(f"The timestamp authority {authority.url}"):
-                    timestamps.append(TimestampAuthorityClient(authority.url).request_timestamp(subject).as_bytes())
+                    timestamps.append(authority.request_timestamp(subject).as_bytes())
             except ServiceError as error:  # the log or another authority may still give a time
                 failure = error
         proof = Proof(FORMAT, sha256(subject), timestamps, entry)
@@ -76,21 +75,15 @@ class Instance:
             raise failure or ServiceError("No log or timestamp authority in the trusted root gave a time.")
         return proof, time
 
-    def _log(self, subject: bytes) -> dict[str, Any] | None:
-        services = self.config._inner.signing_config
+    def _log(self, subject: bytes) -> dict[str, object] | None:
         with calling("The transparency log"):
-            logs = SigningConfig._get_valid_services(
-                services.rekor_tlog_urls, REKOR_VERSIONS, services.rekor_tlog_config
-            )
-            if not logs:
+            if not (enter := private.log_of(self.config)):
                 return None
             # A log takes only signed digests, and cannot check Ed25519 from a digest. An anchor's time
             # does not depend on who asks, so a key that is used once asks, and nobody is named.
             key = ec.generate_private_key(ec.SECP256R1())
-            client = (RekorClient if logs[0].major_api_version == 1 else RekorV2Client)(logs[0].url)
-            signature = key.sign(subject, ec.ECDSA(SHA256()))
-            request = client._build_hashed_rekord_request(sha256_digest(subject), signature, _self_signed(key))
-            return client.create_entry(request)._inner.to_dict()
+            digest = Hashed(algorithm=HashAlgorithm.SHA2_256, digest=bytes.fromhex(sha256(subject)))
+            return enter(digest, key.sign(subject, ec.ECDSA(SHA256())), _self_signed(key))
 
 
 def _self_signed(key: ec.EllipticCurvePrivateKey) -> x509.Certificate:

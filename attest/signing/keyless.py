@@ -13,13 +13,14 @@ from sigstore import oidc, sign
 
 from attest.signing.instance import Instance, calling
 from attest.signing.keys import at_terminal
-from attest.signing.signer import KeySigner, Signer
+from attest.signing.signer import KeySigner, P, Signer
 from policies.principals import MAX_KEY_BYTES, Identity, Key
 from provenance.errors import InputError, ServiceError
 from provenance.files import read_file
 from provenance.format import envelope as forms
 from provenance.format.grants import Role, bundle_path, grant_path, grant_text
 from provenance.format.records import decode, encode
+from verifier.sigstore import private as private_parts
 from verifier.sigstore.identities import identity_of, signer_of
 
 TOKEN = "SIGSTORE_ID_TOKEN"
@@ -64,7 +65,7 @@ class KeylessSigner(Signer):
         signature = forms.Signature(base64.b64decode(bundle.pop("messageSignature")["signature"]))
         return encode({**bundle, "dsseEnvelope": forms.Envelope(payload, forms.PAYLOAD_TYPE, (signature,))})
 
-    def bundle(self, statement: forms.Statement[Any]) -> bytes:
+    def bundle(self, statement: forms.Statement[P]) -> bytes:
         return self.envelope(encode(statement))
 
     def sign_file(self, content: bytes, *, browser: bool = True) -> bytes:
@@ -97,7 +98,7 @@ class KeylessSigner(Signer):
             token = self._token(browser)
         with calling("The certificate authority"):
             session = sign.Signer(token, sign.SigningContext.from_trust_config(self.instance.config))
-            certificate = session._signing_cert()
+            certificate = private_parts.certificate_of(session)
             return session, identity_of(certificate, self.instance.root), certificate.not_valid_after_utc
 
     def _token(self, browser: bool) -> oidc.IdentityToken:

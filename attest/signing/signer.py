@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self, TypeVar
 
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -15,6 +15,8 @@ from provenance.format import envelope as forms
 from provenance.format.grants import Role
 from provenance.format.records import encode
 
+P = TypeVar("P")
+
 
 class Signer(ABC):
     principal: Principal
@@ -25,7 +27,7 @@ class Signer(ABC):
         """A link or layout; from a key, as stock in-toto reads it."""
 
     @abstractmethod
-    def bundle(self, statement: forms.Statement[Any]) -> bytes:
+    def bundle(self, statement: forms.Statement[P]) -> bytes:
         """A Statement, as stock cosign reads it."""
 
     @abstractmethod
@@ -55,7 +57,7 @@ class KeySigner(Signer):
     def envelope(self, payload: bytes) -> bytes:
         return encode(self._envelope(payload, self.key.keyid))
 
-    def bundle(self, statement: forms.Statement[Any]) -> bytes:
+    def bundle(self, statement: forms.Statement[P]) -> bytes:
         material = forms.VerificationMaterial(forms.KeyHint(self.key.keyid))
         return encode(forms.Bundle(forms.BUNDLE_TYPE, material, self._envelope(encode(statement), None)))
 

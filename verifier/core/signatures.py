@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Raw
 
-from policies.principals import Identity, Key, Principal
+from policies.principals import Identity, Key, Principal, untrusted
 from provenance.errors import EvidenceError
 from provenance.format.envelope import (
     STATEMENT_TYPE,
@@ -80,11 +80,6 @@ def certified_signer(bundle: bytes, message: bytes | None, trusted: Sequence[Pri
     from verifier.sigstore.identities import signer_of
 
     return signer_of(bundle, message, identities, what)
-
-
-def untrusted(what: str, signer: object, trusted: Sequence[Principal]) -> EvidenceError:
-    expected = " or ".join(map(str, trusted)) or "nobody"
-    return EvidenceError(f"{what} is signed by {signer}; it may be signed by {expected}.")
 
 
 def _signer(data: bytes, received: Received, trusted: Sequence[Principal], what: str, exact: bool) -> Principal:

@@ -2,17 +2,16 @@
 
 import base64
 from collections.abc import Sequence
-from typing import Any
 
 from cryptography import x509
-from sigstore.models import Bundle
+from sigstore.models import Bundle, TrustedRoot
 from sigstore.verify import Verifier, policy
+from sigstore_models.bundle import v1
 
-from policies.principals import Identity
+from policies.principals import Identity, untrusted
 from provenance.errors import EvidenceError
 from provenance.format.envelope import signed_bytes, unwrap
 from provenance.format.records import decode, encode
-from verifier.core.signatures import untrusted
 from verifier.sigstore.roots import refusing, trusted_root
 
 ISSUER = x509.ObjectIdentifier("1.3.6.1.4.1.57264.1.1")
@@ -48,12 +47,12 @@ def signer_of(data: bytes, message: bytes | None, trusted: Sequence[Identity], w
 
 def _envelope(bundle: Bundle, data: bytes, what: str) -> tuple[Bundle, bytes | None]:
     """An envelope that was logged by its digest is a signature over the bytes that DSSE signs."""
-    received = unwrap(data, what)
-    if bundle._inner.dsse_envelope is None or bundle._inner.dsse_envelope.payload != received.payload:
+    received, parsed = unwrap(data, what), v1.Bundle.from_json(data)
+    if parsed.dsse_envelope is None or parsed.dsse_envelope.payload != received.payload:
         raise ValueError("it can be read in two ways")
-    if bundle.log_entry._inner.kind_version.kind != "hashedrekord":
+    if parsed.verification_material.tlog_entries[0].kind_version.kind != "hashedrekord":
         return bundle, None
-    parts = decode(data, dict[str, Any], what)
+    parts = decode(data, dict[str, object], what)
     del parts["dsseEnvelope"]
     parts["messageSignature"] = {"signature": base64.b64encode(bundle.signature).decode()}
     return Bundle.from_json(encode(parts)), signed_bytes(received.payload)
@@ -62,7 +61,7 @@ def _envelope(bundle: Bundle, data: bytes, what: str) -> tuple[Bundle, bytes | N
 def _verify(bundle: Bundle, message: bytes | None, identity: Identity, what: str) -> None:
     instance = "the given Sigstore root" if identity.root else "the public Sigstore root"
     with refusing(f"The signature of {identity} on {what} does not hold under {instance}"):
-        verifier = Verifier(trusted_root=trusted_root(identity.root))
+        verifier = Verifier(trusted_root=TrustedRoot(trusted_root(identity.root)))
         expected = policy.Identity(identity=identity.name, issuer=identity.issuer)
         if message is None:
             verifier.verify_dsse(bundle, expected)

@@ -7,16 +7,16 @@ import base64
 import datetime
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from rfc3161_client import VerifierBuilder, decode_timestamp_response
-from sigstore._internal.trust import Keyring, RekorKeyring
 from sigstore.models import TransparencyLogEntry, TrustedRoot
 from sigstore_models.rekor import v1
+from sigstore_models.trustroot.v1 import TransparencyLogInstance
 
 from provenance.errors import EvidenceError, LimitError
 from provenance.format.anchors import Proof
 from provenance.format.records import FORMAT, encode, sha256
+from verifier.sigstore import private
 from verifier.sigstore.roots import refusing, trusted_root
 
 
@@ -30,9 +30,9 @@ def existed_by(subject: bytes, proof: Proof, roots: Iterable[str | None], what: 
     with refusing(f"The anchor of {what} does not hold"):
         for root in map(trusted_root, roots):
             for reply in proof.timestamps:
-                times += _stamped(subject, reply, root)
+                times += _stamped(subject, reply, TrustedRoot(root))
             if proof.entry is not None:
-                times += _logged(proof.digest, proof.entry, root)
+                times += _logged(proof.digest, encode(proof.entry), root.tlogs)
     return min(times, default=None)
 
 
@@ -48,13 +48,13 @@ def _stamped(subject: bytes, data: bytes, root: TrustedRoot) -> Iterator[datetim
             yield _within(time, authority.validity_period_start, authority.validity_period_end)
 
 
-def _logged(digest: str, fields: dict[str, Any], root: TrustedRoot) -> Iterator[datetime.datetime]:
-    entry = v1.TransparencyLogEntry.from_json(encode(fields))
+def _logged(digest: str, data: bytes, logs: list[TransparencyLogInstance]) -> Iterator[datetime.datetime]:
+    entry = v1.TransparencyLogEntry.from_json(data)
     if _logged_digest(json.loads(entry.canonicalized_body)) != digest:
         raise ValueError("the log entry is for other content")
-    for log in root._inner.tlogs:
+    for log in logs:
         if log.log_id.key_id == entry.log_id.key_id:
-            TransparencyLogEntry(entry)._verify(RekorKeyring(Keyring([log.public_key])))
+            private.verify_entry(TransparencyLogEntry(entry), log.public_key)
             # Only Rekor v1's promise signs a time. Without it, the time in an entry is anybody's.
             if entry.inclusion_promise and entry.integrated_time:
                 time = datetime.datetime.fromtimestamp(entry.integrated_time, datetime.UTC)
@@ -62,7 +62,7 @@ def _logged(digest: str, fields: dict[str, Any], root: TrustedRoot) -> Iterator[
                 yield _within(time, period.start, period.end) if period else time
 
 
-def _logged_digest(body: dict[str, Any]) -> str:
+def _logged_digest(body: object) -> str:
     match body:
         case {"kind": "hashedrekord", "spec": {"data": {"hash": {"algorithm": "sha256", "value": str(value)}}}}:
             return value
