@@ -5,7 +5,6 @@ import importlib.metadata
 import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from attest.signing import KeySource, load_signer
 from policies.principals import Key
@@ -16,11 +15,27 @@ from verifier.api import examine
 from verifier.contracts.sequence import NO_RESULT, has_results
 from verifier.core.evidence import Evidence
 from verifier.core.verdict import Verdict
-from verifier.reading.trust import Trust
+from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables
+from verifier.reading.trust import Trust, Trusted
 
 
-def summarize(run: StrPath, key: KeySource, out: StrPath, *, force: bool = False, **arguments: Any) -> Verdict:
-    """Verify a run as `verifier.verify` does with `arguments`, and write the verdict to `out`, signed.
+def summarize(
+    run: StrPath,
+    key: KeySource,
+    out: StrPath,
+    *,
+    force: bool = False,
+    policy: StrPath | None = None,
+    trust: Trusted | None = None,
+    signer: Trusted | None = None,
+    data: Tables | None = None,
+    service: object = None,
+    refetch: bool = False,
+    calibration: Paths = (),
+    trust_root: StrPath | None = None,
+    latest: Paths | None = None,
+) -> Verdict:
+    """Verify a run as `verifier.verify` does, and write the verdict to `out`, signed.
 
     The summary's subjects are the artifacts that were judged. If the run or the policy cannot be
     authenticated there are none, and nothing is written. With `force`, an earlier `out` is removed first,
@@ -31,7 +46,8 @@ def summarize(run: StrPath, key: KeySource, out: StrPath, *, force: bool = False
         Path(out).unlink(missing_ok=True)
     refuse_existing(out)
     auditor = load_signer(key)
-    appraisal = examine(run, **arguments)
+    inputs = AuditorInputs(data, service, refetch, calibration, trust_root, latest)
+    appraisal = examine(run, policy, trust, signer=signer, inputs=inputs)
     verdict = appraisal.verdict
     if verdict and appraisal.case and not has_results(appraisal.case.run):  # a gate takes PASSED for more than "whole"
         verdict = replace(verdict, decision="hold", findings=[NO_RESULT])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from provenance.errors import InputError, LimitError, UnloggedError
 from provenance.files import StrPath
@@ -13,7 +12,7 @@ from verifier.core.case import Case, guarded
 from verifier.core.chain import authenticate, cut_short
 from verifier.core.evidence import Evidence
 from verifier.core.verdict import Contract, Finding, Outcome, Verdict, decide
-from verifier.reading.auditor_inputs import gather
+from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables, gather
 from verifier.reading.runs import read_run
 from verifier.reading.trust import Trust, Trusted, load_trust
 
@@ -33,15 +32,27 @@ def verify(
     trust: Trusted | None = None,
     *,
     signer: Trusted | None = None,
-    **given: Any,
+    data: Tables | None = None,
+    service: object = None,
+    refetch: bool = False,
+    calibration: Paths = (),
+    trust_root: StrPath | None = None,
+    latest: Paths | None = None,
 ) -> Verdict:
     """Decide whether to believe the run in the folder or archive `run`.
 
     Give a signed `policy` and its owner's public key as `trust`, or the public key of the run's `signer`
-    to check it for consistency alone. Nothing is trusted by default. `given` is the auditor's own
-    evidence: see `verifier.reading.auditor_inputs.gather`.
+    to check it for consistency alone. Nothing is trusted by default. Each other argument closes a blind region:
+
+    data: the raw training and evaluation tables, to recompute the encoding.
+    service: a QiskitRuntimeService, to fetch the run's jobs again.
+    refetch: as `service`, with the IBM client's default account.
+    calibration: the signed shot nulls of `qattest calibrate shots`, to test counts from a noisy device.
+    trust_root: the trusted root of a private Sigstore instance, to believe the times in its anchors.
+    latest: the newest commitment to the labels, or a folder of all published, to catch a rollback or a fork.
     """
-    return examine(run, policy, trust, signer=signer, **given).verdict
+    inputs = AuditorInputs(data, service, refetch, calibration, trust_root, latest)
+    return examine(run, policy, trust, signer=signer, inputs=inputs).verdict
 
 
 def examine(
@@ -50,23 +61,23 @@ def examine(
     trust: Trusted | None = None,
     *,
     signer: Trusted | None = None,
-    **given: Any,
+    inputs: AuditorInputs = AuditorInputs(),  # noqa: B008 (a tuple)
 ) -> Appraisal:
     """As `verify`, keeping the authenticated evidence for a report."""
     try:
         trusted = load_trust(policy, trust, signer)
     except InputError as error:
         return Appraisal(decide([refusal("policy", error)]))
-    return examine_under(trusted, run, **given)
+    return examine_under(trusted, run, inputs)
 
 
-def examine_under(trusted: Trust, run: StrPath, **given: Any) -> Appraisal:
+def examine_under(trusted: Trust, run: StrPath, inputs: AuditorInputs) -> Appraisal:
     try:
         files = read_run(run)
         evidence = authenticate(files, trusted.signers, trusted.revoked)
     except InputError as error:
         return Appraisal(decide([refusal("chain", error)], self_attested=trusted.self_attested), trusted)
-    case = gather(evidence, trusted, **given)
+    case = gather(evidence, trusted, inputs)
     signed_files = {p: data for s in evidence.stages.values() for p, data in {**s.products, **s.wrappers}.items()}
     verdict = decide(
         [*_outcomes(case, trusted), *files.unread()],

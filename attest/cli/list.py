@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from attest.cli.output import json_lines_option, plain, print_json
-from attest.cli.trust import fleet_options, given_options, trust_options
+from attest.cli.trust import auditor_options, fleet_options, trust_options
 
 if TYPE_CHECKING:
     from verifier.fleet.listing import Listed
@@ -16,7 +16,7 @@ DECISIONS = click.Choice(["allow", "hold", "block"], case_sensitive=False)
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".")
 @trust_options
-@given_options
+@auditor_options
 @fleet_options
 @click.option("--decision", type=DECISIONS, multiple=True, help="Only runs with this verdict.")
 @click.option("--backend", metavar="TEXT", help="Only runs on a backend with this in its name.")

@@ -5,13 +5,13 @@ import click
 
 from attest.cli.labels_options import store_options, with_ids, with_reading
 from attest.cli.output import check_output, force_option, plain
-from attest.cli.trust import given_options, trust_options
+from attest.cli.trust import auditor_options, trust_options
 
 
 @click.command()
 @click.argument("run")
 @trust_options
-@given_options
+@auditor_options
 @click.option("--out", required=True, metavar="FILE.html", help="The page to write.")
 @force_option
 @click.option(

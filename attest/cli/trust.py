@@ -27,8 +27,8 @@ latest_option = click.option(
     "--latest", metavar="PATH", multiple=True, help="The newest label commitment, or a folder of all published."
 )
 
-# Each is a keyword of `verifier.reading.auditor_inputs.gather`.
-given_options = options(
+# Each is a keyword of `verifier.verify`.
+auditor_options = options(
     click.option("--refetch", is_flag=True, help="Fetch the jobs again from IBM Quantum, with your own account."),
     click.option("--trust-root", metavar="ROOT.json", help="A private Sigstore instance, to believe its anchors."),
     latest_option,

@@ -15,7 +15,7 @@ from attest.cli.output import (
     print_json,
     verbose_option,
 )
-from attest.cli.trust import fleet_options, given_options, trust_options
+from attest.cli.trust import auditor_options, fleet_options, trust_options
 
 if TYPE_CHECKING:
     from verifier.core.verdict import Verdict
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @trust_options
-@given_options
+@auditor_options
 @fleet_options
 @json_lines_option
 @verbose_option

@@ -21,6 +21,7 @@ from provenance.kernels.records import IDEAL
 from provenance.labels.items import read_items
 from verifier.api import examine_under
 from verifier.fleet.workers import Failed, spread
+from verifier.reading.auditor_inputs import AuditorInputs
 from verifier.reading.trust import Trusted
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def run_drill(
     if not 1 <= trials <= MAX_TRIALS:
         raise LimitError(f"A drill takes from 1 to {MAX_TRIALS:,} trials at each strength; found {trials:,}.")
     rules, trusted = open_policy(policy, trust)
-    original = examine_under(trusted, run, data=data, calibration=calibration)
+    original = examine_under(trusted, run, AuditorInputs(data, calibration=calibration))
     case, verdict = original.case, original.verdict
     if case is None or not case.run.sealed or verdict.decision == "block":
         raise InputError(f"A drill starts from a whole run that is not blocked. {verdict.findings[0].message}")

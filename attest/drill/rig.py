@@ -39,6 +39,7 @@ from verifier.api import examine_under
 from verifier.core.case import Case
 from verifier.core.verdict import Verdict
 from verifier.labels.versions import SignedCommitment, open_commitment
+from verifier.reading.auditor_inputs import AuditorInputs
 from verifier.reading.trust import Trust, load_trust
 
 OUTSIDE = ("anchor", "premise")
@@ -103,7 +104,7 @@ class Rig:
         nulls = [written(f"null-{number}.json", null) for number, null in enumerate(self.nulls)]
         wanted = self.policy.evaluation and self.policy.evaluation.latest
         latest = written("latest.json", self.custodian.bundle) if self.custodian and wanted else None
-        return examine_under(self.trust, run, calibration=nulls, latest=latest, data=self.data).verdict
+        return examine_under(self.trust, run, AuditorInputs(self.data, calibration=nulls, latest=latest)).verdict
 
 
 def build_rig(run: Forgery, case: Case, policy: Policy, labels: list[str], data: tuple[str, str] | None) -> Rig:

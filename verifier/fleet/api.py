@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 from provenance.errors import InputError
-from provenance.files import StrPath
+from provenance.files import StrPath, each_path
 from verifier.api import examine_under, refusal
 from verifier.core.verdict import Finding, Verdict, decide
 from verifier.fleet.workers import Failed, spread
+from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables
 from verifier.reading.trust import Trust, Trusted, load_trust
 
 UNCHECKED = "unchecked"
@@ -24,7 +24,12 @@ def verify_many(
     signer: Trusted | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    **given: Any,
+    data: Tables | None = None,
+    service: object = None,
+    refetch: bool = False,
+    calibration: Paths = (),
+    trust_root: StrPath | None = None,
+    latest: Paths | None = None,
 ) -> Iterator[Verdict]:
     """As `verify`, for each run in order. A run that cannot be read, or that kills its worker, holds.
 
@@ -34,23 +39,23 @@ def verify_many(
         trusted = load_trust(policy, trust, signer)  # once, so that every run meets the same policy
     except InputError as error:
         return iter([decide([refusal("policy", error)])] * len(runs))
-    if given.get("service") is not None:
+    if service is not None:
         workers, scheduler = 1, None  # the connection holds the auditor's token, which stays in this process
-    task = partial(_verify, trusted, {name: _absolute(value) for name, value in given.items()})
+    tables, root = data and (_absolute(data[0]), _absolute(data[1])), trust_root and _absolute(trust_root)
+    nulls, known = ([_absolute(path) for path in each_path(paths or ())] for paths in (calibration, latest))
+    task = partial(_verify, trusted, AuditorInputs(tables, service, refetch, nulls, root, known))
     results = spread(task, [os.path.abspath(run) for run in runs], workers=workers, scheduler=scheduler)
     return (_unchecked(result, trusted) if isinstance(result, Failed) else result for result in results)
 
 
-def _verify(trusted: Trust, given: dict[str, Any], run: str) -> Verdict:
-    return examine_under(trusted, run, **given).verdict
+def _verify(trusted: Trust, inputs: AuditorInputs, run: str) -> Verdict:
+    return examine_under(trusted, run, inputs).verdict
 
 
 def _unchecked(failure: Failed, trusted: Trust) -> Verdict:
     return decide([Finding("chain", UNCHECKED, "hold", failure.message)], self_attested=trusted.self_attested)
 
 
-def _absolute(value: Any) -> Any:
+def _absolute(path: StrPath) -> StrPath:
     """A worker has another working directory."""
-    if isinstance(value, tuple | list):
-        return tuple(map(_absolute, value))
-    return os.path.abspath(value) if isinstance(value, str | os.PathLike) and os.path.exists(value) else value
+    return os.path.abspath(path) if isinstance(path, str | os.PathLike) and os.path.exists(path) else path

@@ -1,7 +1,7 @@
 """Reading what an auditor brings to a verification, beside the run and the policy."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple, TypeAlias
 
 from policies.principals import load_root
 from provenance.errors import InputError, UsageError
@@ -9,31 +9,28 @@ from provenance.files import StrPath
 from provenance.pipeline.records import Input
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
-from verifier.labels.versions import Latest, read_latest
+from verifier.labels.versions import read_latest
 from verifier.reading.shot_nulls import open_calibrations
 from verifier.reading.trust import Trust
 
+Paths: TypeAlias = StrPath | Sequence[StrPath]
+Tables: TypeAlias = tuple[StrPath, StrPath]
 
-def gather(
-    run: Evidence,
-    trust: Trust,
-    *,
-    data: tuple[StrPath, StrPath] | None = None,
-    service: Any = None,
-    refetch: bool = False,
-    calibration: StrPath | Sequence[StrPath] = (),
-    trust_root: StrPath | None = None,
-    latest: Latest = None,
-) -> Case:
-    """The case for the checks. Each argument closes a blind region:
 
-    data: the raw training and evaluation tables, to recompute the encoding.
-    trust_root: the trusted root of a private Sigstore instance, to believe the times in its anchors.
-    service: a QiskitRuntimeService, to fetch the run's jobs again.
-    refetch: as `service`, with the IBM client's default account.
-    calibration: the signed nulls of `qattest calibrate shots`, to test counts from a noisy device.
-    latest: the newest commitment to the labels, or a folder of all published, to catch a rollback or a fork.
-    """
+class AuditorInputs(NamedTuple):
+    """As `verifier.verify` describes them."""
+
+    data: Tables | None = None
+    service: object = None
+    refetch: bool = False
+    calibration: Paths = ()
+    trust_root: StrPath | None = None
+    latest: Paths | None = None
+
+
+def gather(run: Evidence, trust: Trust, inputs: AuditorInputs) -> Case:
+    """The case for the checks."""
+    data, service, refetch, calibration, trust_root, latest = inputs
     return Case(
         run,
         trust.policy,
@@ -46,7 +43,7 @@ def gather(
     )
 
 
-def _encoding(run: Evidence, trust: Trust, data: tuple[StrPath, StrPath]) -> Input | None:
+def _encoding(run: Evidence, trust: Trust, data: Tables) -> Input | None:
     from provenance.pipeline.encoding import encode_tables
 
     approved = trust.policy.pipeline if trust.policy else None
@@ -61,7 +58,7 @@ def _encoding(run: Evidence, trust: Trust, data: tuple[StrPath, StrPath]) -> Inp
     return encode_tables(*data, (approved.declaration if approved else declared).preprocessing, like=declared)
 
 
-def _provider(run: Evidence, service: Any) -> Any:
+def _provider(run: Evidence, service: object) -> object:
     from verifier.providers.ibm import fetch
 
     return fetch(run, service)

@@ -15,6 +15,7 @@ from provenance.files import StrPath, write_file
 from verifier.api import Appraisal, examine
 from verifier.core.case import Case
 from verifier.core.verdict import Verdict
+from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables
 from verifier.reading.trust import Trusted
 from verifier.report import calibration, circuits, jobs, kernels, labels, summary
 from verifier.report.labels import LabelStore
@@ -61,14 +62,20 @@ def make_report(
     *,
     signer: Trusted | None = None,
     store: LabelStore | None = None,
-    **given: Any,
+    data: Tables | None = None,
+    service: object = None,
+    refetch: bool = False,
+    calibration: Paths = (),
+    trust_root: StrPath | None = None,
+    latest: Paths | None = None,
 ) -> Report:
     """Verify `run`, with the arguments of `verify`, and lay out the verdict with the authenticated evidence.
 
     No item's label is on the page unless `store` is given. It then lists the items in which that store differs
     from the commitment of the run's reference. This never changes the verdict.
     """
-    appraisal = examine(run, policy, trust, signer=signer, **given)
+    inputs = AuditorInputs(data, service, refetch, calibration, trust_root, latest)
+    appraisal = examine(run, policy, trust, signer=signer, inputs=inputs)
     return report_of(appraisal, "/".join(PurePath(run).parts[-2:]).replace("//", "/") or ".", store)
 
 

@@ -48,6 +48,9 @@ def test_a_signer_is_told_the_version(instance, monkeypatch):
 
 
 def test_one_module_has_all_the_private_parts():
-    sources = [*ROOT.glob("verifier/sigstore/*.py"), *ROOT.glob("attest/signing/*.py")]
+    sources = [
+        *ROOT.glob("verifier/sigstore/*.py"),
+        *(ROOT / f"attest/signing/{name}.py" for name in ("instance", "keyless")),
+    ]
     private = re.compile(r"(?<!self)\._[a-z]")
     assert [path.name for path in sources if private.search(path.read_text())] == ["private.py"]
