@@ -139,7 +139,7 @@ def read(scope: Scope, root: Expression) -> Any:
                 if not isinstance(found, Clbit | ClassicalRegister | expr.Expr | int | float):
                     raise InputError(f"{name} is not a classical bit, register or variable.")
                 scope.budget.spend(len(found) if isinstance(found, ClassicalRegister) else 0)
-                return found
+                return int(found) if isinstance(found, int) else found
             case ("index", name, index):
                 found, position = scope.find(name), visit(index)
                 if isinstance(found, ClassicalRegister) and isinstance(position, int):

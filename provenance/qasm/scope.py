@@ -18,6 +18,21 @@ _CONSTANTS = {"pi": math.pi, "π": math.pi, "tau": math.tau, "τ": math.tau, "eu
 _ROUNDING = {"floor": math.floor, "ceiling": math.ceil}
 
 
+class _Sized(int):
+    """A constant whose type has a width. The specification leaves open what becomes of a result that outgrows it."""
+
+    kind: str
+    bits: int
+
+    @classmethod
+    def of(cls, whole: int, kind: str, bits: int, hint: str = "") -> "_Sized":
+        if (whole if kind == "uint" else whole + (1 << bits - 1)) >> bits:
+            raise InputError(f"{whole} does not fit the type {kind}[{bits}].{hint}")
+        sized = cls(whole)
+        sized.kind, sized.bits = kind, bits
+        return sized
+
+
 class Scope:
     """A name is a number, an Angle, a Wrapping, a bit, a sequence of bits or of inputs, or a classical variable."""
 
@@ -76,7 +91,7 @@ class Scope:
         value = self.value(node)
         if not isinstance(value, int) or abs(value) >= 2**62:
             raise InputError("Expected a constant whole number of at most 62 bits.")
-        return value
+        return int(value)
 
     def size(self, node: Expression, limit: int, what: str) -> int:
         size = self.integer(node)
@@ -103,9 +118,7 @@ class Scope:
         if kind not in ("int", "uint"):
             raise InputError(f"A constant of type {kind} is not supported.")
         whole, bits = self.integer(node), 64 if width is None else self.size(width, limits.CLBITS, "bits")
-        if (whole if kind == "uint" else whole + (1 << bits - 1)) >> bits:
-            raise InputError(f"{whole} does not fit the type {kind}[{bits}].")
-        return whole
+        return _Sized.of(whole, kind, bits)
 
     def angle_width(self, width: Expression) -> int:
         return wrapping.WIDTH if width is None else self.size(width, wrapping.WIDTH, "bits in an angle")
@@ -167,7 +180,7 @@ class Scope:
             elif isinstance(value, Angle) or isinstance(operand, Angle):
                 return _symbolic(value, steps[position:])
             else:
-                value = _arithmetic(value, sign, operand)
+                value = _within_type(_arithmetic(value, sign, operand), value, operand)
         return value
 
 
@@ -180,6 +193,14 @@ def _symbolic(first: Value, steps: list[tuple[str, Value]]) -> Value:
         raise InputError("The operator % is not supported on inputs.")
     over = [first, *(value for sign, value in steps if sign == "*")]
     return angles.product(over, [value for sign, value in steps if sign != "*"])
+
+
+def _within_type(result: float, left: float, right: float) -> float:
+    """Two sized integers give the wider type. With a literal or a float, the result is a plain number."""
+    if not (isinstance(left, _Sized) and isinstance(right, _Sized)):
+        return result
+    bits, kind = max((side.bits, side.kind) for side in (left, right))
+    return _Sized.of(int(result), kind, bits, " Tools differ on whether it wraps round: use a wider or a signed type.")
 
 
 def _arithmetic(left: float, sign: str, right: float) -> float:

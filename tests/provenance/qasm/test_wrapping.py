@@ -78,3 +78,16 @@ def test_constants_counters_and_inputs():
 def test_what_cannot_be_kept_is_refused(text, words):
     with pytest.raises(InputError, match=words):
         load_qasm(f"{HEADER}qubit q; {text}")
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [("m - n", 9), ("m + wide", 212), ("m * 2", 24), ("n - m", None), ("m * n / n", None), ("m + n + n", None)],
+)
+def test_sized_integers_never_outgrow_their_type(expression, value):
+    text = f"const uint[4] m = 12; const uint[4] n = 3; const uint[8] wide = 200; rz({expression}) q;"
+    if value is None:
+        with pytest.raises(InputError, match="wraps round"):
+            turned(text)
+    else:
+        assert turned(text) == [value]
