@@ -75,7 +75,8 @@ def write_files(files: Mapping[StrPath, bytes], *, private: Container[StrPath] =
             target, mode = Path(path), 0o600 if path in private else 0o666
             target.parent.mkdir(parents=True, exist_ok=True)
             # A kill leaves the draft behind, so a secret keeps the suffix by which git ignores it.
-            drafts[target] = target.with_name(f"{DRAFT_PREFIX}{os.urandom(8).hex()}{target.suffix * (path in private)}")
+            name = f"{_draft_stem(target)}{os.urandom(8).hex()}{target.suffix * (path in private)}"
+            drafts[target] = target.with_name(name)
             with open(drafts[target], "xb", opener=partial(os.open, mode=mode)) as stream:
                 stream.write(data)
                 stream.flush()
@@ -92,3 +93,11 @@ def write_files(files: Mapping[StrPath, bytes], *, private: Container[StrPath] =
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+    for target in drafts:
+        with suppress(OSError):
+            for left in target.parent.glob(f"{_draft_stem(target)}*"):  # by an attempt that was killed
+                left.unlink()
+
+
+def _draft_stem(target: Path) -> str:
+    return DRAFT_PREFIX + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]
