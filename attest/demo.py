@@ -1,5 +1,6 @@
 """The demo: three parties, one honest run, and frauds on copies of it."""
 
+import logging
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -87,7 +88,12 @@ class Demo:
     def add_reference(self, run: Path) -> None:
         """This custodian signs for frauds too, so that catching them is left to the verifier."""
         opened = self.folder / "labels.commitment.json", self.folder / "labels.opening"
-        reference(run, *opened, self.key("custodian"), force=True, **self.trust)
+        logger = logging.getLogger("qattest")
+        logger.addFilter(quiet := lambda _: False)  # its warning about a fraud would seem to be about the honest run
+        try:
+            reference(run, *opened, self.key("custodian"), force=True, **self.trust)
+        finally:
+            logger.removeFilter(quiet)
 
     def finish(self, forgery: Forgery, last: str, out: Path, labels: dict[str, str] | None = None) -> Path:
         """Sign a forgery up to its stage `last`, then do the rest honestly, with `labels` for the store if given."""

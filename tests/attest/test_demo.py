@@ -20,9 +20,9 @@ def verify_json(cli, folder):
     return result.exit_code, json.loads(result.stdout)
 
 
-def test_the_default_demo_allows_the_honest_run_and_blocks_three_frauds(cli, tmp_path):
+def test_the_default_demo_allows_the_honest_run_and_blocks_three_frauds(cli, tmp_path, caplog):
     result = cli("demo", tmp_path)
-    assert result.exit_code == 0
+    assert (result.exit_code, "committed labels" in result.stderr + caplog.text) == (0, False)
     assert [line.split()[0] for line in result.stdout.splitlines() if line[:5].isupper()] == ["ALLOW", *["BLOCK"] * 3]
     status, verdict = verify_json(cli, tmp_path)
     assert (status, verdict["decision"], verdict["self_attested"], verdict["findings"]) == (0, "allow", False, [])
