@@ -36,7 +36,7 @@ def calibrate_pipeline(settings: StrPath, pool: Source, size: int | None = None,
     declared, fitted = declaration.preprocessing, encoded.fitted
     size = len(encoded.batch.ids) if size is None else size
     held_out, training = (
-        _encode(source, fitted, declared) for source in (pool, project.path(project.settings.data.train))
+        _encode(source, fitted, declared) for source in (pool, project.table(project.settings.data.train))
     )
     _require_held_out(held_out, {"evaluation": encoded.batch, "training": training})
     rows, support = Batch.join([held_out, training]), np.array(fitted.train.features)

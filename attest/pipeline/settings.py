@@ -16,6 +16,8 @@ from provenance.text import counted
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
+    from provenance.tables import Reading
+
 
 class Data(Record, frozen=True):
     train: str
@@ -24,6 +26,8 @@ class Data(Record, frozen=True):
     label: str = "label"
     negative: str | int | float | bool | None = None
     drop: list[str] = []
+    header: bool | None = None
+    quotes: bool | None = None
 
 
 class Reduction(Record, frozen=True):
@@ -74,6 +78,11 @@ class Project:
         """A file beside the settings. A database URL stays as it is."""
         return name if "://" in name else str(self.folder / name)
 
+    def table(self, name: str) -> "Reading":
+        from provenance.tables import Reading
+
+        return Reading(self.path(name), header=self.settings.data.header, quotes=self.settings.data.quotes)
+
     def declaration(self) -> Declaration:
         from provenance.jobs import backend_kind
         from provenance.kernels.records import IDEAL
@@ -94,7 +103,7 @@ class Project:
         from provenance.pipeline.encoding import encode_tables
 
         data = self.settings.data
-        return encode_tables(self.path(data.train), self.path(data.evaluation), self.declaration().preprocessing)
+        return encode_tables(self.table(data.train), self.table(data.evaluation), self.declaration().preprocessing)
 
     def feature_map(self) -> "QuantumCircuit":
         from provenance.kernels.feature_maps import feature_map

@@ -88,7 +88,7 @@ def _stages(run: Run, project: Project, feature_map: "QuantumCircuit", encoded: 
     if (evaluation := project.settings.evaluation) and "evaluation" not in run.stages:
         record_evaluation(
             run,
-            project.path(evaluation.labels),
+            project.table(evaluation.labels),
             evaluation.commitment and project.path(evaluation.commitment),
             id=declared.preprocessing.id,
             label=declared.preprocessing.label,

@@ -145,6 +145,8 @@ class Items:
                 if found[label] == 1:  # with a label that no other row has
                     where = self._rows("id = ?", item)
                     raise InputError(f"{self.name} has a second header or a total, {item!r}, in {where}. Remove it.")
+        if not id and self.spelling > 1 and self._ends_in_total(found):
+            raise InputError(f"The last row of {self.name} is a total. Remove it, or give the items ids.")
         if self._source.header_assumed and not id and (name := self._source.find(self.columns[1])) in found:
             raise InputError(f"{name!r} is a label of {self.name} too, so its first row could be data. {SAY_WHICH}")
         spelling = spellings(sorted(found), self.spelling)
@@ -164,6 +166,14 @@ class Items:
                 "FROM (SELECT unnest(?::JSON::VARCHAR[][]) AS pair) WHERE label = pair[1]",
                 encode(respelt).decode(),
             )
+
+    def _ends_in_total(self, found: dict[str, int]) -> bool:
+        """Of items by position: the last has a label of its own, which is a word for a total or the others' sum."""
+        [(last,)] = self.sql(f"SELECT label FROM {self.table} WHERE id = ?", str(len(self) - 1))
+        if found[last] > 1 or not all(label.isdecimal() and len(label) < 19 for label in found):
+            return found[last] == 1 and last.lower() in NO_ITEM[1:]
+        others = {int(label): count for label, count in found.items() if label != last}
+        return 2 * max(others, default=0) + 1 < int(last) == sum(label * count for label, count in others.items())
 
     def _rows(self, condition: str, *parameters: object) -> str:
         rows = self.sql(f"SELECT row FROM {self.as_saved} WHERE {condition} LIMIT {SHOWN + 1}", *parameters)

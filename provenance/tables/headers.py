@@ -30,7 +30,7 @@ def find_header(rows: Rows, expect: Sequence[str], name: str, header: bool | Non
         # of two columns looks like one.
         top = next(i for i, n in enumerate(filled) if 2 * n > usual or (n and usual == len(rows[i]) and not rows[i][0]))
     if header is None:
-        _check_header(rows, top, name)
+        _check_header(rows, top, name, expect)
     return rows[top], top + 1
 
 
@@ -39,7 +39,7 @@ def named_row(rows: Rows, expect: Sequence[str]) -> int | None:
     return next((index for index, row in enumerate(rows) if wanted and wanted <= set(map(header_key, row))), None)
 
 
-def _check_header(rows: Rows, top: int, name: str) -> None:
+def _check_header(rows: Rows, top: int, name: str, expect: Sequence[str]) -> None:
     """Refuse to take a row of data for a header or a title, as nothing would show that it was lost."""
     header = list(map(header_key, rows[top]))
     below = [row for row in rows[top + 1 :] if len(row) == len(header)]
@@ -62,7 +62,11 @@ def _check_header(rows: Rows, top: int, name: str) -> None:
                 "Move the header to the top, or give --header to skip what is above it, or --no-header."
             )
     numbered = header[:2] == ["0", "1"] and any("." in row[0] for row in below)  # as pandas names an array's columns
-    if any(alike(header)) and not (stands_out(header) or numbered or USUAL_NAMES.intersection(header)):
+    doubtful = any(alike(header)) and not stands_out(header)
+    if not expect:  # no name from the user says that this row is the header
+        words_alone = not any("0" in shapes for shapes in columns) and not stands_out(header)
+        doubtful = doubtful or words_alone or any("." in cell and _shape(cell) == "0" for cell in header)
+    if doubtful and not (numbered or USUAL_NAMES.intersection(header)):
         raise InputError(f"Row {top + 1} of {name} could be a header or data. {SAY_WHICH}")
 
 

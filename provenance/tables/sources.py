@@ -2,13 +2,15 @@
 
 import os
 import re
+import shutil
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from provenance.errors import InputError
 from provenance.tables import delimited, grids
-from provenance.tables.engine import file_literal, identifier, literal, session
+from provenance.tables.engine import file_literal, identifier, literal, scratch_file, session
 from provenance.tables.reading import Reading, Source, Spelling, reading
 from provenance.tables.table import Table
 
@@ -72,7 +74,7 @@ def _from_file(path: Path, how: Reading, expect: Sequence[str]) -> Table:
     elif suffix == ".parquet" or magic.startswith(b"PAR1\x15"):
         return _from_parquet(path, how.spelling)
     elif suffix in JSON:
-        return _from_json(path)
+        return _from_json(path, magic)
     else:
         grid = delimited.from_text(path, how, expect)
     grid.header_assumed = how.header is None
@@ -105,8 +107,15 @@ def _as_text(column: str, kind: str, spelling: Spelling) -> str:
     return f"CASE WHEN {whole} THEN {column}::BIGINT::VARCHAR WHEN NOT isnan({column}) THEN {exact}::VARCHAR END"
 
 
-def _from_json(path: Path) -> Table:
-    options = f"{file_literal(path)}, format = 'auto', compression = 'uncompressed', hive_partitioning = false"
+def _from_json(path: Path, magic: bytes) -> Table:
+    if magic.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    plain, keeper = path, Table(str(path), [], "")
+    if magic.startswith(BOM_UTF8):  # which DuckDB does not skip
+        with open(path, "rb") as saved, open(plain := scratch_file(keeper), "wb") as copy:
+            saved.seek(len(BOM_UTF8))
+            shutil.copyfileobj(saved, copy)
+    options = f"{file_literal(plain)}, format = 'auto', compression = 'uncompressed', hive_partitioning = false"
     with session(str(path)) as cursor:
         head = cursor.execute(
             f"SELECT json_keys(json), json_type(json, '$.*') FROM read_json_objects({options}) LIMIT {KEY_ROWS}"
@@ -119,7 +128,9 @@ def _from_json(path: Path) -> Table:
     # The number 7.0 is 7. The JSON of a string ends in a quote.
     text = "CASE WHEN suffix({0}, '.0') THEN left({0}, -2) ELSE {0} ->> '$' END AS c{1}"
     cells = ", ".join(text.format(identifier(name), position) for position, name in enumerate(names))
-    return Table(str(path), names, f"SELECT {cells} FROM read_json({options}, records = true, columns = {{{types}}})")
+    table = Table(str(path), names, f"SELECT {cells} FROM read_json({options}, records = true, columns = {{{types}}})")
+    table.made_from = keeper
+    return table
 
 
 def _from_columns(how: Reading) -> Table:

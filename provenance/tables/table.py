@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from provenance.format.arrays import Floats
 
 MAX_COLUMNS = 20_000
+MIN_SUMMED = 4
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?")
 
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
@@ -36,6 +37,8 @@ class Table:
         self.ordered = ordered
         """Whether the rows have an order of their own, which those of a database table do not."""
         self.scan = scan
+        self.made_from: object = None
+        """The owner of a scratch file that `scan` reads, if that is not this table."""
         self.spelling: Spelling = SPELLING
         self.header_assumed = False
         """Whether the header is a row of a grid that the user did not say it was."""
@@ -135,6 +138,11 @@ class Table:
             values[:, position] = self._with_commas(columns[position])
         if self.spelling > 1 and (self.semicolons or unread.any()):
             self._check_points([columns[position] for position in np.flatnonzero(~unread.any(axis=0)).tolist()])
+        if self.spelling > 1 and _ends_in_sums(values):
+            raise InputError(
+                f"The last row of {self.name} holds the sums of the rows above it. "
+                "Remove it or, if it is an item, move it up."
+            )
         return values
 
     def _check_points(self, columns: Sequence[str]) -> None:
@@ -168,6 +176,20 @@ class Table:
                 f"decimals or thousands. {_PLAIN_NUMBERS}"
             )
         return values
+
+
+def _ends_in_sums(values: "Floats") -> bool:
+    """As under a spreadsheet's columns. Sums of a few small numbers could be chance, and do not count."""
+    import numpy as np
+
+    if len(values) <= MIN_SUMMED:
+        return False
+    filled = np.isfinite(values[-1])
+    above, last = np.nan_to_num(values[:-1, filled], posinf=0, neginf=0), values[-1, filled]
+    # A total is often saved as it is shown, rounded.
+    sums = np.isclose(above.sum(axis=0), last, rtol=1e-3, atol=0) | (above.sum(axis=0).round(2) == last)
+    telling = (np.count_nonzero(above, axis=0) >= MIN_SUMMED) & (np.abs(last) > 2 * np.abs(above).max(axis=0))
+    return bool(sums.all() and telling.any())
 
 
 def _trimmed(cell: str) -> str:

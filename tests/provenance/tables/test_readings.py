@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from provenance.errors import InputError
+from provenance.labels.items import read_items
 from provenance.labels.measure import read_predictions
 from provenance.pipeline.encoding import encode_tables
 from provenance.pipeline.records import Preprocessing
@@ -237,3 +238,42 @@ def test_a_project_from_a_table_with_no_header(desk, cli, ids):
     assert "--no-header" in cli("init", desk.path(), "--data", data, "--label", "5", *ids).output
     assert cli("init", folder := desk.path(), "--data", data, "--label", "5", *ids, "--no-header").exit_code == 0
     assert sum(len(read_table(path)) for path in (*folder.glob("data/*.csv"), folder / "private/pool.csv")) == 20
+
+
+@pytest.mark.parametrize("text", ['[{"id": "é", "label": 3}]', '{"id": "é", "label": 3}\n'])
+def test_json_as_windows_saves_it(tmp_path, text):
+    (path := tmp_path / "labels.json").write_text(text, "utf-8-sig")
+    table = read_table(path)
+    assert (table.text("id"), table.text("label")) == (["é"], ["3"])
+    path.write_text(text, "utf-16")
+    with pytest.raises(InputError, match="Save it as UTF-8"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("text", ["ann,red\nbob,blue\ncy,blue\n", "first,0.5,2.5\nr2,1.5,3\nr3,4,1.25\n"])
+def test_a_first_row_that_nothing_shows_to_be_a_header(tmp_path, text):
+    (path := tmp_path / "rows.csv").write_text(text)
+    with pytest.raises(InputError, match="--no-header"):
+        read_table(path)
+    assert [len(read_table(Reading(path, header=header))) for header in (False, True)] == [3, 2]
+
+
+@pytest.mark.parametrize("footer", ["{0},{1}", ",{1}", "{0:.2f},{1:.1f}"])
+def test_a_row_of_sums_with_no_id(tmp_path, footer):
+    values = np.random.default_rng(3).uniform(1, 9, (40, 2))
+    rows = ["x1,x2", *(f"{a},{b}" for a, b in values)]
+    (path := tmp_path / "batch.csv").write_text("\n".join(rows))
+    assert len(read_batch(path)[0]) == 40
+    path.write_text("\n".join([*rows, footer.format(*values.sum(axis=0))]))
+    with pytest.raises(InputError, match="sums of the rows above"):
+        read_batch(path)
+
+
+@pytest.mark.parametrize(("last", "total"), [("6", True), ("Total", True), ("2", False), ("7", False)])
+def test_a_total_below_labels_by_position(last, total):
+    labels = [*"0110101101", last]
+    if total:
+        with pytest.raises(InputError, match="is a total"):
+            read_items(labels, None)
+    else:
+        assert len(read_items(labels, None)) == 11
