@@ -7,9 +7,7 @@ Classes overlap, and a change that lies in several has the best coverage among t
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, Literal, TypeAlias, get_args
-
-from msgspec import to_builtins
+from typing import Literal, TypeAlias, get_args
 
 from policies.coverage import run_coverage
 from policies.policy import CLAIMS, SEPARATE, ClaimName, Policy
@@ -17,6 +15,7 @@ from policies.principals import Principal, party
 from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
 from policies.responses import RESPONSES
 from provenance.clock import today
+from provenance.format.records import Printable
 from provenance.jobs.records import backend_kind
 from provenance.kernels.records import IDEAL
 
@@ -70,7 +69,7 @@ class Statement:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Printable):
     self_attested: bool
     certifies: list[ClaimName]
     """The claims that every allowed run has certified."""
@@ -86,11 +85,6 @@ class Explanation:
         order: tuple[Coverage, ...] = get_args(Coverage)
         found = (each.coverage for each in self.threats if each.threat in threats)
         return max(found, key=order.index, default=order[0])
-
-    def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
-        fields: dict[str, Any] = to_builtins(self)
-        return fields
 
 
 def explain(

@@ -1,6 +1,6 @@
 """A policy as an in-toto layout. Steps and keys are for in-toto; the readme holds the whole policy."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import field
 from msgspec.structs import replace
@@ -36,13 +36,13 @@ class Layout(Record, frozen=True):
     type: Literal["layout"] = field(name="_type")
     steps: list[Step]
     inspect: tuple[()]
-    keys: dict[str, dict[str, Any]]
+    keys: dict[str, dict[str, object]]
     expires: str
     readme: str
 
     def policy(self) -> Policy:
         data = self.readme.encode()
-        version = decode(data, dict[str, Any], "The policy").get("format")
+        version = decode(data, dict[str, object], "The policy").get("format")
         if version != FORMAT:
             raise LimitError(f"The policy has format {version}. Upgrade qattest to read it.")
         policy = decode(data, Policy, "The policy")

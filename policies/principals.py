@@ -62,7 +62,7 @@ class Key(Record, frozen=True, tag="key"):
     def pem(self) -> bytes:
         return _pem(self._loaded)
 
-    def in_toto(self) -> dict[str, Any]:
+    def in_toto(self) -> dict[str, object]:
         return {"keyid": self.keyid, "keytype": self.keytype, "scheme": self.scheme, "keyval": {"public": self.public}}
 
     def signed(self, message: bytes, signature: bytes) -> bool:

@@ -5,7 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -32,7 +32,7 @@ def read_settings(path: StrPath, settings_type: type[T]) -> T:
     raise InputError(f"Cannot use {os.fspath(path)}: {problem}.")
 
 
-def toml_text(value: Any) -> str:
+def toml_text(value: object) -> str:
     """Text, a number or a list of them, as TOML. JSON spells these the same way, but for one character."""
     return msgspec.json.encode(value).decode().replace("\x7f", "\\u007f")
 

@@ -3,7 +3,6 @@
 import importlib
 import os
 import sys
-from typing import Any
 
 import click
 
@@ -27,7 +26,7 @@ class Commands(click.Group):
         command: click.Command = importlib.import_module(f"attest.cli.{cmd_name}").command
         return command
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> object:
         from provenance.errors import QattestError
 
         try:

@@ -85,7 +85,9 @@ def _announce(done: "Committed") -> None:
 @click.option("--out", metavar="FILE", help="For a table of predictions: the reference to write.")
 @id_options
 @prediction_options
-def reference(target: str, out: str | None, policy: str | None, trust: Any, signer: Any, **arguments: Any) -> None:
+def reference(
+    target: str, out: str | None, policy: str | None, trust: tuple[str, ...], signer: tuple[str, ...], **arguments: Any
+) -> None:
     """Sign the true result for a sealed run, or for predictions."""
     from attest import labels
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from attest.recording.chain import Chain
 from attest.signing import KeySource, load_signer
 from provenance.files import StrPath, refuse_existing
 from provenance.format import stages as run_format
-from provenance.format.arrays import dump_array, load_array
+from provenance.format.arrays import Array, dump_array, load_array
 from provenance.format.envelope import Envelope
 from provenance.format.records import decode, sha256
 from provenance.format.stages import SHARED_PATH, Link
@@ -28,7 +28,7 @@ class Draft:
     shared: list[tuple[str, bytes]]
     uses: list[str]
 
-    def array(self, name: str) -> NDArray[Any]:
+    def array(self, name: str) -> Array:
         return load_array(self.files[f"{name}.npy"], name).copy()
 
     def set_array(self, name: str, values: ArrayLike) -> None:

@@ -4,13 +4,15 @@ import hashlib
 import io
 import math
 import re
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from provenance.errors import InputError
 
+Array: TypeAlias = NDArray[Any]
+"""Of any type of element, as NumPy read it from a file or a user."""
 Floats = NDArray[np.float64]
 
 SIZE = rb"(?:0|[1-9][0-9]{0,17})"
@@ -59,7 +61,7 @@ def dump_array(values: ArrayLike) -> bytes:
     return stream.getvalue()
 
 
-def load_array(data: bytes, what: str) -> NDArray[Any]:
+def load_array(data: bytes, what: str) -> Array:
     """A read-only view of a .npy file of finite numbers. Its header cannot make it allocate."""
     header = HEADER.match(data)
     if not header or int.from_bytes(header["length"], "little") != header.end() - header.end("length"):
@@ -75,13 +77,13 @@ def load_array(data: bytes, what: str) -> NDArray[Any]:
     return array
 
 
-def require_truth_values(array: NDArray[Any], what: str) -> None:
+def require_truth_values(array: Array, what: str) -> None:
     """A byte such as 2 in an array of booleans counts as 1 for some operations, and as 2 for others."""
     if array.dtype.kind == "b" and array.view(np.uint8).max(initial=0) > 1:
         raise InputError(f"{what} holds a boolean that is neither 0 nor 1.")
 
 
-def _require_finite(array: NDArray[Any], what: str) -> None:
+def _require_finite(array: Array, what: str) -> None:
     if array.dtype.kind == "f" and not np.isfinite(array).all():
         where = np.argwhere(~np.isfinite(array))[0].tolist()
         raise InputError(f"{what} holds {array[tuple(where)]} at {where}; every value must be finite.")

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -23,6 +23,15 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 class StageRecord(Record, frozen=True, tag_field="kind"):
     """What one stage of a run says. Each subclass names its kind with `tag=`."""
+
+
+class Printable:
+    """A dataclass that a command prints."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        fields: dict[str, Any] = msgspec.to_builtins(self)
+        return fields
 
 
 def kind_of(record_type: type[StageRecord]) -> str:

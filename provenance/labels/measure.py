@@ -94,7 +94,7 @@ class Joined:
     def matrix(self) -> Confusion:
         return self.answers.matrix
 
-    @property
+    @cached_property
     def result(self) -> float:
         return self.view.scoring.result(self.answers)
 

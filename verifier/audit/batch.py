@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from policies.regimes import I_X, I_XF, I_XFY, I_YM, Regime
 from provenance.errors import InputError
-from provenance.format.arrays import Floats
+from provenance.format.arrays import Array, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +16,10 @@ class Batch:
     """One row an item; lists are taken for arrays. Classes are compared as text."""
 
     features: Floats
-    predictions: NDArray[Any] | None = None
-    labels: NDArray[Any] | None = None
+    predictions: Array | None = None
+    labels: Array | None = None
     scores: Floats | None = None
-    ids: NDArray[Any] | None = None
+    ids: Array | None = None
 
     def __post_init__(self) -> None:
         for name, values in self._columns().items():
@@ -37,13 +36,13 @@ class Batch:
                 raise InputError(f"The {name} of row {row} are missing or infinite. Audit rows as the model saw them.")
             object.__setattr__(self, name, array)
 
-    def _columns(self) -> dict[str, NDArray[Any]]:
+    def _columns(self) -> dict[str, Array]:
         return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}
 
     def __len__(self) -> int:
         return len(self.features)
 
-    def __getitem__(self, rows: slice | NDArray[Any]) -> "Batch":
+    def __getitem__(self, rows: slice | NDArray[np.integer] | NDArray[np.bool_]) -> "Batch":
         return Batch(**{name: values[rows] for name, values in self._columns().items()})
 
     @staticmethod

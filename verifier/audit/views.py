@@ -5,14 +5,14 @@ A view is canonical: batches that a regime cannot tell apart give the same array
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from policies.regimes import Regime
 from provenance.errors import InputError
-from provenance.format.arrays import Floats
+from provenance.format.arrays import Array, Floats
 from provenance.tables import canonical_label
 from verifier.audit.batch import Batch
 
@@ -74,7 +74,7 @@ def numbered(batch: Batch, classes: Sequence[str]) -> Batch:
             raise InputError(f"The classes {name!r} and {known!r} differ only in letter case. Spell them alike.")
         return places.get(name, len(places))
 
-    def number(column: NDArray[Any] | None) -> Integers | None:
+    def number(column: Array | None) -> Integers | None:
         if column is None:
             return None
         names = column.tolist()
@@ -84,7 +84,7 @@ def numbered(batch: Batch, classes: Sequence[str]) -> Batch:
     return Batch(batch.features, number(batch.predictions), number(batch.labels), batch.scores)
 
 
-def row_keys(*columns: NDArray[Any] | None) -> NDArray[np.void]:
+def row_keys(*columns: Array | None) -> NDArray[np.void]:
     """One sortable key a row, in the same order on every machine."""
     table = np.column_stack([column for column in columns if column is not None]) + 0.0  # -0.0 becomes 0.0
     keys: NDArray[np.void] = table.astype(">f8", order="C").view(f"V{8 * table.shape[1]}")[:, 0]
@@ -107,8 +107,8 @@ def in_order(rows: Batch, regime: Regime) -> Batch:
 
 def look(rows: Batch, members: Integers, regime: Regime, classes: int) -> View:
     """The view of the batches that `members` picks from numbered rows."""
-    hidden: dict[str, Any] = dict.fromkeys((field.name for field in fields(View)[1:]), np.empty(0, np.intp))
-    shown: dict[str, Any] = {}
+    hidden: dict[str, Array] = dict.fromkeys((field.name for field in fields(View)[1:]), np.empty(0, np.intp))
+    shown: dict[str, Array] = {}
     if columns := _columns(rows, regime):
         _, first, places = np.unique(row_keys(*columns.values()), return_index=True, return_inverse=True)
         shown = {name: values[first] for name, values in columns.items()} | {"members": np.sort(places[members])}
@@ -132,7 +132,7 @@ def tally(codes: Integers, width: int) -> Integers:
     return np.bincount((codes + offsets).ravel(), minlength=width * len(codes)).reshape(-1, width)
 
 
-def _columns(rows: Batch, regime: Regime) -> dict[str, NDArray[Any]]:
+def _columns(rows: Batch, regime: Regime) -> dict[str, Array]:
     columns = {
         "features": rows.features if "features" in regime else None,
         "predictions": rows.predictions if "predictions" in regime else None,

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, TypeAlias, TypeVar, get_args
+from typing import Literal, TypeAlias, TypeVar, get_args
 
 import numpy as np
-from msgspec import to_builtins
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from policies.policy import Tolerances
-from provenance.format.records import StageRecord
+from provenance.format.arrays import Array
+from provenance.format.records import Printable, StageRecord
 from verifier.core.evidence import Evidence, Stage
 
 Aspect: TypeAlias = Literal[
@@ -44,7 +44,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Diff:
+class Diff(Printable):
     status: Literal["same", "undecided", "different"]
     """`same` allows for shot noise and for equivalent circuits."""
     parts_at: str | None
@@ -55,11 +55,6 @@ class Diff:
     p_value: float | None
     """Of the counts and estimates together: an upper bound. None if none were compared."""
     runs: tuple[str, str]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
-        fields: dict[str, Any] = to_builtins(self)
-        return fields
 
 
 @dataclass
@@ -109,7 +104,7 @@ class Comparison:
         return stage.index, get_args(Aspect).index(change.aspect)
 
 
-def difference(ours: ArrayLike, theirs: ArrayLike) -> NDArray[Any]:
+def difference(ours: ArrayLike, theirs: ArrayLike) -> Array:
     """Zero also where both have the same infinity, or both have NaN."""
     with np.errstate(invalid="ignore"):
         return np.where(np.isclose(ours, theirs, rtol=0, atol=0, equal_nan=True), 0, np.subtract(ours, theirs))

@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from itertools import zip_longest
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from provenance.format.arrays import Array
 from provenance.format.records import decode, encode, sha256
 from provenance.jobs import StoredJob
 from provenance.text import some
@@ -72,18 +71,18 @@ def _imported(runs: Comparison) -> Iterator[Change]:
             yield Change("counts", (one or other).name, "undecided", message)
 
 
-def _same_result(ours: dict[str, NDArray[Any]], theirs: dict[str, NDArray[Any]]) -> bool:
+def _same_result(ours: dict[str, Array], theirs: dict[str, Array]) -> bool:
     return ours.keys() == theirs.keys() and all(np.array_equal(ours[key], theirs[key], equal_nan=True) for key in ours)
 
 
-def _options(run: Evidence, digest: str) -> dict[str, Any]:
-    def flat(value: Any, name: str) -> Iterator[tuple[str, Any]]:
+def _options(run: Evidence, digest: str) -> dict[str, object]:
+    def flat(value: object, name: str) -> Iterator[tuple[str, object]]:
         if isinstance(value, dict):
             yield from (pair for key, inner in value.items() for pair in flat(inner, f"{name}.{key}"))
         else:
             yield name[1:], value
 
-    return dict(flat(decode(run.shared(digest), dict[str, Any], "A file of options"), ""))
+    return dict(flat(decode(run.shared(digest), dict[str, object], "A file of options"), ""))
 
 
 def _same_values(one: Ran, other: Ran) -> bool:
@@ -150,7 +149,7 @@ def results(runs: Comparison) -> Iterator[Change]:
 
 def _own_results(runs: Comparison, test: NoiseTest) -> Iterator[Change]:
     # Pubs of one form are tested as one array, so that thousands of small jobs cost little.
-    groups: defaultdict[Any, list[tuple[str, NDArray[Any], NDArray[Any]]]] = defaultdict(list)
+    groups: defaultdict[tuple[tuple[int, ...], int, int, bool], list[tuple[str, Array, Array]]] = defaultdict(list)
     estimates = []
     for one, other in pairing(runs).pairs:
         stage, widths = one.job.name, _widths(one)
@@ -168,7 +167,12 @@ def _own_results(runs: Comparison, test: NoiseTest) -> Iterator[Change]:
                 yield Change("counts", stage, "undecided", "a result holds readout signals, which are not compared")
         else:
             first, second = _shots(ours), _shots(theirs)
-            form = widths, first.shape[1], second.shape[1], _independent(one) and _independent(other)
+            form = (
+                tuple(width or 0 for width in widths),
+                first.shape[1],
+                second.shape[1],
+                _independent(one) and _independent(other),
+            )
             groups[form].append((stage, first, second))
     for (widths, *_, independent), members in groups.items():
         stages = [stage for stage, first, _ in members for _ in first]
@@ -179,11 +183,11 @@ def _own_results(runs: Comparison, test: NoiseTest) -> Iterator[Change]:
         test.estimates(stages, *(np.concatenate([np.ravel(each[side]) for each in estimates]) for side in (1, 2)))
 
 
-def _widths(ran: Ran) -> tuple[Any, ...]:
+def _widths(ran: Ran) -> tuple[int | None, ...]:
     return tuple(field.bits for field in ran.job.record.results[ran.index].fields)
 
 
-def _shots(registers: dict[str, NDArray[Any]]) -> NDArray[Any]:
+def _shots(registers: dict[str, Array]) -> Array:
     """(bindings, shots, bytes), with the registers side by side."""
     packed = np.concatenate(list(registers.values()), axis=-1)
     return packed.reshape(int(np.prod(packed.shape[:-2])), *packed.shape[-2:])
@@ -195,7 +199,7 @@ def _independent(ran: Ran) -> bool:
     return request.backend.kind == "ibm" or request.label is not None
 
 
-def _error(ran: Ran) -> NDArray[Any]:
+def _error(ran: Ran) -> Array:
     """Qiskit's reference estimator adds noise of the precision asked for, and reports a deviation of zero."""
     arrays = ran.job.results[ran.index]
     asked = ran.pub.precision or ran.job.record.results[ran.index].metadata.get("target_precision") or 0.0

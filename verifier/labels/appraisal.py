@@ -1,7 +1,8 @@
 """What the checks outside a run share: one trusted commitment, its currency, and one verdict."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeAlias
+from dataclasses import replace
+from typing import TypeAlias
 
 from policies.principals import Principal
 from provenance.errors import InputError, LimitError, UsageError
@@ -14,7 +15,7 @@ from verifier.reading.trust import Trusted, principals
 Judge: TypeAlias = Callable[[SignedCommitment, list[Principal]], Iterable[Outcome]]
 
 
-def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, details: dict[str, Any]) -> Verdict:
+def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, details: dict[str, object]) -> Verdict:
     """Authenticate the commitment, then `judge` against it. The judge may add to `details`."""
     custodians = principals(trust)
     if not custodians:
@@ -33,4 +34,4 @@ def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, 
         found.append(Finding("evaluation", "limits", "hold", str(error)))
     except InputError as error:
         found = [Finding("evaluation", "commitment", "block", str(error))]
-    return decide(found, **details)
+    return replace(decide(found), details=details)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from typing import Any
 
 from provenance.errors import EvidenceError
 from provenance.files import StrPath
@@ -20,7 +19,7 @@ from verifier.reading.trust import Trusted
 def verify_proofs(proofs: StrPath, commitment: StrPath, trust: Trusted, *, latest: Latest = None) -> Verdict:
     """Check a file of `labels prove`. If every proof holds, `details["labels"]` maps the ids to their labels."""
     data = read_given(proofs)
-    details: dict[str, Any] = {"labels": {}}
+    details: dict[str, object] = {"labels": {}}
 
     def judge(signed: SignedCommitment, _: object) -> Iterator[Outcome]:
         disclosure = decode(data, Disclosure, os.fspath(proofs))

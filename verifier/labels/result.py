@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
-from typing import Any
 
 from msgspec import ValidationError, convert
 
@@ -41,7 +40,7 @@ def verify_result(
     commitment: StrPath,
     trust: Trusted,
     *,
-    matrix: Any = None,
+    matrix: object = None,
     claim: ClaimName | None = None,
     metric: str | None = None,
     negative: object = None,
@@ -64,7 +63,7 @@ def verify_result(
     tolerance = EXACT + (rounding if rounded or rounding < 10**-FULL_DIGITS else 0)
     view, data, rows = make_view(metric, negative), read_given(reference), _rows(matrix)
     required = Evaluation(claim or ("conclusion" if rows is None else "aggregate"), materiality=materiality)
-    details: dict[str, Any] = {}
+    details: dict[str, object] = {}
 
     def judge(signed: SignedCommitment, custodians: list[Principal]) -> Iterator[Outcome]:
         name = os.fspath(reference)
@@ -111,7 +110,7 @@ def _number(result: float | str) -> tuple[float, float]:
     raise UsageError(f"The result must be a number such as 0.93 or 93%; found {text[:40]!r}.")
 
 
-def _rows(matrix: Any) -> list[list[int]] | None:
+def _rows(matrix: object) -> list[list[int]] | None:
     if matrix is None:
         return None
     plain = (

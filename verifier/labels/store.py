@@ -1,7 +1,6 @@
 """Checking a label store against its commitment, with the opening."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
 from provenance.errors import InputError, UsageError
@@ -51,7 +50,8 @@ def verify_store(
     if changes is not None:
         refuse_existing(changes)
     view = make_view(metric, negative)
-    details: dict[str, Any] = {"changed": [], "missing": [], "extra": [], "patterns": []}
+    patterns: list[str] = []
+    details: dict[str, object] = {"changed": [], "missing": [], "extra": [], "patterns": patterns}
 
     def judge(signed: SignedCommitment, _: object) -> Iterator[Outcome]:
         opened = Opening(opening, signed.content)
@@ -73,10 +73,10 @@ def verify_store(
             covered += claims.coverage(len(said.ids), signed.content.items, subset)
         yield from claims.standing_on(covered, claims.settle(compared, Evaluation("item"), ""))
         for name, message in diagnosis.patterns(found, signed.content, opened) if found else ():
-            details["patterns"].append(name)
+            patterns.append(name)
             yield Finding("evaluation", name, "block", message)
         if found and found.changed and "aggregate" in compared and compared["aggregate"].holds:
-            details["patterns"].append("confusion_matrix")
+            patterns.append("confusion_matrix")
             message = "The changes preserve the confusion matrix and the result, so only a check of items sees them."
             yield Finding("evaluation", "confusion_matrix", "block", message)
         if signed.content.by_position:
@@ -97,18 +97,18 @@ def _items(found: Differences | None, signed: SignedCommitment) -> Compared:
 
 
 def _effect(
-    true: Joined, found: Differences | None, materiality: float, details: dict[str, Any]
+    true: Joined, found: Differences | None, materiality: float, details: dict[str, object]
 ) -> dict[ClaimName, Compared]:
     """What the store would have reported. A join drops the items that it lacks, and so does this."""
     name = true.view.named(true.positive)
-    effect: dict[str, Any] = {"metric": true.view.metric, "name": name, "committed": _summary(true)}
+    effect: dict[str, object] = {"metric": true.view.metric, "name": name, "committed": _summary(true)}
     details["effect"] = effect
     try:
         used = true.relabelled(found.found) if found else true
         effect["found"] = _summary(used)
     except InputError:  # no item is left, or one class only: the store gives no result at all
         return {}
-    result, true_result = effect["found"]["result"], effect["committed"]["result"]
+    result, true_result = used.result, true.result
     effect["difference"] = result - true_result
     return {
         "conclusion": claims.compare_results(name, result, true_result, materiality, Tolerances().metric),
@@ -116,5 +116,5 @@ def _effect(
     }
 
 
-def _summary(joined: Joined) -> dict[str, Any]:
+def _summary(joined: Joined) -> dict[str, object]:
     return {"result": joined.result, "positive": joined.positive, "matrix": joined.matrix.cells}

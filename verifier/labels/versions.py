@@ -6,7 +6,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from policies.principals import Principal
 from provenance.errors import InputError, UsageError
@@ -35,7 +35,7 @@ class SignedCommitment:
         return [*(version.digest for version in self.content.earlier), self.digest]
 
     @property
-    def details(self) -> dict[str, Any]:
+    def details(self) -> dict[str, object]:
         return {"commitment": self.digest, "version": self.content.version, "items": self.content.items}
 
     def __str__(self) -> str:
@@ -93,7 +93,7 @@ def _may_be_commitment(file: Path) -> bool:
         return False
     data = read_given(file)
     try:
-        said = decode(unwrap(data, file.name).payload, dict[str, Any], file.name)
+        said = decode(unwrap(data, file.name).payload, dict[str, object], file.name)
     except InputError:
         return b'"dsseEnvelope"' in data.replace(b"\0", b"")[:64]  # in UTF-16 too
     return said.get("predicateType") == COMMITMENT_PREDICATE

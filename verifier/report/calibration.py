@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from statistics import median
-from typing import Any
 
 import numpy as np
 
 from provenance.errors import InputError
-from provenance.format.arrays import load_array
+from provenance.format.arrays import Floats, load_array
 from provenance.jobs import StoredJob
 from provenance.kernels.records import IDEAL, Execution, Repeats, device_name
 from verifier.core.case import Case
@@ -23,7 +22,7 @@ MAX_BARS = 200
 MAX_DOTS = 200
 
 
-def devices(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+def devices(case: Case, verdict: Verdict) -> dict[str, object] | None:
     by_device = defaultdict(list)
     for job in calibrated(jobs_of(case.run)):
         by_device[device_name(job.record.request.backend)].append(job)
@@ -31,7 +30,7 @@ def devices(case: Case, verdict: Verdict) -> dict[str, Any] | None:
     return {"devices": shown, "more": len(by_device) - len(shown)} if shown else None
 
 
-def _device(run: Evidence, name: str, jobs: list[StoredJob]) -> dict[str, Any]:
+def _device(run: Evidence, name: str, jobs: list[StoredJob]) -> dict[str, object]:
     last = jobs[-1]
     snapshot = read_snapshot(run, last)
     circuits = {pub.circuit for pub in last.record.request.pubs}
@@ -47,7 +46,7 @@ def _device(run: Evidence, name: str, jobs: list[StoredJob]) -> dict[str, Any]:
     }
 
 
-def _bars(figures: Figures, used: set[int]) -> dict[str, Any]:
+def _bars(figures: Figures, used: set[int]) -> dict[str, object]:
     ours = [size for qubits, size in figures.items() if used.issuperset(qubits)]
     middle = median(figures.values())
     top = min(max(figures.values()), 5 * middle) or 1.0  # a dead qubit's error of 1 would flatten the rest
@@ -58,7 +57,7 @@ def _bars(figures: Figures, used: set[int]) -> dict[str, Any]:
     return {"device": middle, "used": median(ours) if ours else None, "bars": bars}
 
 
-def nulls(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+def nulls(case: Case, verdict: Verdict) -> dict[str, object] | None:
     if not case.calibrations:
         return None
     noisy = [stage for stage in case.run.of_kind(Execution) if stage.record(Execution).backend != IDEAL]
@@ -77,7 +76,7 @@ def nulls(case: Case, verdict: Verdict) -> dict[str, Any] | None:
     }
 
 
-def _null(repeats: Repeats, executed: Executed | None) -> dict[str, Any]:
+def _null(repeats: Repeats, executed: Executed | None) -> dict[str, object]:
     """How far each estimate lies from the mean of all, which is one view of what the shot test weighs."""
     honest = load_array(repeats.counts, "The calibration") / repeats.estimate.shots
     shown = {"estimate": repeats.estimate, "repeats": len(honest), "stage": executed and executed.name}
@@ -88,7 +87,7 @@ def _null(repeats: Repeats, executed: Executed | None) -> dict[str, Any]:
     return shown | {"strip": _strip(distances[:-1], float(distances[-1]))}
 
 
-def audit(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+def audit(case: Case, verdict: Verdict) -> dict[str, object] | None:
     if "audit" not in case.run.memo or not (case.policy and case.policy.audit):
         return None
     calibration, signer, readings = case.run.memo["audit"]
@@ -97,7 +96,7 @@ def audit(case: Case, verdict: Verdict) -> dict[str, Any] | None:
     return {"audit": case.policy.audit, "calibration": calibration, "signer": signer, "sensors": sensors}
 
 
-def _strip(clean: Any, value: float) -> dict[str, Any]:
+def _strip(clean: Floats, value: float) -> dict[str, object]:
     """Clean values and one more, as places from 0 to 100 along a line."""
     values = np.append(np.sort(clean)[np.linspace(0, len(clean) - 1, min(len(clean), MAX_DOTS)).astype(int)], value)
     places = np.nan_to_num(100 * (values - values.min()) / np.ptp(values), nan=50).round(1).tolist()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from provenance.jobs import Transpile
 from provenance.kernels.records import KernelCircuit
@@ -46,7 +46,7 @@ class Glyph:
     varies: bool
 
 
-def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+def view(case: Case, verdict: Verdict) -> dict[str, object] | None:
     run = case.run
     pairs = accused_first(_pairs(run), verdict, lambda pair: pair.compiled[:12])
     shown = [
@@ -78,7 +78,7 @@ def _pairs(run: Evidence) -> list[Pair]:
     return list(pairs.values())
 
 
-def _describe(run: Evidence, digest: str) -> dict[str, Any]:
+def _describe(run: Evidence, digest: str) -> dict[str, object]:
     circuit, text = run.circuit(digest), run.shared(digest)
     active = active_qubits(circuit)
     glyphs, whole = _diagram(circuit, active[:MAX_WIRES])

@@ -5,7 +5,6 @@ import struct
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -89,7 +88,7 @@ def _draw(pixels: Floats, low: float, high: float, palette: NDArray[np.uint8], p
     return Picture(image, legend, low, high, pooled)
 
 
-def _png(levels: NDArray[Any], palette: NDArray[np.uint8]) -> Markup:
+def _png(levels: NDArray[np.number], palette: NDArray[np.uint8]) -> Markup:
     lines = np.pad(levels.astype(np.uint8), ((0, 0), (1, 0)))  # each starts with its filter: none
     chunks = (
         b"IHDR" + struct.pack(">IIBBBBB", levels.shape[1], levels.shape[0], 8, 3, 0, 0, 0),

@@ -3,9 +3,9 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from provenance.format.stages import Step
 from provenance.jobs import StoredJob
@@ -21,7 +21,7 @@ MAX_OUTCOMES = 8
 MAX_POINTS = 300
 
 
-def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+def view(case: Case, verdict: Verdict) -> dict[str, object] | None:
     jobs = jobs_of(case.run)
     if not jobs:
         return None
@@ -44,7 +44,7 @@ def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
     }
 
 
-def steps(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+def steps(case: Case, verdict: Verdict) -> dict[str, object] | None:
     stages = case.run.of_kind(Step)
     shown = [(stage.name, stage.record(Step)) for stage in stages[-MAX_STEPS:]]
     return {"steps": shown, "more": len(stages) - len(shown)} if shown else None
@@ -55,7 +55,7 @@ def _registers(job: StoredJob, result: PubResult) -> list[Field]:
     return [field for field in result.fields if field.bits is not None and job.record.request.primitive == "sampler"]
 
 
-def _totals(jobs: Sequence[StoredJob]) -> dict[str, Any]:
+def _totals(jobs: Sequence[StoredJob]) -> dict[str, object]:
     firsts = (field for job in jobs for result in job.record.results for field in _registers(job, result)[:1])
     return {
         "jobs": len(jobs),
@@ -65,7 +65,7 @@ def _totals(jobs: Sequence[StoredJob]) -> dict[str, Any]:
     }
 
 
-def _outcomes(job: StoredJob) -> dict[str, Any] | None:
+def _outcomes(job: StoredJob) -> dict[str, object] | None:
     """The most frequent outcomes of the job's first register, at its first set of values."""
     field = next(field for field in job.record.results[0].fields if field.bits)
     packed = job.results[0][field.name]
@@ -81,7 +81,7 @@ def _outcomes(job: StoredJob) -> dict[str, Any] | None:
     return {"job": job.name, "register": field.name, "shots": len(shots), "distinct": len(counts), "top": top}
 
 
-def _series(estimates: Sequence[Any]) -> dict[str, Any] | None:
+def _series(estimates: Sequence[NDArray[np.number]]) -> dict[str, object] | None:
     """Each estimator job's first value, as a line in a box of 1000 by 100."""
     values = np.array([array.flat[0].real for array in estimates if array.size], float)
     values = values[np.isfinite(values)]

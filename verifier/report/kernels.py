@@ -1,7 +1,5 @@
 """Ksem, as the verifier recomputes it, against the Kobs that the operator signed."""
 
-from typing import Any
-
 import numpy as np
 
 from provenance.errors import InputError
@@ -20,23 +18,26 @@ MAX_AMPLITUDES = 2**24
 """For a Ksem that the verdict did not need, such as that of a noisy device."""
 
 
-def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+def view(case: Case, verdict: Verdict) -> dict[str, object] | None:
     stages = accused_first(case.run.of_kind(Execution), verdict, lambda stage: stage.name)
     shown = [_execution(case, read_execution(case.run, stage)) for stage in stages[:MAX_EXECUTIONS]]
     return {"executions": shown, "more": len(stages) - len(shown)} if shown else None
 
 
-def _execution(case: Case, executed: Executed) -> dict[str, Any]:
+def _execution(case: Case, executed: Executed) -> dict[str, object]:
     tolerance = max(case.tolerances.kernel, 1e-12)
     blocks = []
     for index, block in enumerate(executed.blocks[:MAX_BLOCKS]):
-        shown: dict[str, Any] = {"shape": block.shape, "square": block.y is None}
+        shown: dict[str, object] = {"shape": block.shape, "square": block.y is None}
+        high = None
         try:
-            shown |= _against(block.kobs, _ksem(case, executed, index, block), tolerance)
+            ksem = _ksem(case, executed, index, block)
+            exact = picture(ksem, high=None)
+            shown |= {"ksem": exact, **_against(block.kobs, ksem, tolerance)}
+            high = exact.high
         except InputError as error:
             shown["missing"] = str(error)
-        shown["kobs"] = picture(block.kobs, high=shown["ksem"].high if "ksem" in shown else None)
-        blocks.append(shown)
+        blocks.append(shown | {"kobs": picture(block.kobs, high=high)})
     more = len(executed.blocks) - len(blocks)
     return {"name": executed.name, "record": executed.record, "blocks": blocks, "more": more, "tolerance": tolerance}
 
@@ -54,12 +55,11 @@ def _ksem(case: Case, executed: Executed, index: int, block: Block) -> Floats:
     return fidelity_kernel(feature_map, block.x, block.y)
 
 
-def _against(kobs: Floats, ksem: Floats, tolerance: float) -> dict[str, Any]:
+def _against(kobs: Floats, ksem: Floats, tolerance: float) -> dict[str, object]:
     gap = kobs - ksem
     at = np.unravel_index(max(gap.argmax(), gap.argmin(), key=lambda place: abs(gap.flat[place])), gap.shape)
     largest = abs(float(gap[at]))
     return {
-        "ksem": picture(ksem, high=None),
         # Scaled to its own size, mere rounding would look like a finding.
         "difference": signed_picture(gap, largest) if largest > tolerance else None,
         "largest": largest,

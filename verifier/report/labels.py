@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from provenance.errors import InputError
 from provenance.files import StrPath
@@ -33,7 +33,7 @@ class LabelStore:
     query: str | None = None
 
 
-def view(case: Case, verdict: Verdict) -> dict[str, Any] | None:
+def view(case: Case, verdict: Verdict) -> dict[str, object] | None:
     stages = case.run.stages
     if "evaluation" not in stages:
         return None
@@ -80,7 +80,7 @@ def _classes(matrix: Confusion, gap: Counter[tuple[str, str]]) -> tuple[list[str
     return class_order(ranked[:MAX_CLASSES]), len(ranked[MAX_CLASSES:])
 
 
-def changes(case: Case, store: LabelStore) -> dict[str, Any]:
+def changes(case: Case, store: LabelStore) -> dict[str, object]:
     """The store against the commitment that the custodian's reference holds."""
     if case.policy is None or "reference" not in case.run.stages:
         raise InputError(

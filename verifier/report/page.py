@@ -5,7 +5,6 @@ import hashlib
 import re
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -15,12 +14,12 @@ from provenance.text import counted, plain
 MAX_TEXT = 2000
 
 
-def render(template: str, package: str | None = None, /, **context: Any) -> Markup:
+def render(template: str, package: str | None = None, /, **context: object) -> Markup:
     """A template of the report, or one in the folder `templates` of `package`."""
     return Markup(_environment(package).get_template(template).render(context))
 
 
-def render_page(template: str, package: str | None = None, /, *, style: str = "", **context: Any) -> str:
+def render_page(template: str, package: str | None = None, /, *, style: str = "", **context: object) -> str:
     """A template that extends page.html. `style` is more CSS, and never comes from evidence.
 
     The page's policy admits its one style sheet, by hash, and embedded images: no script, no request and

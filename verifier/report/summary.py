@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, get_args
+from typing import TypeVar, get_args
 
 from policies.decision import strictest
 from policies.principals import Principal
@@ -26,7 +26,7 @@ def contracts(appraisal: Appraisal) -> dict[str, str | None]:
     return {name: strictest(said[name]) if name in said else None for name in shown}
 
 
-def chain(run: Evidence) -> dict[str, Any]:
+def chain(run: Evidence) -> dict[str, object]:
     """Stages of one name and signer make one entry, so that thousands of jobs take a line."""
     groups: defaultdict[tuple[str, Principal], list[Stage]] = defaultdict(list)
     for stage in run.stages.values():
