@@ -2,7 +2,7 @@
 
     python examples/study.py cicids.csv OUT
 
-writes every decision to OUT/rows.csv, and the tables and figures of docs/audit/study.md beside it.
+writes every decision to OUT/rows.csv, and the tables and figures of examples/study_results.md beside it.
 It needs the `study` extra. A cell is one split, model seed, dimension and model.
 """
 

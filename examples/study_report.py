@@ -1,4 +1,4 @@
-"""The tables and figures of docs/audit/study.md, from the rows that examples/study.py makes.
+"""The tables and figures of examples/study_results.md, from the rows that examples/study.py makes.
 
 python examples/study_report.py OUT        draws them again from OUT/rows.csv
 """

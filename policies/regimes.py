@@ -1,4 +1,7 @@
-"""Evidence regimes: what an auditor sees of a batch, in their order of refinement (the paper's section 3.2)."""
+"""Evidence regimes: what an auditor sees of a batch, in their order of refinement (the paper's section 3.2).
+
+For two regimes, `a <= b` says that b refines a, and `a | b` is their join.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias

@@ -1,1 +1,25 @@
-"""The stored forms of evidence: records, envelopes, links and arrays."""
+"""The stored forms of evidence: records, envelopes, links and arrays.
+
+A link's `products` are the stage's files, and its `materials` those of the stages that it used. Its `environment`
+binds it to one place:
+
+- `format`: 1
+- `run`: 256 random bits, the same in every link of the run
+- `index`, `previous`: Its place from 0, and the SHA-256 of the payload of the link before it
+- `kind`, `time`: Its kind, and the signer's own clock, which is shown and never relied on
+
+Outside a run, an envelope may be written in any way that DSSE allows: either base64 alphabet, several signatures,
+no key id, unknown fields. Inside a run, every byte of a link is as qattest wrote it. A signed payload with an
+unknown field is refused, although in-toto would ignore it, as the field could be a requirement.
+
+Whatever is stored has one reading. These forms, on which tools would differ, block:
+
+- JSON that qattest reads as evidence: A key given twice, at any depth.
+- an envelope or bundle: A field that another tool takes for the payload, such as `Payload` or `dsse_envelope`.
+- a commitment or reference: A subject other than the opening or the predictions that it describes.
+- an array: A header other than NumPy's own in version 1.0; a boolean that is not 0 or 1.
+- a job: A term, register or field given twice; set padding bits; a register in an estimator's result; any further
+  file.
+- a step: A file that its record does not list.
+- an archive: Entries that unpack differently with another tool.
+"""

@@ -1,4 +1,21 @@
-"""Sensors: functions from a view to one reading a batch, which is large when the batch is unusual."""
+"""Sensors: functions from a view to one reading a batch, which is large when the batch is unusual.
+
+- `feature_jsd` (I_X; both profiles): Jensen-Shannon divergence (JSD) of each column's histogram, averaged.
+- `mmd` (I_X; both profiles): maximum mean discrepancy under an RBF kernel.
+- `ks_rate` (I_X; both profiles): share of columns that the Kolmogorov-Smirnov test rejects.
+- `score_jsd` (I_XF; both profiles): JSD of the scores, if there are any.
+- `prediction_shift`, `label_shift` (I_XF, I_Ym; both profiles): total variation of the class shares.
+- `confusion_l1` (M; both profiles): L1 distance between normalised confusion matrices.
+- `prediction_jsd`, `label_jsd`, `confusion_jsd` (the same views; paper profile): JSD of the same shares.
+- `novelty` (I_X; default profile): each row's distance to the nearest clean row, against the spacing of clean rows
+  there.
+- `confusion_residual` (I_XFM; default profile): distance of M from what a forest, fitted to clean rows, expects of
+  these rows.
+- `label_surprise` (I_XFY; default profile): likelihood ratio, under that forest, that some labels were changed.
+
+The paper's ten compare the batch with one clean reference batch. `novelty` is aimed at the attacker who keeps each
+column's clusters; like `ks_rate`, it can hold harmless changes such as rounding.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
