@@ -1,7 +1,7 @@
 """`verify`: files, then authenticated evidence, then findings, then one decision."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from provenance.errors import InputError, LimitError, UnloggedError
 from provenance.files import StrPath
@@ -11,7 +11,7 @@ from verifier.contracts import appraise
 from verifier.core.case import Case, guarded
 from verifier.core.chain import authenticate, cut_short
 from verifier.core.evidence import Evidence
-from verifier.core.verdict import Contract, Finding, Outcome, Verdict, decide
+from verifier.core.verdict import Contract, Finding, Outcome, Verdict, Workings, decide
 from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables, gather
 from verifier.reading.runs import read_run
 from verifier.reading.trust import Trust, Trusted, load_trust
@@ -79,14 +79,15 @@ def examine_under(trusted: Trust, run: StrPath, inputs: AuditorInputs) -> Apprai
         return Appraisal(decide([refusal("chain", error)], self_attested=trusted.self_attested), trusted)
     case = gather(evidence, trusted, inputs)
     signed_files = {p: data for s in evidence.stages.values() for p, data in {**s.products, **s.wrappers}.items()}
+    outcomes = [*_outcomes(case, trusted), *files.unread()]
     verdict = decide(
-        [*_outcomes(case, trusted), *files.unread()],
+        outcomes,
         self_attested=trusted.self_attested,
         run_id=evidence.run_id if evidence.stages else None,
         overview=overview(signed_files),
         litter=list(files.litter),
     )
-    return Appraisal(verdict, trusted, case)
+    return Appraisal(verdict, trusted, replace(case, workings=[o for o in outcomes if isinstance(o, Workings)]))
 
 
 def refusal(contract: Contract, error: InputError) -> Finding:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import RandomState
@@ -19,14 +19,25 @@ from verifier.audit import forest
 from verifier.audit.auditor import Auditor
 from verifier.audit.batch import Batch
 from verifier.audit.records import Binding, Calibration, open_calibration
+from verifier.audit.rules import Readings
 from verifier.audit.views import in_order, numbered
 from verifier.core.evidence import Evidence
+from verifier.core.verdict import Workings
 
 
 def pipeline_binding(declaration: Declaration, fitted: Fitted, feature_map: str) -> Binding:
     """Of what determines the model, which the contracts tie each run to. Fitted numbers vary with the machine."""
     preprocessing = sha256(encode([declaration.preprocessing, fitted.train.data]))
     return Binding(sha256(encode([declaration, preprocessing, feature_map])), preprocessing)
+
+
+@dataclass(frozen=True, eq=False)
+class Audited(Workings):
+    """What the sensors read on a run's batch, and under whose calibration."""
+
+    calibration: Calibration
+    signer: Principal
+    readings: Readings
 
 
 def policy_auditor(policy: Policy, owners: Iterable[Principal]) -> tuple[Auditor, Principal]:

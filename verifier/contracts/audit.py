@@ -59,7 +59,7 @@ def _sensors(case: Case, policy: Policy, regime: Regime, response: Response) -> 
     if evaluated and "counts" in seen:
         batch = runs.with_stand_in_labels(batch, evaluated.matrix, auditor.calibration)
     readings = auditor.read([batch], seen)
-    run.memo["audit"] = auditor.calibration, signer, readings  # for a report to show
+    yield runs.Audited(auditor.calibration, signer, readings)
     coverage = run_coverage(policy, readings.watched, raw_data=case.encoding is not None)
     yield from findings.judge(readings, response, coverage)
     yield from findings.blind_regions(readings.watched, coverage)

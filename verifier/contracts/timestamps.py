@@ -19,7 +19,7 @@ from provenance.format.records import decode, sha256
 from provenance.format.stages import file_path, record_path
 from provenance.labels.records import COMMITMENT_PREDICATE, Reference
 from verifier.core.case import Case, Check
-from verifier.core.evidence import Stage
+from verifier.core.evidence import Stage, once
 from verifier.core.signatures import certified_signer
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
 
@@ -138,11 +138,10 @@ def _is_commitment(payload: bytes) -> bool:
 def _time(case: Case, subject: bytes, proof: Proof, what: str) -> datetime.datetime | None:
     from verifier.sigstore.times import existed_by
 
-    if "roots" not in case.run.memo:
-        case.run.memo["roots"] = _roots(case)
-    return existed_by(subject, proof, case.run.memo["roots"], what)
+    return existed_by(subject, proof, _roots(case), what)
 
 
+@once
 def _roots(case: Case) -> list[str | None]:
     """The auditor's, with the policy's or else the public one and those that the run's identities were given."""
     signers = (stage.signer for stage in case.run.stages.values())

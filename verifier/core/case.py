@@ -11,7 +11,7 @@ from provenance.kernels.records import ShotNull
 from provenance.pipeline.records import Input
 from verifier.core.evidence import Evidence
 from verifier.core.signatures import Signed
-from verifier.core.verdict import Claim, Contract, Finding, Outcome
+from verifier.core.verdict import Claim, Contract, Finding, Outcome, Workings
 from verifier.labels.versions import SignedCommitment
 
 
@@ -31,6 +31,8 @@ class Case:
     """Sigstore trusted roots, as JSON, whose logs and timestamp authorities the auditor believes."""
     calibrations: Sequence[Signed[ShotNull] | InputError] = ()
     """The auditor's nulls for noisy devices, each authenticated or else refused."""
+    workings: Sequence[Workings] = ()
+    """What the checks worked out, once they have all run. No check sees any."""
 
     @property
     def tolerances(self) -> Tolerances:

@@ -1,8 +1,8 @@
 """An authenticated run. Only `verifier.core.chain` makes one, and it holds signed bytes alone."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from policies.principals import Principal, party
@@ -15,6 +15,22 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 R = TypeVar("R", bound=StageRecord)
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+def once(derive: Callable[[S], T]) -> Callable[[S], T]:
+    """As `cached_property`, for a pure function of a run or a case. Callers share the result: do not change it."""
+    name = f"{derive.__module__}.{derive.__name__}"
+
+    @wraps(derive)
+    def derived(subject: S) -> T:
+        kept: dict[str, T] = vars(subject)
+        if name not in kept:
+            kept[name] = derive(subject)
+        return kept[name]
+
+    return derived
 
 
 @dataclass(frozen=True)
@@ -72,8 +88,6 @@ class Evidence:
     """By name, in the order of the chain."""
     unsigned: tuple[str, ...]
     """Paths that no link covers. Their bytes are not here."""
-    memo: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
-    """What one check decoded from the signed bytes, kept for the next."""
     _circuits: dict[str, "QuantumCircuit"] = field(default_factory=dict, repr=False, compare=False)
 
     @property

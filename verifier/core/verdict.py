@@ -61,7 +61,11 @@ class PubEvidence:
     basis: Basis
 
 
-Outcome: TypeAlias = Finding | BlindRegion | Claim | Result | PubEvidence
+class Workings:
+    """What a check worked out on its way, for a report to show. It has no part in the decision."""
+
+
+Outcome: TypeAlias = Finding | BlindRegion | Claim | Result | PubEvidence | Workings
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ class Verdict:
         return str(render("verdict.html", verdict=self))
 
 
-def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **details: Any) -> Verdict:
+def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **details: object) -> Verdict:
     """The strictest finding decides. With nothing checked, nothing is allowed."""
     unique = list(dict.fromkeys(outcomes))
     findings = [outcome for outcome in unique if isinstance(outcome, Finding)]
@@ -112,11 +116,13 @@ def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **detail
     grounded = all(finding.contract == "evaluation" for finding in against)
     failed = {(finding.contract, finding.check) for finding in against}
     pubs = [outcome for outcome in unique if isinstance(outcome, PubEvidence)]
+    # Every check that reads a malformed record fails in the same words. The first of them says it.
+    first = {(finding.decision, finding.message): finding for finding in reversed(against)}
     return Verdict(
         strictest(finding.decision for finding in findings),
         self_attested,
         {name: _status(name, unique, grounded) for name in CLAIMS},
-        against,
+        [finding for finding in against if first[finding.decision, finding.message] is finding],
         [outcome.message for outcome in unique if isinstance(outcome, BlindRegion)],
         [finding for finding in findings if (finding.contract, finding.check) not in failed],
         [outcome for outcome in unique if isinstance(outcome, Result)],

@@ -2,14 +2,12 @@
 
 from provenance.format.stages import record_path
 from provenance.jobs import Job, StoredJob, read_job
-from verifier.core.evidence import Evidence
+from verifier.core.evidence import Evidence, once
 
 
+@once
 def jobs_of(run: Evidence) -> list[StoredJob]:
-    if "jobs" not in run.memo:
-        run.memo["jobs"] = [read_job(stage) for stage in run.of_kind(Job)]
-    jobs: list[StoredJob] = run.memo["jobs"]
-    return jobs
+    return [read_job(stage) for stage in run.of_kind(Job)]
 
 
 def kernel_jobs(run: Evidence) -> set[str]:

@@ -13,6 +13,7 @@ from provenance.jobs import StoredJob, read_job
 from provenance.kernels.blocks import Rows, pair_values
 from provenance.kernels.records import Estimate, Execution, KernelCircuit
 from verifier.core.evidence import Evidence, Stage
+from verifier.core.verdict import Workings
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,14 @@ class Executed:
     @property
     def estimate(self) -> Estimate:
         return Estimate(self.record.backend, self.circuit.compiled, self.record.shots or 0, array_digest(self.values))
+
+
+@dataclass(frozen=True, eq=False)
+class Ksem(Workings):
+    """The kernel that the approved map gives for each block of an execution."""
+
+    executed: Executed
+    blocks: list[Floats]
 
 
 def zero_counts(jobs: Sequence[StoredJob]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from provenance.format.arrays import Floats
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Pub
-from verifier.core.evidence import Evidence
+from verifier.core.evidence import Evidence, once
 from verifier.decoded.jobs import jobs_of, kernel_jobs
 from verifier.diff.changes import Comparison
 
@@ -39,15 +39,13 @@ class Pairing:
     only_second: list[Ran]
 
 
+@once
 def pairing(runs: Comparison) -> Pairing:
     """Pubs that ask the same pair up anywhere, as threads finish in any order. The rest pair up in order."""
-    if "pairing" not in runs.first.memo:
-        exact = _pair(_pubs(runs.first), _pubs(runs.second), _question)
-        rest = _pair(exact.only_first, exact.only_second, lambda ran: ran.primitive)
-        pairs = sorted([*exact.pairs, *rest.pairs], key=lambda pair: runs.first.stage(pair[0].job.name).index)
-        runs.first.memo["pairing"] = Pairing(pairs, rest.only_first, rest.only_second)
-    found: Pairing = runs.first.memo["pairing"]
-    return found
+    exact = _pair(_pubs(runs.first), _pubs(runs.second), _question)
+    rest = _pair(exact.only_first, exact.only_second, lambda ran: ran.primitive)
+    pairs = sorted([*exact.pairs, *rest.pairs], key=lambda pair: runs.first.stage(pair[0].job.name).index)
+    return Pairing(pairs, rest.only_first, rest.only_second)
 
 
 def _question(ran: Ran) -> Hashable:

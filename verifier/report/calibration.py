@@ -88,9 +88,13 @@ def _null(repeats: Repeats, executed: Executed | None) -> dict[str, object]:
 
 
 def audit(case: Case, verdict: Verdict) -> dict[str, object] | None:
-    if "audit" not in case.run.memo or not (case.policy and case.policy.audit):
+    if not (case.policy and case.policy.audit):
         return None
-    calibration, signer, readings = case.run.memo["audit"]
+    from verifier.audit.runs import Audited
+
+    if not (audited := next((each for each in case.workings if isinstance(each, Audited)), None)):
+        return None
+    calibration, signer, readings = audited.calibration, audited.signer, audited.readings
     clean = {sensor.name: readings.clean[0][:, at] for at, sensor in enumerate(readings.sensors)}
     sensors = [(name, row["p_value"], _strip(clean[name], row["reading"])) for name, row in readings.summary().items()]
     return {"audit": case.policy.audit, "calibration": calibration, "signer": signer, "sensors": sensors}

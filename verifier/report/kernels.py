@@ -7,7 +7,7 @@ from provenance.format.arrays import Floats
 from provenance.kernels.records import Execution
 from verifier.core.case import Case
 from verifier.core.verdict import Verdict
-from verifier.decoded.kernels import Block, Executed, read_execution
+from verifier.decoded.kernels import Block, Executed, Ksem, read_execution
 from verifier.report.circuits import active_qubits
 from verifier.report.heatmap import picture, signed_picture
 from verifier.report.summary import accused_first
@@ -43,9 +43,9 @@ def _execution(case: Case, executed: Executed) -> dict[str, object]:
 
 
 def _ksem(case: Case, executed: Executed, index: int, block: Block) -> Floats:
-    kept: list[Floats] | None = case.run.memo.get(f"ksem {executed.name}")
-    if kept is not None:
-        return kept[index]
+    for kept in case.workings:
+        if isinstance(kept, Ksem) and kept.executed.name == executed.name:
+            return kept.blocks[index]
     from provenance.kernels.fidelity import fidelity_kernel
 
     feature_map = case.run.circuit(executed.circuit.written)

@@ -18,12 +18,13 @@ def kernels(case: Case) -> Iterator[Outcome]:
     if not (stages or maps):
         return
     from verifier.contracts.kernel import circuit, counts, fit, matrices
-    from verifier.decoded.kernels import read_execution
+    from verifier.decoded.kernels import Ksem, read_execution
 
     executions = [read_execution(case.run, stage) for stage in stages]
     # The policy's level is for the whole run, so its estimates share it with the test of them all together.
     estimates = sum(bool(executed.record.jobs) for executed in executions)
     level = case.tolerances.level / (estimates + 1 if estimates > 1 else 1)
+    fits: list[Outcome] = []
     for stage in maps:
         used = [executed for executed in executions if executed.record.circuit == stage.name]
         feature_map = circuit.FeatureMap(case, stage, used)
@@ -32,8 +33,9 @@ def kernels(case: Case) -> Iterator[Outcome]:
         for executed in used:
             for check in (matrices.algebra, matrices.anchor, counts.submitted, counts.counts):
                 yield from guarded("execution", check.__name__, partial(check, case, executed))
-            yield from guarded("execution", "fit", partial(fit.fit, case, executed, feature_map, level))
-    yield from guarded("execution", "fit", partial(fit.together, case, executions, level))
+            fits += guarded("execution", "fit", partial(fit.fit, case, executed, feature_map, level))
+    yield from fits
+    yield from guarded("execution", "fit", partial(fit.together, [o for o in fits if isinstance(o, Ksem)], level))
     yield from counts.unused_jobs(case, executions)
 
 

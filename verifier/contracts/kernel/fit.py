@@ -17,7 +17,7 @@ from verifier.contracts.kernel.matrices import ROUNDING, difference
 from verifier.core.case import Case
 from verifier.core.signatures import Signed
 from verifier.core.verdict import BlindRegion, Finding, Outcome, covering
-from verifier.decoded.kernels import Executed
+from verifier.decoded.kernels import Executed, Ksem
 from verifier.statistics.kernel_counts import SENSORS, ShotCheck, check_repeats, check_shots
 
 DIFFERENCES = {"backend": "another device", "circuit": "another circuit", "shots": "other shots", "rows": "other rows"}
@@ -42,27 +42,27 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
             raise
         yield from _against_repeats(case, executed, level)
         return
-    case.run.memo[f"ksem {executed.name}"] = ksem  # for `together`, and for a report to draw
+    yield (recomputed := Ksem(executed, ksem))
     if record.shots is None:
         yield from _exact(case, executed, ksem)
     else:
-        yield from covering(_against_ksem(case, [executed], level, executed.name), executed.pubs, "recomputed")
+        yield from covering(_against_ksem([recomputed], level, executed.name), executed.pubs, "recomputed")
 
 
-def together(case: Case, executions: Sequence[Executed], level: float) -> Iterator[Outcome]:
+def together(kernels: Sequence[Ksem], level: float) -> Iterator[Outcome]:
     """A fault that is plain in a whole kernel hides in the shot noise of each of its pieces."""
-    tested = [each for each in executions if each.record.shots is not None and f"ksem {each.name}" in case.run.memo]
+    tested = [ksem for ksem in kernels if ksem.executed.record.shots is not None]
     if len(tested) > 1:
-        yield from _against_ksem(case, tested, level, f"{len(tested)} executions together")
+        yield from _against_ksem(tested, level, f"{len(tested)} executions together")
 
 
-def _against_ksem(case: Case, executions: Sequence[Executed], level: float, subject: str) -> Iterator[Outcome]:
+def _against_ksem(kernels: Sequence[Ksem], level: float, subject: str) -> Iterator[Outcome]:
     expected = [
         block.measured(kernel)
-        for executed in executions
-        for block, kernel in zip(executed.blocks, case.run.memo[f"ksem {executed.name}"], strict=True)
+        for ksem in kernels
+        for block, kernel in zip(ksem.executed.blocks, ksem.blocks, strict=True)
     ]
-    zeros, shots = np.concatenate([executed.counts for executed in executions], axis=1)
+    zeros, shots = np.concatenate([ksem.executed.counts for ksem in kernels], axis=1)
     yield from _statistical(subject, check_shots(zeros, shots, np.concatenate(expected), level=level), "Ksem")
 
 
