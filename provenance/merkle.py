@@ -11,7 +11,7 @@ def leaf_hash(leaf: bytes) -> bytes:
 
 
 def merkle_root(leaves: Sequence[bytes]) -> bytes:
-    """The root of the tree over `leaves`."""
+    """The root of the RFC 6962 Merkle tree over `leaves`."""
     return fold([leaf_hash(leaf) for leaf in leaves])[0]
 
 

@@ -50,7 +50,7 @@ class LoadedJob:
 def load_jobs(
     run: StrPath, policy: StrPath | None = None, trust: Trusted | None = None, *, signer: Trusted | None = None
 ) -> list[LoadedJob]:
-    """The signed jobs of a run, sealed or not. Signatures are checked; whether to believe them is for `verify`."""
+    """Read the jobs of a run, sealed or not. This checks their signatures only."""
     trusted = load_trust(policy, trust, signer)
     return loaded_jobs(authenticate(read_run(run), trusted.signers, trusted.revoked))
 

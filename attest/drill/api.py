@@ -50,7 +50,7 @@ def run_drill(
     workers: int | None = None,
     scheduler: str | None = None,
 ) -> Drill:
-    """Forge copies of `run`, `trials` at each strength of each intervention, and verify them all.
+    """Measure what a policy misses, by verifying forged copies of `run`.
 
     `policy` is a layout that `trust` signed, or a .toml file. No private key is needed, and no label is
     read unless `labels` names the store. `only` picks interventions, and `beyond` adds some that the paper's

@@ -129,6 +129,8 @@ def _tally(trials: "list[Judged]", honest: bool, policy: Explanation) -> Tally:
 
 @dataclass(frozen=True)
 class Drill:
+    """The results of a drill, with a row for each intervention."""
+
     run_id: str
     seed: int
     rows: list[Row]

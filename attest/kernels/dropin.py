@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class AttestedKernel:
-    """FidelityQuantumKernel's interface, with every evaluation signed into `run`.
+    """A quantum kernel that signs every evaluation into `run`. It stands in for FidelityQuantumKernel.
 
     With no `shots` and no `fidelity` the kernel is exact. With shots, `backend` is a backend, its name or a
     V2 sampler. Of a `fidelity`, a ComputeUncompute, the sampler and its shots are used. Each job has one

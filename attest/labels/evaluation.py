@@ -35,7 +35,7 @@ def record_evaluation(
     table: str | None = None,
     query: str | None = None,
 ) -> Evaluated:
-    """Evaluate the run's predictions against the labels in `store`, and sign M, R and the labels' root.
+    """Score the run's predictions against `store`, and sign the result and a digest of the labels.
 
     Without the public `commitment` there is no root, and the item claim cannot be certified. It is
     authenticated if the run has a policy, or `trust` names the custodian. The metric and the negative

@@ -11,7 +11,7 @@ PAULIS = {"zz": ["Z", "ZZ"], "z": ["Z"], "paulixyz": ["X", "Y", "Z"]}
 
 
 def feature_map(name: str, qubits: int, reps: int = 1) -> "QuantumCircuit":
-    """`zz` (fully entangled), `z` or `paulixyz` (neither entangled), in any letter case."""
+    """Build the feature map `zz` (fully entangled), `z` or `paulixyz` (neither entangled)."""
     from qiskit.circuit.library import pauli_feature_map
 
     paulis = PAULIS.get(name.lower())

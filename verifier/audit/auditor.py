@@ -19,8 +19,9 @@ from verifier.core.verdict import BlindRegion, Outcome, Verdict, decide
 
 
 class Auditor:
-    """Audits batches that come from the model and preprocessing in `binding`, with the calibration's sensors.
+    """Judges batches against a calibration.
 
+    The batches must come from the model and preprocessing in `binding`.
     `sensors` are your own, where the calibration was made with some.
     """
 

@@ -13,7 +13,10 @@ from provenance.format.arrays import Array, Floats
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """One row an item; lists are taken for arrays. Classes are compared as text."""
+    """Features, predictions, labels and scores, with a row for each item.
+
+    Lists are taken for arrays. Classes are compared as text.
+    """
 
     features: Floats
     predictions: Array | None = None

@@ -47,6 +47,8 @@ Measure: TypeAlias = Callable[[Baseline, View], Floats]
 
 @dataclass(frozen=True)
 class Sensor:
+    """A named measure of how unusual a batch is."""
+
     name: str
     regime: Regime
     """All that it is shown."""
@@ -54,7 +56,10 @@ class Sensor:
 
 
 def sensor(name: str, regime: str) -> Callable[[Callable[[View, View], float]], Sensor]:
-    """Make a sensor of a function from the reference batch and one other, as `regime` shows that, to a number."""
+    """Decorate a function to make it a sensor.
+
+    It gets the reference batch and one other, as `regime` shows them, and returns a number.
+    """
 
     def make(function: Callable[[View, View], float]) -> Sensor:
         def measure(baseline: Baseline, batches: View) -> Floats:

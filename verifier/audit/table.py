@@ -26,8 +26,9 @@ def read_batch(
     prediction: str | None = None,
     score: str | None = None,
 ) -> tuple[Batch, tuple[str, ...]]:
-    """The batch, and the names of its feature columns: by default all that have a name and no other role.
+    """Read a table, and return its batch and the names of its feature columns.
 
+    By default the features are all columns that have a name and no other role.
     A role that is not given goes to the column of its own name, if there is one that is not dropped or a feature.
     """
     ids = id_names(id)

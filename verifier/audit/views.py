@@ -21,7 +21,7 @@ Integers: TypeAlias = NDArray[np.intp]
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """One or more batches of one size. What the regime hides is empty.
+    """What a regime shows of some batches of one size. What it hides is empty.
 
     Rows that several batches share are held once: `features[members]` has the shape (batches, size, columns).
     Classes are numbered, and the last number stands for every class that the calibration has not seen.

@@ -17,7 +17,7 @@ from verifier.reading.trust import Trusted
 
 
 def verify_proofs(proofs: StrPath, commitment: StrPath, trust: Trusted, *, latest: Latest = None) -> Verdict:
-    """Check a file of `labels prove`. If every proof holds, `details["labels"]` maps the ids to their labels."""
+    """Check disclosed labels against a commitment. If all hold, `details["labels"]` has them by id."""
     data = read_given(proofs)
     details: dict[str, object] = {"labels": {}}
 
