@@ -28,7 +28,8 @@ def command(run: str, out: str, force: bool, store: str | None, opening: str | N
         raise click.UsageError("Give --labels and --opening together.")
     check_output(out, run, force=force)
     Path(out).unlink(missing_ok=True)  # or a failure would leave an earlier verdict to pass for this one
-    store = with_reading(with_ids(arguments))(store)
+    read = with_reading(with_ids(arguments))
+    store, arguments["data"] = read(store), tuple(map(read, arguments["data"] or ())) or None
     columns = {name: arguments.pop(name) for name in ("id", "label", "table", "query")}
     report = make_report(run, store=LabelStore(store, opening, **columns) if store and opening else None, **arguments)
     report.save(out, force=force)

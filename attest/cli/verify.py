@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from attest.cli.labels_options import reading_options, with_reading
 from attest.cli.output import (
     EXIT_STATUS,
     FAILED,
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 @click.argument("runs", metavar="RUN...", nargs=-1, required=True)
 @trust_options
 @auditor_options
+@reading_options
 @fleet_options
 @json_lines_option
 @verbose_option
@@ -57,6 +59,7 @@ def command(
         check_output(summary, *runs, force=force)
     for path in filter(None, (junit, markdown, summary) if force else ()):
         Path(path).unlink(missing_ok=True)  # or a failure would leave an earlier verdict to pass for this one
+    arguments["data"] = tuple(map(with_reading(arguments), arguments["data"] or ())) or None
     verdicts = _verify(runs, force, **arguments)
     for form, path in outputs.items():
         from verifier.fleet import ci as gates

@@ -55,10 +55,18 @@ def decode(data: bytes, record_type: type[T], what: str) -> T:
     try:
         record = msgspec.json.decode(data, type=record_type)
         if encode(record) != data:  # what `encode` wrote has each key once, so most files need no second parse
-            _KEYS.decode(data.decode())
-    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError, json.JSONDecodeError) as error:
+            require_distinct_keys(data, what)
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(f"{what} is malformed: {error}") from None
     return record
+
+
+def require_distinct_keys(data: bytes, what: str) -> None:
+    """For JSON of any shape. That of a service may hold NaN."""
+    try:
+        _KEYS.decode(data.decode())
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError, json.JSONDecodeError) as error:
+        raise InputError(f"{what} is malformed: {error}") from None
 
 
 def _require_distinct(pairs: list[tuple[str, object]]) -> None:

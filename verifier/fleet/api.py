@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from provenance.errors import InputError
 from provenance.files import StrPath, each_path
+from provenance.tables.reading import Reading, Source
 from verifier.api import examine_under, refusal
 from verifier.core.verdict import Finding, Verdict, decide
 from verifier.fleet.workers import Failed, spread
@@ -56,6 +58,8 @@ def _unchecked(failure: Failed, trusted: Trust) -> Verdict:
     return decide([Finding("chain", UNCHECKED, "hold", failure.message)], self_attested=trusted.self_attested)
 
 
-def _absolute(path: StrPath) -> StrPath:
+def _absolute(path: Source) -> Source:
     """A worker has another working directory."""
+    if isinstance(path, Reading):
+        return replace(path, source=_absolute(path.source))
     return os.path.abspath(path) if isinstance(path, str | os.PathLike) and os.path.exists(path) else path
