@@ -6,9 +6,9 @@ The pooled design draws anew for every batch, so this takes one cell of each spl
 """
 
 import itertools
-import sys
 from dataclasses import replace
 
+import click
 import numpy as np
 import pandas as pd
 from study import MODEL_SEEDS, MODELS, SIZE, SPLITS, load, result, stage
@@ -28,7 +28,7 @@ def as_in_a_run(batch, calibration):
     return with_stand_in_labels(replace(batch, predictions=said, labels=None), matrix, calibration)
 
 
-def cell(values, labels, split, seed, model, clean=20, repeats=2):
+def cell(values, labels, split, seed, model, clean, repeats, rates):
     predict, known, reference, pool = stage(values, labels, split, seed, 8, model)
     rng, half = np.random.default_rng([split, seed]), len(pool) // 2
 
@@ -36,10 +36,10 @@ def cell(values, labels, split, seed, model, clean=20, repeats=2):
         return pool[half + rng.choice(half, SIZE, replace=False)]
 
     trials = [("clean", fresh()) for _ in range(clean)]
-    for name, rate, _ in itertools.product(("label-flip", "prior-preserving-flip"), RATES, range(repeats)):
+    for name, rate, _ in itertools.product(("label-flip", "prior-preserving-flip"), rates, range(repeats)):
         after = INTERVENTIONS[name](before := fresh(), rate, rng.integers(2**32))
         trials += [("material label changes", after)] * (result(before) != result(after))
-    for name, rate in itertools.product(("cluster-preserving-shift", "cluster-preserving-scaling"), RATES):
+    for name, rate in itertools.product(("cluster-preserving-shift", "cluster-preserving-scaling"), rates):
         trials.append(("cluster-preserving", predict(INTERVENTIONS[name](fresh(), rate, rng.integers(2**32)))))
     kinds, batches = zip(*trials, strict=True)
     held = {}
@@ -53,8 +53,20 @@ def cell(values, labels, split, seed, model, clean=20, repeats=2):
     return pd.DataFrame(held, kinds)
 
 
-if __name__ == "__main__":
+@click.command()
+@click.argument("table")
+@click.option("--split", "splits", type=int, multiple=True, default=SPLITS)
+@click.option("--seed", "seeds", type=int, multiple=True, default=MODEL_SEEDS)
+@click.option("--rate", "rates", type=float, multiple=True, default=RATES)
+@click.option("--clean", type=click.IntRange(0), default=20, help="Unchanged batches in each cell.")
+@click.option("--repeats", type=click.IntRange(1), default=2, help="Batches for each change of labels and rate.")
+def main(table, splits, seeds, **batches):
+    """Print the share of batches held under each design, for the CICIDS2017 table TABLE."""
     threadpool_limits(1)
-    data, cells = load(sys.argv[1]), zip(itertools.product(SPLITS, MODEL_SEEDS), itertools.cycle(MODELS))
-    rows = pd.concat(cell(*data, *seeds, model) for seeds, model in cells).groupby(level=0)
+    data, cells = load(table), zip(itertools.product(splits, seeds), itertools.cycle(MODELS))
+    rows = pd.concat(cell(*data, *pair, model, **batches) for pair, model in cells).groupby(level=0)
     print(rows.mean().round(3).assign(count=rows.size()).T.to_string())
+
+
+if __name__ == "__main__":
+    main()

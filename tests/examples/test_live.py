@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from examples import ibm_submission
+from tests.support import ROOT
 
 
 @pytest.mark.live
@@ -15,5 +15,5 @@ from examples import ibm_submission
 def test_a_job_on_a_live_account(bench):
     # The test process itself may reach loopback only.
     arguments = [bench.path, bench.key, bench.public, os.environ["QATTEST_LIVE_BACKEND"]]
-    output = subprocess.check_output([sys.executable, ibm_submission.__file__, *arguments], text=True)
+    output = subprocess.check_output([sys.executable, ROOT / "examples/ibm_submission.py", *arguments], text=True)
     assert output.endswith("allow\n"), output

@@ -1,9 +1,6 @@
 """One split and width of the paper's quantum gate, through the example. The benchmark runs all of them."""
 
-import runpy
-import sys
-
-from tests.support import ROOT
+from tests.support.examples import run_example
 
 EXPECTED = """\
 condition        cells  decision  hash     Ksem     caught by
@@ -21,8 +18,7 @@ PSD-preserving   1/1    block     same     same     anchor
 """
 
 
-def test_the_gate_on_real_flows(shared_data, monkeypatch, capsys):
+def test_the_gate_on_real_flows(shared_data, capsys):
     flows = shared_data / "cicids2017" / "cicids_sample.csv"
-    monkeypatch.setattr(sys, "argv", ["quantum_gate.py", str(flows), "--splits=1", "--qubits=4", "--shot-rows=16"])
-    runpy.run_path(str(ROOT / "examples" / "quantum_gate.py"), run_name="__main__")
+    run_example("quantum_gate", flows, "--splits=1", "--qubits=4", "--shot-rows=16")
     assert capsys.readouterr().out == EXPECTED

@@ -16,6 +16,7 @@ from attest.demo import Demo
 from attest.labels import amend, prove
 from attest.pipeline.split import split_table
 from attest.signing import new_key
+from tests.support.release_runs import runs
 
 
 def pipeline(out, scratch):
@@ -61,3 +62,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         pipeline(folder, Path(temporary))
         jobs(folder, Path(temporary))
+    with tempfile.TemporaryDirectory() as temporary:
+        runs(folder.resolve() / "runs", Path(temporary))

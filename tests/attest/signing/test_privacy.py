@@ -25,7 +25,7 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 from policies.principals import load_principal
 from verifier import verify
-from verifier.signatures import open_envelope
+from verifier.core.signatures import open_envelope
 
 run, layout, owner, bundle, identity = sys.argv[1:]
 print(verify(run, layout, owner).decision)
