@@ -6,6 +6,7 @@ import pytest
 
 import attest
 import verifier
+from attest.drill.forgery import Forgery
 from attest.summary import summarize
 from verifier.core.verdict import Coverage, Finding, PubEvidence, Result, covering, decide
 from verifier.reading.auditor_inputs import AuditorInputs
@@ -51,3 +52,13 @@ def test_a_simulated_pub_is_covered(keys, tmp_path):
         run.wrap(StatevectorSampler()).run([circuit, circuit]).result()
     verdict = verifier.verify(tmp_path / "run", signer=keys / "operator.pub")
     assert verdict.to_dict()["coverage"] == {"pubs": 2, "checked": 2}
+
+
+@pytest.mark.parametrize("stage", ["input", "circuit", "job", "execution", "model", "predictions", "evaluation"])
+def test_one_malformed_record_is_one_finding(shot_demo, tmp_path, stage):
+    forgery = Forgery(shot_demo.run)
+    name, draft = next(each for each in forgery.stages.items() if each[1].kind == stage)
+    draft.record.update({field: [[None]] for field in draft.record if field not in ("kind", "version")})
+    verdict = verifier.verify(forgery.sign(tmp_path / "run", shot_demo.key("operator")), **shot_demo.trust)
+    blocks = [finding.message for finding in verdict.findings if finding.decision == "block"]
+    assert len(blocks) == 1 and f"artifacts/{name}.json" in blocks[0], blocks
