@@ -1,1 +1,1 @@
-"""Simulating one parameterised circuit on many rows of values at once."""
+"""Flattening a circuit to its steps, and simulating those on many rows of values at once."""

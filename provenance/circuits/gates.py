@@ -1,28 +1,22 @@
-"""A circuit and rows of parameter values, as a list of a few kinds of gate with one angle for each row."""
+"""Steps and rows of parameter values, as a list of a few kinds of gate with one angle for each row."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from qiskit import QuantumCircuit
-from qiskit.circuit import Barrier, CircuitInstruction, Delay, Parameter, ParameterExpression
-from qiskit.circuit.library import UnitaryGate
+from qiskit.circuit import Parameter
 
+from provenance.circuits.flatten import Flattener, Step
 from provenance.errors import InputError, LimitError
 from provenance.format.arrays import Floats
-from provenance.qasm.bodies import body_of
+from provenance.qasm.symbolic import FUNCTIONS, QiskitAngle, fold
 
 Complexes = NDArray[np.complex128]
-T = TypeVar("T")
 
 MAX_GATES = 500_000
 MAX_NUMBERS = 2**24
 """In all gates together, on all rows."""
-BINARY = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply, "DIV": np.divide, "POW": np.power}
-UNARY = {name.upper(): getattr(np, name) for name in ("sin", "cos", "tan", "exp", "log", "sign", "conj", "abs")}
-UNARY |= {"ASIN": np.arcsin, "ACOS": np.arccos, "ATAN": np.arctan}
-FUNCTIONS: dict[str, Any] = BINARY | UNARY
 
 
 class Gate(NamedTuple):
@@ -38,11 +32,10 @@ class Gate(NamedTuple):
     """Whether it depends on the parameters."""
 
 
-def gates(circuit: QuantumCircuit, rows: Floats) -> list[Gate]:
-    """The gates of a unitary circuit, whose parameters in their binding order take the columns of `rows`."""
-    columns = dict(zip(circuit.parameters, rows.T, strict=True))
+def gates(steps: Iterable[Step], parameters: Iterable[Parameter], rows: Floats) -> list[Gate]:
+    """Steps that are all gates, whose parameters take the columns of `rows`."""
     found, numbers = [], 0
-    for gate in _expand(circuit, None, columns):
+    for gate in _expand(steps, dict(zip(parameters, rows.T, strict=True))):
         found.append(gate)
         if len(found) > MAX_GATES:
             raise LimitError(f"The circuit has more than the limit of {MAX_GATES:,} gates for simulation.")
@@ -51,63 +44,25 @@ def gates(circuit: QuantumCircuit, rows: Floats) -> list[Gate]:
     return found
 
 
-def angles(expression: Any, columns: Mapping[Any, Floats]) -> Floats:
+def angles(expression: QiskitAngle, columns: Mapping[Parameter, Floats]) -> Floats:
     """The value of a gate's parameter on every row."""
+
+    def leaf(value: Parameter | complex) -> Floats | complex:
+        if isinstance(value, Parameter) and value not in columns:
+            raise InputError(f"A gate depends on {value.name}, which is no parameter of its circuit.")
+        return columns[value] if isinstance(value, Parameter) else value + 0.0
+
     with np.errstate(all="ignore"):
-        values = np.atleast_1d(_evaluate(expression, columns))
+        values = np.atleast_1d(fold(expression, leaf, lambda name, *operands: FUNCTIONS[name](*operands)))
     if not np.isfinite(values).all() or np.imag(values).any():
         raise InputError(f"The angle {expression} is not a finite real number on every row.")
     return np.real(values).astype(float)
 
 
-def _evaluate(expression: Any, columns: Mapping[Any, Floats]) -> Any:
-    def leaf(value: Any) -> Any:
-        return columns[value] if isinstance(value, Parameter) else value + 0.0
-
-    return fold(expression, leaf, lambda name, *operands: FUNCTIONS[name](*operands))
-
-
-def fold(expression: Any, leaf: Callable[[Any], T], apply: Callable[..., T]) -> T:
-    """Build a value from an angle: `leaf` takes a number or a Parameter, and `apply` a name in FUNCTIONS and values."""
-    # Not is_symbol(), which also holds of a + 0 * b.
-    if isinstance(expression, Parameter) or not isinstance(expression, ParameterExpression):
-        return leaf(expression)
-    if not expression.parameters:
-        return leaf(expression.numeric(strict=False))
-    stack: list[T] = []
-    for step in expression._qpy_replay:  # Qiskit's postfix form, which QPY stores
-        stack += [fold(side, leaf, apply) for side in (step.lhs, step.rhs) if side is not None]
-        name, last = str(step.op).rpartition(".")[2], stack.pop()
-        if name in UNARY:
-            stack.append(apply(name, last))
-        elif name in BINARY:
-            stack.append(apply(name, stack.pop(), last))
-        else:  # RSUB, RDIV and RPOW
-            stack.append(apply(name[1:], last, stack.pop()))
-    return stack.pop()
-
-
-def primitive_gates(
-    circuit: QuantumCircuit, wires: Sequence[int] | None = None
-) -> Iterator[tuple[CircuitInstruction, tuple[int, ...]]]:
-    """A unitary circuit as standard gates and matrices, each with the indices of its qubits."""
-    position = dict(zip(circuit.qubits, range(circuit.num_qubits) if wires is None else wires, strict=True))
-    for item in circuit.data:
-        qubits = tuple(position[qubit] for qubit in item.qubits)
-        # A custom gate may bear any name, so only its definition counts. That of a matrix is approximate.
-        if item.is_standard_gate() or isinstance(item.operation, UnitaryGate):
-            if qubits:
-                yield item, qubits
-        elif not item.clbits and (definition := body_of(item.operation)) is not None:
-            yield from primitive_gates(definition, qubits)
-        elif not isinstance(item.operation, Barrier | Delay):
-            raise InputError(f"A feature map is made of unitary gates with definitions; this one has {item.name}.")
-
-
-def _expand(circuit: QuantumCircuit, wires: Sequence[int] | None, columns: Mapping[Any, Floats]) -> Iterator[Gate]:
-    for item, qubits in primitive_gates(circuit, wires):
-        name, varies = item.name, item.is_parameterized()
-        if not item.is_standard_gate():
+def _expand(steps: Iterable[Step], columns: Mapping[Parameter, Floats]) -> Iterator[Gate]:
+    for step in steps:
+        name, item, qubits, varies = step.standard, step.item, step.qubits, step.item.is_parameterized()
+        if not name:
             yield Gate("matrix", qubits, item.operation.to_matrix()[None])
         elif name in ("rz", "p", "u1", "rzz"):
             yield Gate("phase", qubits, angles(item.params[0], columns), varies)
@@ -122,7 +77,7 @@ def _expand(circuit: QuantumCircuit, wires: Sequence[int] | None, columns: Mappi
         elif len(qubits) == 1 and not varies:
             yield Gate("matrix", qubits, item.matrix[None])
         else:
-            yield from _expand(item.operation.definition, qubits, columns)
+            yield from _expand(Flattener().steps(item.operation.definition, qubits), columns)
 
 
 def _u(theta: Floats, phi: Floats, lam: Floats) -> Complexes:

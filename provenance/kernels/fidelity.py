@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
+from provenance.circuits.flatten import unitary_steps
 from provenance.circuits.gates import Gate, gates
 from provenance.circuits.statevector import Layer, evolve, fuse
 from provenance.errors import InputError, LimitError, TooWideError
@@ -35,7 +36,7 @@ def fidelity_kernel(feature_map: QuantumCircuit, x: ArrayLike, y: ArrayLike | No
     rows = left if right is None else np.concatenate([left, right])
     columns = range(len(left)) if right is None else range(len(left), len(rows))
     require_size(len(left), len(columns))
-    split = _parts(_without_common_unitary(gates(feature_map, rows)))
+    split = _parts(_without_common_unitary(gates(unitary_steps(feature_map), feature_map.parameters, rows)))
     parts = [(fuse(part, qubits), len(qubits)) for qubits, part in split]
     if sum(_work(layers, width, len(left), len(columns)) for layers, width in parts) > MAX_WORK:
         raise LimitError(f"Simulating this map on {len(rows):,} rows is past the limit. Use fewer rows or qubits.")

@@ -3,7 +3,7 @@
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 
-from provenance.circuits.gates import primitive_gates
+from provenance.circuits.flatten import unitary_steps
 from provenance.errors import InputError
 
 
@@ -12,11 +12,11 @@ def overlap_circuit(feature_map: QuantumCircuit) -> QuantumCircuit:
 
     Its parameters are the features of the first row, then those of the second.
     """
-    items = list(primitive_gates(feature_map))
-    active = {qubit: index for index, qubit in enumerate(sorted({q for _, qubits in items for q in qubits}))}
+    steps = list(unitary_steps(feature_map))
+    active = {qubit: index for index, qubit in enumerate(sorted({q for step in steps for q in step.qubits}))}
     flat = QuantumCircuit(len(active))
-    for item, qubits in items:
-        flat.append(item.operation, [active[qubit] for qubit in qubits], copy=False)
+    for step in steps:
+        flat.append(step.item.operation, [active[qubit] for qubit in step.qubits], copy=False)
     features = list(feature_map.parameters)
     if set(flat.parameters) != set(features) or not features:
         raise InputError("A feature map needs parameters, and each must reach a gate.")

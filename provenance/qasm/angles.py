@@ -8,12 +8,13 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from qiskit.circuit import Parameter, ParameterExpression
 
 from provenance.errors import InputError
 from provenance.qasm import limits
+from provenance.qasm.symbolic import QiskitAngle, fold
 
 FUNCTIONS: dict[str, Callable[[float], float]] = {
     "abs": abs,
@@ -171,41 +172,39 @@ def call(function: str, argument: Value) -> Value:
     return FUNCTIONS[function](argument)
 
 
-def from_qiskit(value: Any, symbols: Mapping[Parameter, Angle]) -> Value:
-    """A gate's parameter in normal form."""
-    if isinstance(value, Parameter):
-        if value not in symbols:
-            raise InputError(f"it depends on {value.name}, which is no parameter of the circuit")
-        return symbols[value]
-    if not isinstance(value, ParameterExpression):
-        if not isinstance(value, int | float | complex) or value.imag:
-            raise InputError(f"it has a parameter of type {type(value).__name__}, which is no real number")
-        return float(value.real)
-    # The replay is a program for a stack machine. Each entry here is a list of summands, so long sums stay linear.
-    stack: list[list[Value]] = []
-    for step in value._qpy_replay:
-        stack += [[from_qiskit(side, symbols)] for side in (step.lhs, step.rhs) if side is not None]
-        op, last = str(step.op).rpartition(".")[2], stack.pop()
-        if op in ("RSUB", "RDIV", "RPOW"):
-            op, last, stack[-1] = op[1:], stack[-1], last
-        if op in ("ADD", "SUB"):
-            stack[-1] += last if op == "ADD" else map(negated, last)
-        elif op in ("MUL", "DIV", "POW"):
-            left, right = _summed(stack.pop()), _summed(last)
-            if op == "POW":
-                stack.append([power(left, right)])
-            else:
-                stack.append([product([left, right]) if op == "MUL" else product([left], [right])])
-        else:  # a real number is its own conjugate
-            stack.append(last if op == "CONJ" else [call(op.lower(), _summed(last))])
-    return total(stack.pop())
+def from_qiskit(value: QiskitAngle, symbols: Mapping[Parameter, Angle]) -> Value:
+    """A gate's parameter in normal form. Each part is kept as a list of summands, so that long sums stay linear."""
+
+    def leaf(part: Parameter | complex) -> list[Value]:
+        if isinstance(part, Parameter):
+            if part not in symbols:
+                raise InputError(f"it depends on {part.name}, which is no parameter of the circuit")
+            return [symbols[part]]
+        if not isinstance(part, int | float | complex) or part.imag:
+            raise InputError(f"it has a parameter of type {type(part).__name__}, which is no real number")
+        return [float(part.real)]
+
+    summands = fold(value, leaf, _apply)
+    return summands[0] if isinstance(value, Parameter) else total(summands)
+
+
+def _apply(name: str, first: list[Value], second: list[Value] | None = None) -> list[Value]:
+    if second is None:  # a real number is its own conjugate
+        return first if name == "CONJ" else [call(name.lower(), _summed(first))]
+    if name in ("ADD", "SUB"):
+        first += second if name == "ADD" else map(negated, second)
+        return first
+    left, right = _summed(first), _summed(second)
+    if name == "POW":
+        return [power(left, right)]
+    return [product([left, right]) if name == "MUL" else product([left], [right])]
 
 
 def _summed(values: list[Value]) -> Value:
     return values[0] if len(values) == 1 else total(values)
 
 
-def to_qiskit(value: Value, parameter: Callable[[str], Parameter]) -> Any:
+def to_qiskit(value: Value, parameter: Callable[[str], Parameter]) -> QiskitAngle:
     """A float or a ParameterExpression, given a sum as `total` leaves it."""
     if not isinstance(value, Angle):
         return value
@@ -223,11 +222,11 @@ def to_qiskit(value: Value, parameter: Callable[[str], Parameter]) -> Any:
     return result if start == value.constant else result - start
 
 
-def _product_to_qiskit(factors: tuple[Factor, ...], parameter: Callable[[str], Parameter]) -> Any:
+def _product_to_qiskit(factors: tuple[Factor, ...], parameter: Callable[[str], Parameter]) -> ParameterExpression:
     return functools.reduce(operator.mul, (_factor_to_qiskit(factor, parameter) for factor in factors))
 
 
-def _factor_to_qiskit(factor: Factor, parameter: Callable[[str], Parameter]) -> Any:
+def _factor_to_qiskit(factor: Factor, parameter: Callable[[str], Parameter]) -> ParameterExpression:
     if factor.op == "symbol":
         return parameter(str(factor))
     first, *rest = (to_qiskit(part, parameter) for part in factor.parts)

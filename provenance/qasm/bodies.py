@@ -4,8 +4,6 @@ Qiskit's compiler and `Gate.control` know gates by their names, and a custom gat
 shown a name that a user chose.
 """
 
-from typing import Any
-
 from qiskit import circuit as qc
 from qiskit.circuit.library import PermutationGate, UnitaryGate
 from qiskit.quantum_info import Clifford
@@ -15,7 +13,7 @@ from provenance.errors import InputError
 from provenance.qasm import limits, modifiers
 
 
-def body_of(operation: Any) -> qc.QuantumCircuit | None:
+def body_of(operation: qc.Operation) -> qc.QuantumCircuit | None:
     if isinstance(operation, Clifford):
         return operation.to_circuit()
     if type(operation) is PermutationGate:
@@ -27,7 +25,7 @@ def body_of(operation: Any) -> qc.QuantumCircuit | None:
     return getattr(operation, "definition", None)
 
 
-def _nameless(operation: Any) -> tuple[qc.Gate, float]:
+def _nameless(operation: qc.Operation) -> tuple[qc.Gate, float]:
     """The same unitary, global phase included, with no custom name at any depth; and its size in standard gates."""
     if qc.CircuitInstruction(operation).is_standard_gate():
         return operation, 1

@@ -1,6 +1,5 @@
 """Quantum statements to the instructions of one circuit: the whole program's, or a gate's body."""
 
-from collections.abc import Callable
 from typing import Any
 
 from qiskit import circuit as qc
@@ -9,9 +8,11 @@ from provenance.errors import InputError
 from provenance.qasm import angles, classical, limits, modifiers
 from provenance.qasm.angles import Angle, Value
 from provenance.qasm.gates import Gates, Made
+from provenance.qasm.library import makers
 from provenance.qasm.scope import Scope
 from provenance.qasm.syntax import Annotated, Block, Call, Statement
 from provenance.qasm.tokens import Expression
+from provenance.qiskit_private import appender
 from provenance.text import counted
 
 _RESERVED = ("barrier", "delay", "reset", "nop")
@@ -25,7 +26,7 @@ class Builder:
         self.repeats = 1  # of the loops around the statement
         self.phase_disputed = False
         self._phases: list[Value] = []
-        self._append: Callable[[qc.CircuitInstruction], object] = circuit._data.append
+        self._append = appender(circuit)
         self._qubits: dict[str | None, tuple[qc.Qubit, ...]] = {}
 
     def block(self, statements: Block) -> None:
@@ -38,17 +39,17 @@ class Builder:
         self._phases = outer
 
     def run(self, statements: Block) -> None:
-        standard, known, make = self.gates.standard, self._qubits, qc.CircuitInstruction.from_standard
+        standard, known, quick = self.gates.standard, self._qubits, makers()
         self.scope.budget.spend(2 * len(statements))
         for statement in statements:
             self.at = statement.at
             # The common case: a standard gate on distinct qubits that were looked up before.
-            if type(statement) is Call and (qubits := known.get(statement.key)):
-                gate, values = standard.get(statement.name), statement.arguments
-                if gate and (kind := gate._standard_gate).num_qubits == len(qubits) and kind.num_params == len(values):
+            if type(statement) is Call and (qubits := known.get(statement.key)) and statement.name in standard:
+                (width, count, make), values = quick[statement.name], statement.arguments
+                if width == len(qubits) and count == len(values):
                     if not statement.numeric:
                         values = tuple(self.gates.expression(self.scope.angle(value)) for value in values)
-                    self._append(make(kind, qubits, values))
+                    self._append(make(qubits, values))
                     self.size += self.repeats
                     self.phase_disputed |= statement.name in self.gates.disputed
                     continue

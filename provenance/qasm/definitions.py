@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Callable, Mapping, Sequence
 from itertools import groupby
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from qiskit import circuit as qc
 from qiskit.circuit.library import PermutationGate
@@ -17,6 +17,7 @@ from provenance.qasm import angles, limits, modifiers, primitives
 from provenance.qasm.bodies import body_of
 from provenance.qasm.library import DEFINITIONS, RENAMED, STANDARD, signature
 from provenance.qasm.names import escape
+from provenance.qasm.symbolic import QiskitAngle
 
 Symbols: TypeAlias = Mapping[qc.Parameter, angles.Angle]
 
@@ -24,18 +25,18 @@ WRITTEN = {gate.name: RENAMED.get(gate.name, gate.name) for gate in STANDARD.val
 _PLAIN_ATTRIBUTES = vars(qc.Gate("gate", 1, [])).keys()
 
 
-def angle_text(value: Any, symbols: Symbols) -> str:
+def angle_text(value: QiskitAngle, symbols: Symbols) -> str:
     if type(value) is float:
         return angles.number(value)
     angle = angles.from_qiskit(value, symbols)
     return angles.settled(angle) if isinstance(angle, angles.Angle) else angles.number(angle)
 
 
-def arguments(values: Sequence[Any], symbols: Symbols) -> str:
+def arguments(values: Sequence[QiskitAngle], symbols: Symbols) -> str:
     return f"({', '.join([angle_text(value, symbols) for value in values])})" if values else ""
 
 
-def is_opaque(operation: Any) -> bool:
+def is_opaque(operation: qc.Operation) -> bool:
     """Whether its name and parameters are all that there is to an operation."""
     return (
         isinstance(operation, qc.Instruction)
@@ -48,7 +49,9 @@ class Definitions:
     def __init__(self, write_body: Callable[[qc.QuantumCircuit, Symbols], list[str]]) -> None:
         self.standard: set[str] = set()  # the standard gates that were called
         self._custom: dict[str, tuple[int, str]] = {}
-        self._known: dict[int, tuple[Any, str | None, list[qc.Parameter]]] = {}  # holds each object to pin its id
+        self._known: dict[
+            int, tuple[qc.Operation, str | None, list[qc.Parameter]]
+        ] = {}  # holds each object to pin its id
         self._write_body = write_body
         self._depth = 0
 
@@ -56,7 +59,7 @@ class Definitions:
         standard = [DEFINITIONS[name] for name in sorted(self.standard) if name in DEFINITIONS]
         return standard + [text for _, text in sorted(self._custom.values())]
 
-    def call(self, operation: Any, symbols: Symbols) -> str:
+    def call(self, operation: qc.Operation, symbols: Symbols) -> str:
         """A gate call up to its operands."""
         base, applied = modifiers.split(operation)
         words = ""
@@ -77,7 +80,7 @@ class Definitions:
                 raise InputError("it modifies an operation that is not a gate") from None
             raise
 
-    def _base(self, operation: Any, symbols: Symbols) -> str:
+    def _base(self, operation: qc.Operation, symbols: Symbols) -> str:
         item = qc.CircuitInstruction(operation)
         if item.is_standard_gate():
             self.standard.add(name := WRITTEN[item.name])
@@ -97,7 +100,7 @@ class Definitions:
             raise NotAGateError
         return defined + arguments(parameters, symbols)
 
-    def _define(self, operation: Any, symbols: Symbols) -> tuple[str | None, list[qc.Parameter]]:
+    def _define(self, operation: qc.Operation, symbols: Symbols) -> tuple[str | None, list[qc.Parameter]]:
         """The gate's arguments are the circuit's parameters that its body depends on, in their order."""
         body = body_of(operation)
         if body is None or body.num_clbits or not body.num_qubits:

@@ -5,15 +5,16 @@ other gets a name that no compiler or simulator knows.
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from qiskit.circuit import Gate, Parameter, QuantumCircuit
+from qiskit.circuit import Gate, Operation, Parameter, QuantumCircuit
 
 from provenance.errors import InputError
 from provenance.qasm import angles, limits, primitives
 from provenance.qasm.angles import Angle, Value
 from provenance.qasm.library import DEFINITIONS, PHASE_DISPUTED, STANDARD, STDGATES
 from provenance.qasm.names import unescape
+from provenance.qasm.symbolic import QiskitAngle
 from provenance.qasm.syntax import Annotated, Call, Define
 
 # Names on which Qiskit or Aer would act, although the text says nothing of what the gate does.
@@ -25,7 +26,7 @@ _TAKEN = (
 
 
 class Made(NamedTuple):
-    operation: Any
+    operation: Operation
     size: float  # in standard gates, once expanded
     phase_disputed: bool = False  # so it cannot be controlled
 
@@ -50,11 +51,11 @@ class Gates:
         self._defined: dict[str, _Entry] = {}
         self._seen = {"U"}
         self._made: dict[tuple[str, tuple[Value, ...]], Made] = {}
-        self._evolutions: dict[str, Callable[[Any], Gate]] = {}
-        self._expressions: dict[Value, Any] = {}
+        self._evolutions: dict[str, Callable[[QiskitAngle], Gate]] = {}
+        self._expressions: dict[Value, QiskitAngle] = {}
         self._budget, self._parameter, self._build = budget, parameter, build
 
-    def expression(self, value: Value) -> Any:
+    def expression(self, value: Value) -> QiskitAngle:
         """An angle as Qiskit takes it."""
         if not isinstance(value, Angle):
             return value

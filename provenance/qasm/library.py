@@ -3,9 +3,13 @@
 The definitions are written out here, exact in global phase, so that the text does not follow Qiskit's releases.
 """
 
-from typing import Any
+from collections.abc import Callable
+from functools import cache
 
+from qiskit.circuit import CircuitInstruction, Gate
 from qiskit.circuit.library import get_standard_gate_name_mapping
+
+from provenance.qiskit_private import standard_maker
 
 STDGATES = frozenset(
     "p x y z h s sdg t tdg sx rx ry rz cx cy cz cp crx cry crz ch swap ccx cswap cu id u1 u2 u3 CX phase cphase".split()  # noqa: SIM905
@@ -59,7 +63,12 @@ _ALIASES |= {"c3sqrtx": "c3sx", "rc3x": "rcccx"}  # as OpenQASM 2 has them
 _QISKIT = get_standard_gate_name_mapping()
 
 # A specimen of each standard gate, by every name that a text may call it.
-STANDARD: dict[str, Any] = {name: _QISKIT[_ALIASES.get(name, name)] for name in (*STDGATES, *_BODIES, *_ALIASES)}
+STANDARD: dict[str, Gate] = {name: _QISKIT[_ALIASES.get(name, name)] for name in (*STDGATES, *_BODIES, *_ALIASES)}
+
+
+@cache
+def makers() -> dict[str, tuple[int, int, Callable[..., CircuitInstruction]]]:
+    return {name: standard_maker(specimen) for name, specimen in STANDARD.items()}
 
 
 def signature(angles: int, qubits: int, kind: str = "") -> str:

@@ -41,12 +41,12 @@ def check_expanded(size: float) -> None:
 
 
 class Budget:
-    """Keeps the work of loading in proportion to the text. A step takes about a microsecond."""
+    """Keeps the work on a circuit within a limit. A step takes about a microsecond."""
 
-    def __init__(self, characters: int) -> None:
-        self._limit = 1_000_000 + 16 * characters
-        self._spent = 0
+    def __init__(self, limit: int, what: str = "steps of work") -> None:
+        self._limit, self._what = limit, what
+        self._spent = 0.0
 
-    def spend(self, steps: int) -> None:
+    def spend(self, steps: float) -> None:
         self._spent += steps
-        check(self._spent, self._limit, "steps of work for a text of its size")
+        check(self._spent, self._limit, self._what)

@@ -18,7 +18,9 @@ from provenance.qasm.gates import Gates, Made
 from provenance.qasm.names import ALL_CLBITS, unescape
 from provenance.qasm.parser import Parser, without_comments
 from provenance.qasm.scope import Scope
+from provenance.qasm.tokens import Expression
 from provenance.qasm.wrapping import Wrapping
+from provenance.qiskit_private import open_block
 
 # Qiskit and Python refuse bad values with these; each becomes an InputError that names the line.
 _REFUSALS = (QiskitError, ValueError, TypeError, ArithmeticError)
@@ -35,7 +37,9 @@ def load_qasm(text: str) -> qc.QuantumCircuit:
     loader = None
     try:
         program = parser.program()
-        loader = _Loader(limits.Budget(len(text)), parser.included)
+        loader = _Loader(
+            limits.Budget(1_000_000 + 16 * len(text), "steps of work for a text of its size"), parser.included
+        )
         return loader.load(program, parser.physical)
     except _REFUSALS as error:
         line = 1 + parser.text.count("\n", 0, loader.at if loader else parser.start)
@@ -107,7 +111,7 @@ class _Loader(Builder):
         for name, span in spans.items():
             self.scope.names[name] = qubits[span.start] if self.scope.names.get(name) else qubits[span]
 
-    def _constant(self, kind: str, width: Any, name: str, node: Any) -> Any:
+    def _constant(self, kind: str, width: Expression, name: str, node: Expression) -> Any:
         self.scope.declare(name, value := self.scope.constant(kind, width, node))
         return value
 
@@ -208,7 +212,7 @@ class _Loader(Builder):
             if role == "input":
                 self.circuit.add_input(variable)
             else:
-                self.circuit._current_scope().add_uninitialized_var(variable)
+                open_block(self.circuit).add_uninitialized_var(variable)
 
     @contextlib.contextmanager
     def _inner_names(self, names: dict[str, Any]) -> Iterator[None]:
@@ -228,7 +232,7 @@ class _Loader(Builder):
 
     def _nested(self, body: s.Block, names: dict[str, Any] | None = None) -> None:
         """Run the body of the control-flow operation that Qiskit has open."""
-        scope = self.circuit._current_scope()
+        scope = open_block(self.circuit)
         outer, self._append = self._append, scope.append
         self._depth += 1
         self.size += self.repeats
@@ -276,7 +280,7 @@ class _Loader(Builder):
                 with case(*([self._label(label) for label in labels] or [case.DEFAULT])):
                     self._nested(body)
 
-    def _label(self, node: Any) -> int:
+    def _label(self, node: Expression) -> int:
         return node if isinstance(node, int) else self.scope.integer(node)  # a register can be wider than 62 bits
 
     def _box(self, box: s.Box, notes: list[primitives.Note]) -> None:

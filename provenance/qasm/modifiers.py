@@ -10,6 +10,7 @@ from qiskit.quantum_info import Operator, Statevector
 
 from provenance.errors import InputError
 from provenance.qasm.library import STANDARD
+from provenance.qiskit_private import has_stored_definition
 
 # ("ctrl", states), with a "0" or "1" for each control in the order of the operands; ("inv", None); ("pow", exponent)
 Modifier: TypeAlias = tuple[str, Any]
@@ -90,7 +91,7 @@ def simplified(base: qc.Gate, modifiers: list[Modifier]) -> qc.Gate | None:
     return None
 
 
-def split(operation: Any) -> tuple[Any, list[Modifier]]:
+def split(operation: qc.Operation) -> tuple[qc.Operation, list[Modifier]]:
     """An operation's innermost base and its modifiers, of which there may be none."""
     if isinstance(operation, ModifiedGate):
         return operation.base, operation.modifiers
@@ -104,7 +105,7 @@ def split(operation: Any) -> tuple[Any, list[Modifier]]:
     return base, inner + outer
 
 
-def _modifier(source: Any) -> Modifier:
+def _modifier(source: qc.InverseModifier | qc.PowerModifier | qc.ControlModifier | qc.ControlledGate) -> Modifier:
     if isinstance(source, qc.InverseModifier):
         return "inv", None
     if isinstance(source, qc.PowerModifier):
@@ -119,7 +120,7 @@ def _is_its_base_controlled(gate: qc.ControlledGate) -> bool:
     base, width = gate.base_gate, gate.num_qubits
     if gate.base_class is not qc.ControlledGate or base is None or base.num_qubits + gate.num_ctrl_qubits != width:
         return False
-    if gate._definition is None:
+    if not has_stored_definition(gate):
         return True
     if width > 14 or base.num_qubits > 8:
         return False

@@ -7,18 +7,21 @@ gate that the target provides (`defcal`), with its data as JSON in an annotation
 import enum
 import json
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import msgspec
 import numpy as np
-from qiskit.circuit import Annotation, Gate
+from numpy.typing import ArrayLike, NDArray
+from qiskit.circuit import Annotation, Gate, Operation
 from qiskit.circuit.library import Initialize, PauliEvolutionGate, StatePreparation, UnitaryGate
 from qiskit.quantum_info import SparseObservable, SparsePauliOp
-from qiskit.synthesis import LieTrotter, MatrixExponential, SuzukiTrotter
+from qiskit.synthesis import EvolutionSynthesis, LieTrotter, MatrixExponential, SuzukiTrotter
 
 from provenance.errors import InputError
 from provenance.format import records
 from provenance.qasm import limits
+from provenance.qasm.symbolic import QiskitAngle
+from provenance.qiskit_private import prepared_state
 
 Natural = Annotated[int, msgspec.Meta(ge=0)]
 
@@ -33,7 +36,7 @@ class Unitary(_Data, tag="unitary"):
     def size(self, qubits: int) -> float:
         return 4 * len(self.matrix)
 
-    def build(self, qubits: int) -> Any:
+    def build(self, qubits: int) -> Gate:
         return UnitaryGate(_complex(self.matrix).reshape(2**qubits, 2**qubits))
 
 
@@ -44,7 +47,7 @@ class State(_Data, tag="state"):
     def size(self, qubits: int) -> float:
         return 8 * len(self.state) if isinstance(self.state, list) else 3 * qubits
 
-    def build(self, qubits: int) -> Any:
+    def build(self, qubits: int) -> Operation:
         state = _complex(self.state) if isinstance(self.state, list) else self.state
         if isinstance(state, int) and state >> qubits:
             raise InputError(f"The basis state does not fit {qubits} qubits.")
@@ -79,7 +82,7 @@ class Evolution(_Data, tag="evolution"):
         reordering = 0 if self.formula.preserve_order else len(terms) ** 2 / 8
         return float(stored + reordering + max(gates, 1) * sweeps * self.formula.reps)
 
-    def build(self, qubits: int) -> Callable[[Any], Gate]:
+    def build(self, qubits: int) -> Callable[[QiskitAngle], Gate]:
         """The gate, as a function of its time."""
         if not self.groups or (len(self.groups) > 1 and not self.grouped):
             raise InputError("An evolution needs one operator, or several that are grouped.")
@@ -96,23 +99,23 @@ class Evolution(_Data, tag="evolution"):
 Primitive = Unitary | State | Evolution
 
 
-def _complex(pairs: list[tuple[float, float]]) -> Any:
+def _complex(pairs: list[tuple[float, float]]) -> NDArray[np.complex128]:
     return np.array(pairs, dtype=float).reshape(-1, 2).view(complex).ravel()
 
 
-def _pairs(values: Any) -> list[tuple[float, float]]:
+def _pairs(values: ArrayLike) -> list[tuple[float, float]]:
     return [(value.real + 0.0, value.imag + 0.0) for value in np.asarray(values, dtype=complex).ravel().tolist()]
 
 
-def describe(operation: Any) -> Primitive | None:
+def describe(operation: Operation) -> Primitive | None:
     """The data of an operation that is one of these. A subclass may mean something else, so it is not."""
     kind = type(operation)
     if kind is UnitaryGate:
         return Unitary(_pairs(operation.params[0]))
     if kind in (Initialize, StatePreparation):
-        gate = operation._stateprep if kind is Initialize else operation
-        state = gate._params_arg if gate._from_label or gate._from_int else _pairs(gate.params)
-        return State("initialize" if kind is Initialize else "unprepare" if gate._inverse else "prepare", state)
+        label, inverse = prepared_state(operation)
+        state = _pairs(operation.params) if label is None else label
+        return State("initialize" if kind is Initialize else "unprepare" if inverse else "prepare", state)
     if kind is PauliEvolutionGate:
         grouped = isinstance(operation.operator, list)
         groups = [
@@ -126,12 +129,18 @@ def describe(operation: Any) -> Primitive | None:
     return None
 
 
-def _formula(method: Any) -> Formula | None:
+def _formula(method: EvolutionSynthesis) -> Formula | None:
     if type(method) is MatrixExponential:
         return None
     if type(method) not in (LieTrotter, SuzukiTrotter) or method.atomic_evolution is not None:
         raise InputError(f"its synthesis by {type(method).__name__} is random or runs the caller's code")
-    options = bool(method.insert_barriers), method._cx_structure, bool(method._wrap), bool(method.preserve_order)
+    settings = method.settings
+    options = (
+        bool(method.insert_barriers),
+        settings["cx_structure"],
+        bool(settings["wrap"]),
+        bool(method.preserve_order),
+    )
     return Formula(int(method.order), int(method.reps), *options)
 
 
@@ -156,7 +165,7 @@ class Note(Annotation):  # type: ignore[misc]
         return isinstance(other, Note) and vars(self) == vars(other)
 
 
-def annotation_line(note: Any) -> str:
+def annotation_line(note: Annotation) -> str:
     if isinstance(note, Note):
         return f"@{note.namespace} {note.payload}".rstrip()
     slots = [name for kind in type(note).__mro__ for name in getattr(kind, "__slots__", ()) if name[:2] != "__"]

@@ -8,8 +8,8 @@ import functools
 import math
 import operator
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeAlias
 
 from qiskit import circuit as qc
 from qiskit.circuit.classical import expr
@@ -134,7 +134,7 @@ class _Block:
         wires: Wires = dict(zip((*circuit.qubits, *circuit.clbits), numbers, strict=True))
         known: dict[tuple[qc.Qubit, ...], tuple[list[int], str]] = {}
         called, emit, symbols = self._program.definitions.standard, self._emit, self._symbols
-        for item in circuit._data:
+        for item in circuit.data:
             if (found := known.get(qubits := item.qubits)) is None:
                 used = [wires[qubit] for qubit in qubits]
                 found = known[qubits] = used, self._operands(used)
@@ -156,7 +156,7 @@ class _Block:
     def _operands(self, wires: Iterable[int]) -> str:
         return ", ".join([self._labels[wire] for wire in wires])
 
-    def _operation(self, operation: Any, qubits: list[int], clbits: list[int], wires: Wires) -> None:
+    def _operation(self, operation: qc.Operation, qubits: list[int], clbits: list[int], wires: Wires) -> None:
         kind = getattr(operation, "base_class", type(operation))
         if kind not in (qc.Measure, qc.Reset, qc.Barrier, qc.Delay):
             self._program.flat = False
@@ -176,7 +176,9 @@ class _Block:
                     raise
         return self._instruction(operation, kind, qubits, clbits, wires)
 
-    def _instruction(self, operation: Any, kind: type, qubits: list[int], clbits: list[int], wires: Wires) -> None:
+    def _instruction(
+        self, operation: qc.Operation, kind: type, qubits: list[int], clbits: list[int], wires: Wires
+    ) -> None:
         """An operation that is no gate."""
         used: list[int] = []
         name = functools.partial(self._classical_name, wires, used)
@@ -211,7 +213,9 @@ class _Block:
                 self._operation(qc.library.GlobalPhaseGate(body.global_phase), [], [], wires)
             self._instructions(body, qubits + clbits)
 
-    def _classical_name(self, wires: Wires, used: list[int], thing: Any) -> str:
+    def _classical_name(
+        self, wires: Wires, used: list[int], thing: qc.Clbit | qc.ClassicalRegister | expr.Var | expr.Stretch
+    ) -> str:
         """The name of a bit, register, variable or stretch. Its wires are added to `used`."""
         if isinstance(thing, qc.Clbit | qc.ClassicalRegister):
             bits = [wires[bit] for bit in ([thing] if isinstance(thing, qc.Clbit) else thing)]
@@ -229,7 +233,7 @@ class _Block:
             used.append(variables.setdefault(name, len(self._labels) + len(variables)))
         return name
 
-    def _duration(self, value: Any, unit: str, name: Any) -> str:
+    def _duration(self, value: float | expr.Expr, unit: str, name: Callable[..., str]) -> str:
         if unit == "expr":
             self._program.flat = False
             return classical.write(value, name)
@@ -238,7 +242,9 @@ class _Block:
             return f"float({angle_text(value, self._symbols)}) * {'0.001ns' if unit == 'ps' else f'1{unit}'}"
         return classical.time_text(value if unit == "dt" else float(value), unit)
 
-    def _control_flow(self, operation: Any, wires: list[int], used: list[int], name: Any) -> None:
+    def _control_flow(
+        self, operation: qc.Operation, wires: list[int], used: list[int], name: Callable[..., str]
+    ) -> None:
         jumps, counters, symbols = False, self._counters, self._symbols
 
         def braced(body: qc.QuantumCircuit, box: bool = False) -> str:

@@ -2,16 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from qiskit.circuit import Parameter
 
-from provenance.circuits.gates import FUNCTIONS, fold
 from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
+from provenance.qasm.symbolic import FUNCTIONS, QiskitAngle, fold
 from verifier.equivalence.budget import Budget
 
 Tree: TypeAlias = float | str | tuple[Any, ...]
@@ -24,7 +24,7 @@ EPSILON = 2.0**-52
 MAX_TERMS = 256
 MAX_NODES = 10_000
 RANGES = {"SIN": 1.0, "COS": 1.0, "SIGN": 1.0, "ATAN": 2.0, "ASIN": 2.0, "ACOS": 4.0}
-POLES: dict[str, Any] = {
+POLES: dict[str, Callable[..., Floats]] = {
     "DIV": lambda _, divisor: divisor,
     "POW": lambda base, exponent: np.where(exponent < 0, base, np.inf),
     "LOG": lambda value: value,
@@ -102,8 +102,8 @@ class Variables:
         self._sizes = [radius] * self.count
         self._budget, self._nodes = budget, 0
 
-    def angle(self, expression: Any, indices: Mapping[Any, int]) -> Angle:
-        def leaf(source: Any) -> Angle:
+    def angle(self, expression: QiskitAngle, indices: Mapping[Parameter, int]) -> Angle:
+        def leaf(source: Parameter | complex) -> Angle:
             if isinstance(source, Parameter):
                 if (index := indices.get(source)) is None:
                     raise UndecidedError(f"a gate depends on {source.name}, which is no parameter of its circuit")

@@ -4,11 +4,11 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
+from qiskit.primitives.containers import ObservablesArrayLike
 
 from policies.policy import CIRCUIT_TOLERANCE
 from provenance.errors import InputError, UndecidedError
@@ -44,8 +44,8 @@ def check_equivalence(
     *,
     layout: Layout | None = None,
     values: ArrayLike | None = None,
-    observables: Any = None,
-    candidate_observables: Any = None,
+    observables: ObservablesArrayLike | None = None,
+    candidate_observables: ObservablesArrayLike | None = None,
     tolerance: float = TOLERANCE,
     budget: float = BUDGET,
 ) -> Equivalence:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from provenance.circuits.paulis import PAULIS
 from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
 from verifier.equivalence.budget import Budget
@@ -18,7 +19,6 @@ from verifier.equivalence.result import Gap, Witness
 
 METHOD = "matrix product states"
 WINDOW = 3
-PAULIS = {"X": np.array([[0, 1], [1, 0]]), "Y": np.array([[0, -1j], [1j, 0]]), "Z": np.diag([1, -1])}
 
 Found = tuple[float, float, Witness | None]
 """The most and the least that two states differ by, in the relation's terms, and what shows the least."""

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from qiskit.exceptions import QiskitError
-from qiskit.primitives.containers import ObservablesArray
+from qiskit.primitives.containers import ObservablesArray, ObservablesArrayLike
 
 from provenance.errors import InputError, UndecidedError
 from provenance.text import counted
@@ -15,7 +15,7 @@ from verifier.equivalence.pauli import Word
 Sum: TypeAlias = dict[Word, float]
 
 
-def read_observables(source: Any, width: int, budget: Budget) -> list[Sum]:
+def read_observables(source: ObservablesArrayLike, width: int, budget: Budget) -> list[Sum]:
     """Anything that an estimator takes, flattened."""
     try:
         observables = ObservablesArray.coerce(source).sparse_observables_array().ravel()

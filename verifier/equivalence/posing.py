@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
+from qiskit.primitives.containers import ObservablesArrayLike
 
 from provenance.errors import InputError, UndecidedError
 from provenance.format.arrays import Floats
@@ -37,7 +38,7 @@ def pose(
     relation: str,
     layout: Layout | None,
     values: ArrayLike | None,
-    observables: tuple[Any, Any],
+    observables: tuple[ObservablesArrayLike | None, ObservablesArrayLike | None],
     budget: Budget,
 ) -> Posed:
     reference, candidate = circuits
