@@ -58,6 +58,10 @@ class UndecidedError(QattestError):
     """A method of comparing circuits cannot answer. The message says why, as a clause."""
 
 
+class DependencyError(QattestError):
+    """A private part of a library has changed. The message names the library's version."""
+
+
 class ServiceError(QattestError):
     """A login, log, timestamp authority or key service failed. Trying again later may work."""
 

@@ -37,9 +37,8 @@ def load_qasm(text: str) -> qc.QuantumCircuit:
     loader = None
     try:
         program = parser.program()
-        loader = _Loader(
-            limits.Budget(1_000_000 + 16 * len(text), "steps of work for a text of its size"), parser.included
-        )
+        budget = limits.Budget(1_000_000 + 16 * len(text), "steps of work for a text of its size")
+        loader = _Loader(budget, parser.included)
         return loader.load(program, parser.physical)
     except _REFUSALS as error:
         line = 1 + parser.text.count("\n", 0, loader.at if loader else parser.start)

@@ -1,7 +1,6 @@
 """Results that are said to come from a noiseless simulator, recomputed.
 
-Exact expectation values must agree. Counts and estimates are tested with Chernoff and Hoeffding bounds under a
-union bound, which keeps the level for any number of shots and however a seed has tied the jobs together.
+Exact expectation values must agree. Counts and estimates are tested by `verifier.statistics.known_outcomes`.
 """
 
 import math
@@ -22,6 +21,7 @@ from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.verdict import BlindRegion, Finding, Outcome, covering
 from verifier.decoded.jobs import jobs_of, kernel_jobs
+from verifier.statistics.known_outcomes import allowed_deviations, misfit
 
 if TYPE_CHECKING:
     from provenance.circuits.simulation import Simulable
@@ -32,7 +32,6 @@ OVERHEAD = 2**13
 """What one gate or term costs before it touches an amplitude."""
 EXACT = 1e-7
 """How far an exact expectation value may be off, for each unit of the observable's coefficients."""
-FLOOR = 1e-14
 
 
 class Item(NamedTuple):
@@ -102,21 +101,15 @@ def simulation(case: Case) -> Iterator[Outcome]:
 
 
 def _counts(circuit: "Simulable", group: list[Item], level: float) -> Iterator[Outcome]:
-    """Each outcome, each bit, and the likelier half of the outcomes, against its probability."""
     width = len(circuit.bits)
     owners = [item for item in group for _ in item.rows]
     outcomes = [row for item in group for row in _outcomes(circuit, item)]
-    limit = math.log(2 * len(owners) * (2**width + width + 2) / level)
     for rows, states in circuit.states(np.concatenate([item.rows for item in group])):
         # One more column is for shots with a 1 in a bit that nothing measured.
         seen = np.array([np.bincount(row, minlength=2**width + 1) for row in outcomes[rows]])
         expected = np.pad(circuit.probabilities(states), ((0, 0), (0, 1)))
-        heavy = expected > np.median(expected[:, :-1], axis=1, keepdims=True) * (1 + 1e-9)
-        shots = seen.sum(axis=1, keepdims=True)
-        observed, wanted = (_events(table, heavy, width) for table in (seen / shots, expected))
-        surprise = (shots * _divergence(observed, wanted)).max(axis=1)
-        if not (surprise <= limit).all():
-            where = owners[rows][int(np.argmax(surprise))]
+        if (row := misfit(seen, expected, level / len(owners))) is not None:
+            where = owners[rows][row]
             yield Finding(
                 "execution", "simulation", "hold", f"The counts of {where} do not fit its circuit and values."
             )
@@ -137,17 +130,6 @@ def _outcomes(circuit: "Simulable", item: Item) -> NDArray[np.int64]:
     return np.where(stray, 1 << width, numbers)
 
 
-def _events(table: Floats, heavy: NDArray[np.bool_], width: int) -> Floats:
-    bits = [table[:, :-1].reshape(len(table), -1, 2, 1 << bit)[:, :, 1].sum(axis=(1, 2)) for bit in range(width)]
-    return np.column_stack([table, (table * heavy).sum(axis=1), *bits])
-
-
-def _divergence(observed: Floats, wanted: Floats) -> Floats:
-    q, p = (np.clip(each, FLOOR, 1 - FLOOR) for each in (observed, wanted))
-    divergence: Floats = q * np.log(q / p) + (1 - q) * np.log((1 - q) / (1 - p))
-    return divergence
-
-
 def _estimates(
     circuit: "Simulable", observables: Observables, group: list[Item], defaults: list[float], level: float
 ) -> Iterator[Outcome]:
@@ -159,7 +141,7 @@ def _estimates(
     columns = np.arange(len(observables.terms)).reshape(observables.shape)
     norms = np.array([max(1, sum(abs(term[2]) for term in terms)) for terms in observables.terms])[columns]
     count = sum(item.job.results[item.pub]["evs"].size for item in group)
-    deviations = math.sqrt(2 * math.log(2 * max(count, 1) / level))
+    deviations = allowed_deviations(count, level)
     first, loosest = 0, 0.0
     for item, default in zip(group, defaults, strict=True):
         pub, last = item.job.record.request.pubs[item.pub], first + len(item.rows)
