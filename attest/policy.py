@@ -12,7 +12,7 @@ from policies.principals import Principal, load_principal, load_root
 from policies.regimes import regime_name
 from policies.responses import response_name
 from provenance.files import MAX_FILE_BYTES, StrPath, read_file, write_file
-from provenance.format.records import FORMAT, encode
+from provenance.format.records import encode
 from provenance.labels.records import make_view
 from provenance.settings import read_settings
 from verifier.labels.versions import open_commitment, read_given
@@ -40,7 +40,6 @@ def read_policy(path: StrPath) -> Policy:
         circuits.append(feature_map)
     custodian = _principals(file.roles.custodian, folder)
     return Policy(
-        format=FORMAT,
         expires=file.expires,
         operator=_principals(file.roles.operator, folder),
         custodian=custodian,

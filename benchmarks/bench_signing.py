@@ -26,7 +26,6 @@ from attest.signing import new_key
 from benchmarks.harness import Row, best_time, process, speedup
 from policies.policy import Policy
 from policies.principals import load_principal
-from provenance.format.records import FORMAT
 
 FILE_BYTES = 4096
 TARGET = 2
@@ -42,7 +41,7 @@ class Chains:
         for name in self.files:
             (folder / name).write_bytes(os.urandom(FILE_BYTES))
         operator = load_principal(self.public)
-        policy = Policy(format=FORMAT, expires=datetime.date(2099, 1, 1), operator=[operator])
+        policy = Policy(expires=datetime.date(2099, 1, 1), operator=[operator])
         attest.sign_policy(policy, owner, folder / "ours.layout")
 
         layout = Layout(keys={operator.keyid: operator.in_toto()})

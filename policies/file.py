@@ -6,6 +6,7 @@ from typing import TypeAlias
 from policies.policy import CLAIMS, ClaimName, Time, Tolerance, Tolerances
 from policies.regimes import regime_name
 from provenance.errors import InputError
+from provenance.format.kinds import NEWER, kind_named
 from provenance.format.records import Record
 from provenance.format.stages import STAGE_NAME
 from provenance.metrics import DEFAULT_METRIC
@@ -73,8 +74,12 @@ class PolicyFile(Record, frozen=True, kw_only=True):
             if not signers:
                 raise ValueError(f"{name} names nobody")
         for name in self.stages:
-            if not STAGE_NAME.fullmatch(name) or "-" in name:
-                raise ValueError(f"stages.{name}: a stage's name has lower-case letters, digits and _ only")
+            if not STAGE_NAME.fullmatch(name) or "-" in name or kind_named(name) is NEWER:
+                raise ValueError(
+                    f"stages.{name}: a stage's name has lower-case letters, digits and _ only, and no _ first"
+                )
+            if older := kind_named(name).listed_as:
+                raise ValueError(f"stages.{name}: list these stages as {older}")
         if self.time.labels_first and not (self.evaluation and self.roles.custodian):
             raise ValueError("time.labels_first needs [evaluation] and roles.custodian, who commits to the labels")
         if "reference" in self.stages:

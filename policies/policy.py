@@ -11,8 +11,8 @@ from policies.principals import Principal, party
 from policies.regimes import RegimeName
 from policies.responses import ResponseName
 from provenance.errors import InputError
-from provenance.format.records import Digest, Record
-from provenance.format.stages import base_name
+from provenance.format.kinds import kind_named, listed_name
+from provenance.format.records import Digest, Record, Versioned
 from provenance.labels.records import View, make_view
 from provenance.metrics import DEFAULT_METRIC
 from provenance.pipeline.records import Declaration, EncodedBatch, Fitted, Input
@@ -93,8 +93,9 @@ class Retired(Record, frozen=True):
     after: datetime.date
 
 
-class Policy(Record, frozen=True, kw_only=True):
-    format: int
+class Policy(Versioned, frozen=True, kw_only=True):
+    format: Literal[1, 2] = 2
+    """From 2, a run must keep the `order`."""
     expires: datetime.date
     operator: list[Principal]
     custodian: list[Principal] = []
@@ -102,8 +103,6 @@ class Policy(Record, frozen=True, kw_only=True):
     """Stages that the run must have, each with those who alone may sign it."""
     order: list[str] = []
     """The names in `stages`, as the owner listed them. Signing sets it."""
-    ordered: bool = False
-    """Whether a run must keep that order. Signing sets it, and 0.1.0 did not."""
     self_attested: bool = False
     circuits: list[str] = []
     """The approved circuits, as canonical QASM3. With none, any circuit may run. A pipeline's map is the last."""
@@ -168,9 +167,9 @@ class Policy(Record, frozen=True, kw_only=True):
         return f"the {what} is signed by {signer}, which also signed the run that it checks"
 
     def signers(self, stage: str) -> list[Principal]:
-        if stage == "reference":
+        if kind_named(stage).role == "custodian":
             return self.custodian
-        return self.stages.get(base_name(stage), self.operator)
+        return self.stages.get(listed_name(stage), self.operator)
 
 
 def circuit_tolerance(policy: Policy | None) -> float:

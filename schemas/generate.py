@@ -6,14 +6,13 @@ from typing import Any
 
 import msgspec
 
-import verifier.contracts  # noqa: F401  (imports every kind of stage record)
 from attest.pipeline.settings import Settings
 from policies.file import PolicyFile
 from policies.layout import Layout
 from policies.policy import Policy
 from provenance.format.anchors import Proof
 from provenance.format.envelope import STATEMENT_TYPE, Statement
-from provenance.format.records import FORMAT, StageRecord, kind_of
+from provenance.format.kinds import KINDS
 from provenance.format.stages import LINK_PREDICATE, Link, LinkPredicate
 from provenance.kernels.records import SHOT_NULL, ShotNull
 from provenance.labels.records import COMMITMENT_PREDICATE, REFERENCE_PREDICATE, Commitment, Disclosure, Reference
@@ -41,18 +40,20 @@ STATEMENTS = {
 }
 
 
+def _anything(_: type) -> dict[str, object]:
+    return {"description": "Any JSON value."}
+
+
 def schemas() -> dict[str, str]:
     """The text of each schema, by file name."""
-    own = (record for record in StageRecord.__subclasses__() if record.__module__.startswith("provenance."))
-    records: dict[str, Any] = {**FILES, **{f"stage-{kind_of(record)}": record for record in own}}
-    made = {name: msgspec.json.schema(record) for name, record in records.items()}
+    records: dict[str, Any] = {**FILES, **{f"stage-{name}": kind.record_type for name, kind in KINDS.items()}}
+    made = {name: msgspec.json.schema(record, schema_hook=_anything) for name, record in records.items()}
     for name, (predicate_type, predicate) in STATEMENTS.items():
         types = {"_type": {"const": STATEMENT_TYPE}, "predicateType": {"const": predicate_type}}
         made[f"statement-{name}"] = {**msgspec.json.schema(Statement[predicate]), "properties": types}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {
-        f"{name}.json": json.dumps({**dialect, "$id": f"urn:qattest:schema:{name}:v{FORMAT}", **schema}, indent=2)
-        + "\n"
+        f"{name}.json": json.dumps({**dialect, "$id": f"urn:qattest:schema:{name}:v1", **schema}, indent=2) + "\n"
         for name, schema in made.items()
     }
 

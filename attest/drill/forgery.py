@@ -13,6 +13,7 @@ from provenance.files import StrPath, refuse_existing
 from provenance.format import stages as run_format
 from provenance.format.arrays import Array, dump_array, load_array
 from provenance.format.envelope import Envelope
+from provenance.format.kinds import kind_named, listed_name
 from provenance.format.records import decode, sha256
 from provenance.format.stages import SHARED_PATH, Link
 from verifier.reading.runs import read_run
@@ -52,7 +53,7 @@ class Forgery:
         envelopes = (decode(data, Envelope, path) for path, data in files.items() if path.startswith("links/"))
         links = sorted((decode(e.payload, Link, "A link") for e in envelopes), key=lambda x: x.environment.index)
         self.run_id = links[0].environment.run
-        kept = (link for link in links if link.environment.kind not in ("seal", "reference", "anchor"))
+        kept = (link for link in links if link.name != "seal" and not kind_named(link.name).late)
         self.stages = {link.name: _draft(link, files) for link in kept}
 
     def __getitem__(self, stage: str) -> Draft:
@@ -71,7 +72,7 @@ class Forgery:
         for name, draft in self.stages.items():
             contents = {run_format.file_path(name, file): data for file, data in draft.files.items()}
             contents[run_format.record_path(name)] = json.dumps(draft.record, separators=(",", ":")).encode()
-            signer = load_signer(stage_keys.get(run_format.base_name(name), operator))
+            signer = load_signer(stage_keys.get(listed_name(name), operator))
             uses = [used for used in draft.uses if used in chain]
             chain.append(name, draft.kind, signer, contents, draft.shared, uses, durable=False)
         if seal:

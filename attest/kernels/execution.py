@@ -14,7 +14,8 @@ from attest.kernels.circuit import Compiled, attest_circuit
 from attest.kernels.devices import resolve
 from provenance.errors import InputError, LimitError
 from provenance.format.arrays import Floats, dump_array
-from provenance.format.stages import base_name, fits_kind
+from provenance.format.kinds import fits_kind
+from provenance.format.stages import base_name
 from provenance.kernels.blocks import Rows, assemble, pair_values, post_process
 from provenance.kernels.fidelity import feature_rows, fidelity_kernel, require_size
 from provenance.kernels.records import IDEAL, Execution, Repair, device_name

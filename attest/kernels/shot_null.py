@@ -16,7 +16,6 @@ from provenance.errors import InputError, LimitError
 from provenance.files import MAX_FILE_BYTES, StrPath, is_taken, refuse_existing, write_file
 from provenance.format.arrays import dump_array
 from provenance.format.envelope import statement
-from provenance.format.records import FORMAT
 from provenance.kernels.records import IDEAL, SHOT_NULL, Execution, Repeats, ShotNull, device_name
 from verifier.api import examine
 from verifier.decoded.kernels import Executed, read_execution, zero_counts
@@ -65,7 +64,7 @@ def calibrate_shots(
 
     folder = Path(f"{os.fspath(out)}.run")
     with Run.resume(folder, reference) if is_taken(folder) else Run(folder, reference) as jobs:
-        null = ShotNull(FORMAT, [_repeat(jobs, executed, repeats, backend, seed) for executed in untested.values()])
+        null = ShotNull(1, [_repeat(jobs, executed, repeats, backend, seed) for executed in untested.values()])
         subjects = {f"{estimate.circuit}.qasm": estimate.circuit for estimate in untested}
         write_file(out, reference.bundle(statement(subjects, SHOT_NULL, null)), limit=MAX_FILE_BYTES)
     return null

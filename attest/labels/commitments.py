@@ -104,7 +104,7 @@ def _sign(
     opening = dump_opening(items, secrets)
     time = now("seconds")
     record = Commitment(
-        1,
+        items.spelling,
         public_key(secrets[0]),
         root,
         len(items),
@@ -114,7 +114,6 @@ def _sign(
         time,
         earlier,
         amendment,
-        items.spelling,
     )
     said = statement({"opening": record.opening}, COMMITMENT_PREDICATE, record)
     bundle = signer.bundle(said)

@@ -216,7 +216,7 @@ def _published(record: Reference, joined: Joined, publish_matrix: bool) -> Refer
 
 def _measure(joined: Joined, signed: SignedCommitment, run: str | None) -> Reference:
     return Reference(
-        version=2,
+        format=2,
         commitment=signed.digest,
         run=run,
         predictions=predictions_digest(joined.predictions, joined.view),

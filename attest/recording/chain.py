@@ -16,8 +16,9 @@ from provenance.clock import now
 from provenance.errors import InputError, ServiceError
 from provenance.format import stages as run_format
 from provenance.format.envelope import Digests
-from provenance.format.grants import Role, role_of
-from provenance.format.records import FORMAT, Record, StageRecord, decode, encode, kind_of, sha256
+from provenance.format.grants import Role
+from provenance.format.kinds import fits_kind, kind_named, role_of
+from provenance.format.records import Record, StageRecord, decode, encode, kind_of, sha256
 from provenance.format.stages import DRAFT, Link, Position, Seal
 from verifier.core.evidence import Evidence
 from verifier.reading.runs import read_run
@@ -171,7 +172,7 @@ class Chain:
                     materials[path] = Digests(digest)
                 else:
                     products[path], contents[path] = Digests(digest), data
-            position = Position(FORMAT, self.run_id, *self._next, kind, now())
+            position = Position(1, self.run_id, *self._next, kind, now())
             link = Link("link", name, materials, products, position, (), Record())
             payload = encode(link)
             twin_path, twin = run_format.attestation_path(name), key.bundle(run_format.link_statement(link))
@@ -197,11 +198,11 @@ class Chain:
     def _check(self, name: str, kind: str, products: Mapping[str, Digests]) -> None:
         if name in self:
             raise InputError(f"The run already has a stage {name}.")
-        if "seal" in self and not run_format.may_follow_seal(kind):
+        if "seal" in self and not kind_named(kind).late:
             raise InputError(f"The run in {self.path} is sealed, so stage {name} cannot be added. Start a new run.")
-        if not run_format.fits_kind(name, kind):
+        if not fits_kind(name, kind):
             raise InputError(
-                f"{name!r} cannot name this stage: use lower-case letters, digits and _, and no built-in name."
+                f"{name!r} cannot name this stage: start with a letter, use a-z, 0-9 and _, and no built-in name."
             )
         for path, digests in products.items():
             if not run_format.may_produce(name, path, digests.sha256):

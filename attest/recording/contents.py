@@ -6,7 +6,8 @@ from contextlib import suppress
 from provenance.errors import InputError
 from provenance.files import DRAFT_PREFIX
 from provenance.format.envelope import Envelope
-from provenance.format.grants import bundle_path, grant_path, role_of
+from provenance.format.grants import bundle_path, grant_path
+from provenance.format.kinds import role_of
 from provenance.format.records import decode
 from provenance.format.stages import DRAFT, GIT_ATTRIBUTES, Link, attestation_path, is_git_attributes, record_path
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from provenance.errors import InputError
 from provenance.files import StrPath, each_path, file_digest, read_file
+from provenance.format.kinds import KINDS
 from provenance.format.stages import Step, base_name
 from provenance.labels.records import SECRETS_KEY
-from verifier.contracts import KINDS
 from verifier.reading.runs import MAX_RUN_BYTES
 
 PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----(?:\s|\\[rn]){1,80}(?:Proc-Type|[A-Za-z0-9+/]{32})")

@@ -15,7 +15,7 @@ from policies.principals import MAX_KEY_BYTES, not_sigstore
 from provenance.errors import InputError, QattestError, ServiceError
 from provenance.files import StrPath, read_file
 from provenance.format.anchors import Proof
-from provenance.format.records import FORMAT, sha256
+from provenance.format.records import sha256
 from verifier.sigstore import private
 from verifier.sigstore.times import existed_by
 
@@ -65,7 +65,7 @@ class Instance:
                     timestamps.append(authority.request_timestamp(subject).as_bytes())
             except ServiceError as error:  # the log or another authority may still give a time
                 failure = error
-        proof = Proof(FORMAT, sha256(subject), timestamps, entry)
+        proof = Proof(1, sha256(subject), timestamps, entry)
         with calling("Checking the anchor"):
             try:
                 time = existed_by(subject, proof, [self.root], "the digest")

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from provenance.files import StrPath
-from provenance.format.records import Digest, Record, StageRecord
+from provenance.format.records import Digest, StageRecord, Versioned
 
 LISTING = "files.sha256"
 """An anchor stage's file: what was anchored, in the format of `sha256sum`."""
@@ -16,10 +16,10 @@ SIGNED = "signed.json"
 """A premise's file: a copy of the commitment or policy that was anchored."""
 
 
-class Proof(Record, frozen=True):
+class Proof(Versioned, frozen=True):
     """What a log and timestamp authorities answered when they were shown `digest`."""
 
-    format: int
+    format: Literal[1]
     digest: Digest
     timestamps: Annotated[list[bytes], Meta(max_length=32)]
     """RFC 3161 replies. They are over the digest itself: one over a signature would not bind the file,

@@ -7,17 +7,11 @@ tools read as it is.
 
 from typing import Literal, TypeAlias
 
-from provenance.format.records import FORMAT
-
 Role: TypeAlias = Literal["operator", "custodian"]
 
 
-def role_of(stage: str) -> Role:
-    return "custodian" if stage == "reference" else "operator"
-
-
 def grant_text(run_id: str, role: Role, public_key: bytes) -> bytes:
-    return f"qattest grant, format {FORMAT}: this key signs as the {role} of run {run_id}\n".encode() + public_key
+    return f"qattest grant, format 1: this key signs as the {role} of run {run_id}\n".encode() + public_key
 
 
 def grant_path(role: Role, keyid: str) -> str:

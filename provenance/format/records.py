@@ -2,15 +2,14 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
-from typing import Annotated, Any, TypeVar
+from contextlib import suppress
+from typing import Annotated, Any, TypeVar, get_args
 
 import msgspec
 
-from provenance.errors import InputError
-
-FORMAT = 1
-"""The version of every stored format: runs, policies, commitments, openings and references."""
+from provenance.errors import InputError, LimitError
 
 Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}$", max_length=64)]
 
@@ -21,7 +20,15 @@ class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Plain data with a fixed shape. Unknown fields, wrong types and NaN do not decode."""
 
 
-class StageRecord(Record, frozen=True, tag_field="kind"):
+class Versioned(Record, frozen=True):
+    """A stored record that later releases may extend. It lists the versions that it reads as `format: Literal[1, 2]`,
+    or has no such field while there is only version 1. One that is newer raises LimitError, and so holds.
+
+    A new field needs only a default that means what its absence did. A new meaning needs a new version.
+    """
+
+
+class StageRecord(Versioned, frozen=True, tag_field="kind"):
     """What one stage of a run says. Each subclass names its kind with `tag=`."""
 
 
@@ -57,8 +64,28 @@ def decode(data: bytes, record_type: type[T], what: str) -> T:
         if encode(record) != data:  # what `encode` wrote has each key once, so most files need no second parse
             require_distinct_keys(data, what)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError) as error:
+        if isinstance(record_type, type) and issubclass(record_type, Versioned):
+            _refuse_newer(data, record_type, error, what)
         raise InputError(f"{what} is malformed: {error}") from None
     return record
+
+
+def _refuse_newer(data: bytes, record_type: type[Versioned], error: Exception, what: str) -> None:
+    known = [get_args(field.type) for field in msgspec.structs.fields(record_type) if field.name == "format"]
+    newest, found = max(known[0] if known else [1]), str(error)[:200] if _UNKNOWN.match(str(error)) else None
+    with suppress(msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
+        if (version := msgspec.json.decode(data, type=_Stamp).format) > newest:
+            found = f"it has format {version}, and the newest known is {newest}"
+    if found:
+        raise LimitError(f"{what} is newer than this qattest ({found}). Upgrade qattest to read it.") from None
+
+
+class _Stamp(msgspec.Struct):
+    format: int = 1
+
+
+_UNKNOWN = re.compile(r"Object contains unknown field|Invalid enum value(?!.*`\$\._type`$)")
+"""A field or a choice that was added since. Another `_type` is another sort of file, such as a layout for a link."""
 
 
 def require_distinct_keys(data: bytes, what: str) -> None:

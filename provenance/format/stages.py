@@ -8,11 +8,11 @@ from typing import Literal
 from msgspec import field
 
 from provenance.format.envelope import Digests, Statement, Subject, statement
-from provenance.format.records import Digest, Record, StageRecord
+from provenance.format.records import Digest, Record, StageRecord, Versioned
 
 LINK_PREDICATE = "https://in-toto.io/attestation/link/v0.3"
 
-STAGE_NAME = re.compile(r"[a-z][a-z0-9_]{0,47}(-[0-9]{6,9})?")
+STAGE_NAME = re.compile(r"_?[a-z][a-z0-9_]{0,47}(-[0-9]{6,9})?")
 FILE_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,127}")
 SHARED_PATH = re.compile(r"artifacts/shared/([0-9a-f]{64})\.[a-z0-9]{1,8}")
 
@@ -21,9 +21,6 @@ GIT_ATTRIBUTES, AS_IT_IS = ".gitattributes", b"* -text\n"
 
 DRAFT = ".draft"
 """A link is written first under this suffix, and loses it once all its files are there."""
-
-SINGLE = frozenset({"start", "input", "model", "predictions", "evaluation", "seal", "reference"})
-"""Kinds of stage that a run has once at most. Others may repeat, as `job-000001`, `job-000002`."""
 
 
 def is_git_attributes(path: str, data: bytes) -> bool:
@@ -57,20 +54,6 @@ def base_name(stage: str) -> str:
     return stage.partition("-")[0]
 
 
-def fits_kind(stage: str, kind: str) -> bool:
-    """A stage is named for its kind, except a user's own step, which takes no built-in name."""
-    if not STAGE_NAME.fullmatch(stage):
-        return False
-    if kind == "step":
-        return base_name(stage) not in {*SINGLE, "shared"}
-    return stage == kind or (base_name(stage) == kind and kind not in SINGLE)
-
-
-def may_follow_seal(kind: str) -> bool:
-    """Each such stage hangs from the seal itself, so that none depends on another's being read."""
-    return kind in ("reference", "anchor")
-
-
 def may_produce(stage: str, path: str, digest: str) -> bool:
     """A stage writes its record, files in its own folder, and shared files named by their digest."""
     if shared := SHARED_PATH.fullmatch(path):
@@ -96,7 +79,7 @@ def namesakes(paths: Iterable[str]) -> tuple[str, str] | None:
 class Position(Record, frozen=True):
     """Binds a link to one place in one run."""
 
-    format: int
+    format: Literal[1]
     run: Digest
     index: int
     previous: Digest | None
@@ -105,7 +88,7 @@ class Position(Record, frozen=True):
     """By the signer's own clock: shown, never relied on."""
 
 
-class Link(Record, frozen=True):
+class Link(Versioned, frozen=True):
     """A classic in-toto link. A layout does not decode as one, so no sublayout gets in."""
 
     type: Literal["link"] = field(name="_type")
@@ -117,7 +100,7 @@ class Link(Record, frozen=True):
     byproducts: Record
 
 
-class LinkPredicate(Record, frozen=True):
+class LinkPredicate(Versioned, frozen=True):
     name: str
     materials: list[Subject]
     environment: Position

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from provenance.errors import InputError
 from provenance.format.qubit_layout import Layout
-from provenance.format.records import Digest, Record, StageRecord, encode, sha256
+from provenance.format.records import Digest, Record, StageRecord, Versioned, encode, sha256
 
 Size = Annotated[int, Meta(ge=0, lt=2**40)]
 Shape = Annotated[tuple[Size, ...], Meta(max_length=30)]
@@ -49,7 +49,7 @@ class Backend(Record, frozen=True):
     """A shared JSON file: the device's properties as they were known at submission."""
 
 
-class Observables(Record, frozen=True):
+class Observables(Versioned, frozen=True):
     """An array of observables. Each is a list of terms: letters, the qubits they act on, a coefficient."""
 
     shape: Shape

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 from msgspec import Meta
 
 from provenance.format.qubit_layout import Layout
-from provenance.format.records import Digest, Record, StageRecord
+from provenance.format.records import Digest, Record, StageRecord, Versioned
 
 if TYPE_CHECKING:
     from provenance.jobs.records import Backend
@@ -74,8 +74,8 @@ class Repeats(Record, frozen=True):
     """A .npy file of all-zero counts, with one row for each repeat and one column for each pair."""
 
 
-class ShotNull(Record, frozen=True):
+class ShotNull(Versioned, frozen=True):
     """Honest repeats of a run's estimates: the null of Proposition 7(iii) on a noisy device."""
 
-    format: int
+    format: Literal[1]
     repeats: list[Repeats]

@@ -4,16 +4,16 @@ import hashlib
 from collections.abc import Sequence
 from typing import Annotated, Literal, TypeAlias
 
-from msgspec import Meta
+from msgspec import Meta, Raw
 from msgspec.structs import replace
 
 from provenance.errors import InputError
 from provenance.format.envelope import Envelope, Statement
-from provenance.format.records import Digest, Record, StageRecord, decode, encode, sha256
+from provenance.format.records import Digest, Record, StageRecord, Versioned, decode, encode, sha256
 from provenance.labels.predictions import Predictions
 from provenance.metrics import DEFAULT_METRIC, METRICS, Confusion, Metric, check_metric
 from provenance.tables.cells import canonical_label
-from provenance.tables.reading import Source, Spelling, reading
+from provenance.tables.reading import Source, reading
 
 COMMITMENT_PREDICATE = "urn:qattest:commitment:v1"
 REFERENCE_PREDICATE = "urn:qattest:reference:v1"
@@ -51,10 +51,11 @@ class Unnamed(str):
 ID, LABEL = Unnamed("id"), Unnamed("label")
 
 
-class Commitment(Record, frozen=True):
+class Commitment(Versioned, frozen=True):
     """One version of a store. It is named by the digest of the Statement that holds it."""
 
-    format: Literal[1]
+    format: Literal[1, 2]
+    """They differ in how values became text: see `Spelling`. Every version of a store keeps that of the first."""
     store: Digest
     """An X25519 public key, the same in every version. It names the store, and operators salt their roots to it."""
     root: Digest
@@ -67,8 +68,6 @@ class Commitment(Record, frozen=True):
     """By the custodian's own clock: shown, never relied on."""
     earlier: list[Version]
     amendment: Amendment | None
-    spelling: Spelling = 1
-    """How values became text. Every version of a store keeps that of the first."""
 
     @property
     def version(self) -> int:
@@ -80,7 +79,7 @@ class Commitment(Record, frozen=True):
 
     def spelt(self, source: Source) -> Source:
         """A table whose values are to be spelt as the committed ones were."""
-        return reading(source, spelling=self.spelling)
+        return reading(source, spelling=self.format)
 
 
 def peek_commitment(bundle: bytes, what: str) -> tuple[Commitment, str]:
@@ -89,7 +88,7 @@ def peek_commitment(bundle: bytes, what: str) -> tuple[Commitment, str]:
     if envelope is None:
         raise InputError(f"{what} is not a commitment. Give the .commitment.json of `qattest labels commit`.")
     payload = decode(encode(envelope), Envelope, what).payload
-    return decode(payload, Statement[Commitment], what).predicate, sha256(payload)
+    return decode(bytes(decode(payload, Statement[Raw], what).predicate), Commitment, what), sha256(payload)
 
 
 class View(Record, frozen=True):
@@ -182,7 +181,7 @@ class Reference(StageRecord, frozen=True, tag="reference"):
     same_ranking: bool | None
     same_items: bool | None
     """Whether the operator's root is that of the true labels. The true root would let the operator test guesses."""
-    version: Literal[1, 2] = 1
+    format: Literal[1, 2] = 1
     """Version 1 has none of the fields below, and holds M0 at every level above the conclusion."""
     positive: str | None = None
     """The positive class, where the result depends on one."""
@@ -213,7 +212,7 @@ class Proof(Record, frozen=True):
     path: list[bytes]
 
 
-class Disclosure(Record, frozen=True):
+class Disclosure(Versioned, frozen=True):
     """Chosen items of a commitment, each with its inclusion proof."""
 
     format: Literal[1]

@@ -32,11 +32,10 @@ def make_policy(keys, tmp_path_factory):
     from attest.policy import sign_policy
     from policies.policy import Policy
     from policies.principals import load_principal
-    from provenance.format.records import FORMAT
 
     def make(**fields):
         roles = {role: [load_principal(keys / f"{role}.pub")] for role in ("operator", "custodian")}
-        policy = Policy(**{"format": FORMAT, "expires": datetime.date(2099, 1, 1), **roles, **fields})
+        policy = Policy(**{"expires": datetime.date(2099, 1, 1), **roles, **fields})
         layout = tmp_path_factory.mktemp("policy") / "policy.layout"
         sign_policy(policy, keys / "owner.key", layout)
         return {"policy": layout, "trust": keys / "owner.pub"}

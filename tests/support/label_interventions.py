@@ -13,7 +13,6 @@ from attest import Run, labels
 from attest.policy import sign_policy
 from attest.signing import load_signer, new_key
 from policies.policy import CLAIMS, Evaluation, Policy
-from provenance.format.records import FORMAT
 
 
 def intervene(true, seed):
@@ -47,7 +46,7 @@ def _tally(folder, seeds):
     custodian, operator = (load_signer(keys[role][0]) for role in ("custodian", "operator"))
     roles = {"operator": [operator.principal], "custodian": [custodian.principal]}
     rules = {"policy": folder / "policy.layout", "trust": keys["owner"][1]}
-    policy = Policy(format=FORMAT, expires=datetime.date(2099, 1, 1), evaluation=Evaluation(), **roles)
+    policy = Policy(expires=datetime.date(2099, 1, 1), evaluation=Evaluation(), **roles)
     sign_policy(policy, keys["owner"][0], rules["policy"])
 
     rng, ids = random.Random(0), range(128)

@@ -5,7 +5,7 @@ import pytest
 
 from attest.demo import Demo
 from attest.signing import load_signer
-from provenance.format.records import encode
+from provenance.format.records import decode, encode
 from provenance.format.stages import Link, link_statement
 from verifier.core.signatures import open_envelope
 
@@ -31,5 +31,6 @@ def resign_link(demo, stage, change):
     link = json.loads(encode(open_envelope(path.read_bytes(), [signer.principal], Link, stage).content))
     change(link)
     path.write_bytes(signer.envelope(encode(link)))
-    changed = open_envelope(path.read_bytes(), [signer.principal], Link, stage).content
+    known = link | {"environment": link["environment"] | {"format": 1}}
+    changed = decode(encode(known), Link, stage)
     (demo.run / f"attestations/{stage}.sigstore.json").write_bytes(signer.bundle(link_statement(changed)))

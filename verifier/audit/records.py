@@ -10,7 +10,7 @@ from msgspec import Meta
 from policies.principals import Principal
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
-from provenance.format.records import FORMAT, Digest, Record
+from provenance.format.records import Digest, Record, Versioned
 from verifier.audit.batch import Batch
 from verifier.audit.forest import Tree
 from verifier.core.signatures import Signed, open_statement
@@ -53,8 +53,8 @@ class Rows(Record, frozen=True):
         return Batch(np.array(self.features), *(None if column is None else np.array(column) for column in others))
 
 
-class Calibration(Record, frozen=True, kw_only=True):
-    format: int = FORMAT
+class Calibration(Versioned, frozen=True, kw_only=True):
+    format: Literal[1] = 1
     binding: Binding
     level: Annotated[float, Meta(gt=0, lt=1)]
     draws: int
@@ -71,8 +71,6 @@ class Calibration(Record, frozen=True, kw_only=True):
     """Each draw's readings, in the other designs."""
 
     def __post_init__(self) -> None:
-        if self.format != FORMAT:
-            raise ValueError(f"it has format {self.format}; upgrade qattest to read it")
         require_draws(self.draws, self.level, len(self.sensors))
         widths = [len(self.sensors)] * self.draws
         if not (self.pool if self.design == "pooled" else list(map(len, self.clean)) == widths):

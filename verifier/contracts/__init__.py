@@ -1,29 +1,41 @@
 """Every check, in the order of the chain.
 
-A contract module has `CHECKS`, pairs of a contract and a function from a case to outcomes, and `KINDS`,
-the kinds of stage that those checks examine. A stage of any other kind holds the run.
+A contract module has `CHECKS`, pairs of a contract and a function from a case to outcomes. Each kind of
+stage names the module that examines it, in `provenance.format.kinds`. A stage of any other kind holds the run.
 """
 
 from collections.abc import Iterator
 from functools import partial
+from importlib import import_module
 
+from provenance.format.kinds import KINDS
 from provenance.format.stages import base_name
-from verifier.contracts import audit, evaluation, inputs, jobs, kernel, model, provider, roles, sequence
-from verifier.contracts import timestamps as order
 from verifier.core.case import Case, guarded
 from verifier.core.verdict import Finding, Outcome
 
-MODULES = (roles, sequence, jobs, provider, inputs, kernel, model, order, evaluation, audit)
-
-KINDS = frozenset(kind for module in MODULES for kind in module.KINDS)
+_NAMES = dict.fromkeys(("roles", "sequence", "jobs", "provider", *(kind.check for kind in KINDS.values()), "audit"))
+MODULES = [import_module(f"{__name__}.{name}") for name in _NAMES]
 
 
 def appraise(case: Case) -> Iterator[Outcome]:
     for stage in case.run.stages.values():
         if stage.kind not in KINDS:
-            yield Finding("chain", "kinds", "hold", f"This version cannot check a stage of kind {stage.kind}.")
-        elif stage.kind == "step" and base_name(stage.name) in KINDS - {"step"}:
+            message = f"Stage {stage.name} is of a kind that is newer than this qattest. Upgrade qattest to check it."
+            yield Finding("chain", "kinds", "hold", message)
+        elif stage.kind == "step" and base_name(stage.name) in KINDS.keys() - {"step"}:
             yield Finding("chain", "kinds", "block", f"A user's own step poses as the built-in {stage.name}.")
+    outcomes: list[Outcome] = []
     for module in MODULES:
         for contract, check in module.CHECKS:
-            yield from guarded(contract, check.__name__, partial(check, case))
+            outcomes += guarded(contract, check.__name__, partial(check, case))
+    yield from outcomes
+    if not any(isinstance(outcome, Finding) and outcome.decision != "allow" for outcome in outcomes):
+        yield from guarded("chain", "kinds", partial(_records, case))
+
+
+def _records(case: Case) -> Iterator[Outcome]:
+    """No run is allowed with a record that cannot be read whole, even one that no check had need of."""
+    for stage in case.run.stages.values():
+        if stage.kind in KINDS:
+            stage.record(KINDS[stage.kind].record_type)
+    yield from ()

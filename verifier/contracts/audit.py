@@ -68,5 +68,4 @@ def _sensors(case: Case, policy: Policy, regime: Regime, response: Response) -> 
         yield findings.not_exchangeable("each run trains its own model on a kernel with shot noise")
 
 
-KINDS: tuple[str, ...] = ()
 CHECKS: tuple[tuple[Contract, Check], ...] = (("audit", statistics),)

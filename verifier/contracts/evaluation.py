@@ -70,7 +70,7 @@ def reference(case: Case) -> Iterator[Outcome]:
     claims.check_binding(true, commitment, predictions, run.run_id, case.tolerances.metric)
     if true.view != reported.view:
         raise EvidenceError(f"The run reports {reported.view}, but the reference is for {true.view}.")
-    _check_ranking(case, reported, true.version)
+    _check_ranking(case, reported, true.format)
 
     premises = [
         *_version(case, commitment, required),
@@ -132,5 +132,4 @@ def _compare(
     return compared
 
 
-KINDS = ("predictions", "evaluation", "reference")
 CHECKS: tuple[tuple[Contract, Check], ...] = (("evaluation", consistency), ("evaluation", reference))

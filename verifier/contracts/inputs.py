@@ -77,5 +77,4 @@ def _short(row: list[float]) -> str:
     return "(" + ", ".join(f"{value:.9g}" for value in row[:8]) + (", ...)" if len(row) > 8 else ")")
 
 
-KINDS = ("input",)
 CHECKS: tuple[tuple[Contract, Check], ...] = (("input", approved_input), ("input", raw_data))

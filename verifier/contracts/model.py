@@ -100,7 +100,6 @@ def _execution(run: Evidence) -> "Executed":
     return read_execution(run, "execution")
 
 
-KINDS = ("model",)
 CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("circuit", kernel_rows),
     ("execution", approved_settings),

@@ -116,5 +116,4 @@ def _contents(case: Case, job: StoredJob, held: dict[str, Any], results: bytes, 
         yield from compare.results(run, job, program, results, what)
 
 
-KINDS = ()
 CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", provider),)

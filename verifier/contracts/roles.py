@@ -6,6 +6,7 @@ from policies.policy import SEPARATE
 from policies.principals import Principal
 from provenance.clock import today
 from provenance.errors import EvidenceError
+from provenance.format.kinds import listed_name
 from provenance.format.stages import Interrupted, Start, Step, base_name, file_path, namesakes
 from verifier.core.case import Case, Check
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
@@ -36,7 +37,7 @@ def independent(case: Case, what: str, signer: Principal | None) -> Iterator[Fin
 
 
 def required_stages(case: Case) -> Iterator[Outcome]:
-    present = {base_name(name) for name in case.run.stages}
+    present = {listed_name(name) for name in case.run.stages}
     for name in case.policy.stages if case.policy else ():
         if name not in present:
             yield Finding("policy", "required_stages", "hold", f"The policy requires a stage {name}; the run has none.")
@@ -61,7 +62,6 @@ def own_steps(case: Case) -> Iterator[Outcome]:
     yield BlindRegion("The run may be the best of many: nothing shows which other runs were made.")
 
 
-KINDS = ("start", "step", "interrupted", "seal")
 CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("policy", expiry),
     ("policy", independence),

@@ -7,21 +7,19 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from policies.policy import Policy
-from provenance.format.stages import base_name
+from provenance.format.kinds import kind_named, listed_name
 from provenance.text import counted
 from verifier.core.case import Case, Check
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
 from verifier.decoded.jobs import jobs_of
 
-FRAME = frozenset({"start", "premise", "interrupted", "seal", "anchor", "reference"})
-"""Kinds of stage that stand around a run's work, and are none of it."""
 JOB = frozenset({"intent", "receipt", "job"})
 NO_RESULT = Finding("chain", "some_work", "hold", "The run records no result, so there is nothing to believe.")
 
 
 def _work(run: Evidence) -> list[Stage]:
-    return [stage for stage in run.stages.values() if stage.kind not in FRAME]
+    return [stage for stage in run.stages.values() if kind_named(stage.kind).work]
 
 
 def has_results(run: Evidence) -> bool:
@@ -38,14 +36,14 @@ def stage_order(case: Case) -> Iterator[Outcome]:
     if (policy := case.policy) is None:
         return
     work = _work(case.run)
-    names = [base_name(stage.name) for stage in work]
+    names = [listed_name(stage.name) for stage in work]
     listed = [name for name in policy.order if name in names]
     steps = [name for name in listed if work[names.index(name)].kind == "step"]
     last = {name: place for place, name in enumerate(names)}
     vouching = [name for name in steps if set(policy.operator) - set(policy.stages[name])]
     review = vouching[-1] if vouching and _closes(policy, vouching[-1], steps, last) else None
 
-    for early, late in combinations(listed, 2) if policy.ordered else ():
+    for early, late in combinations(listed, 2) if policy.format > 1 else ():
         starts_early = names.index(late) < names.index(early) and late != review  # a review may be repeated
         if (early in steps or late in steps) and (starts_early or last[late] < last[early]):
             message = f"The policy lists {early} before {late} under [stages], and the run has them in another order."
@@ -56,7 +54,7 @@ def stage_order(case: Case) -> Iterator[Outcome]:
     if review:
         admitted = set(listed[listed.index(review) + 1 :])
         admitted |= {*JOB, "transpile"} if "job" in admitted else set()
-        if added := [stage.name for stage in work[last[review] + 1 :] if base_name(stage.name) not in admitted]:
+        if added := [stage.name for stage in work[last[review] + 1 :] if listed_name(stage.name) not in admitted]:
             message = (
                 f"{added[0]} comes after the step {review}, whose signer never saw it. If it may, "
                 f"the owner lists it, or seal for any stage, after {review} under [stages]."
@@ -66,12 +64,11 @@ def stage_order(case: Case) -> Iterator[Outcome]:
 
 def _closes(policy: Policy, step: str, steps: list[str], last: dict[str, int]) -> bool:
     """Whether only what the policy lists after `step` may follow it."""
-    if policy.ordered:
+    if policy.format > 1:
         return "seal" not in policy.order[policy.order.index(step) :]
     # Its owner could not say what may follow. So a step that may only prepare the work closes nothing.
     sealed_by_operator = set(policy.signers("seal")) & set(policy.operator)
     return bool(sealed_by_operator) and step == steps[-1] and (len(steps) > 1 or last[step] > 0)
 
 
-KINDS = ()
 CHECKS: tuple[tuple[Contract, Check], ...] = (("chain", some_work), ("policy", stage_order))

@@ -154,5 +154,4 @@ def _when(time: datetime.datetime) -> str:
     return f"{time:%Y-%m-%d %H:%M:%S} UTC"
 
 
-KINDS = ("anchor", "premise")
 CHECKS: tuple[tuple[Contract, Check], ...] = (("chain", anchors), ("chain", premises))

@@ -5,11 +5,12 @@
 2. Each link has a Statement that says the same, signed by the same signer.
 3. The links are one chain: one run id, numbered from `start`, each with the digest of the one before.
 4. A stage makes only its own files, each as signed, and uses only what earlier stages made.
-5. The seal lists every stage before it, and only the custodian's reference and anchors may follow it.
+5. The seal lists every stage before it, and only the kinds that `provenance.format.kinds` calls late may follow it.
 6. A sealed run has no other file, but for one of fixed content that tells git to leave it as it is. What a
    kill left of a reference or an anchor is not read, and is listed as unsigned.
 
-A run that stops before its seal is authentic as far as it goes, and says that it is not sealed.
+A run that stops before its seal is authentic as far as it goes, and says that it is not sealed. A stage of
+a later release's kind has rules that are not known here, so the run holds.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -18,8 +19,8 @@ from policies.principals import Key, Principal
 from provenance.errors import EvidenceError, LimitError
 from provenance.format import stages as run_format
 from provenance.format.envelope import Digests
-from provenance.format.grants import role_of
-from provenance.format.records import FORMAT, sha256
+from provenance.format.kinds import NEWER, fits_kind, kind_named, role_of
+from provenance.format.records import sha256
 from provenance.format.stages import LINK_PREDICATE, Link, LinkPredicate, Seal
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.grants import Grant, Grants
@@ -38,23 +39,35 @@ def authenticate(
     run keys of a process that reads its own run: the log may not have their grants yet.
     """
     stages: list[Stage] = []
+    unread = {"reference"}
     covered = {path for path, data in files.items() if run_format.is_git_attributes(path, data)}
-    grants = Grants(files, own)
+    grants, newer = Grants(files, own), None
     for path in files:
         name = path.removeprefix("links/").partition(".")[0]
-        is_link = path.startswith("links/") and path.endswith(".link")
-        if is_link and (name != "reference" or signers(name)):
+        if not (path.startswith("links/") and path.endswith(".link")):
+            continue
+        if role_of(name) != "operator" and not signers(name):
+            unread.add(name)
+        else:
             trusted = [*signers(name), *revoked]
-            grant = grants.find(role_of(name), path.split(".")[-2], trusted)
-            stages.append(stage := _open_stage(files, path, name, trusted, grant))
+            try:
+                grant = grants.find(role_of(name), path.split(".")[-2], trusted)
+                stages.append(stage := _open_stage(files, path, name, trusted, grant))
+            except EvidenceError:
+                if kind_named(name) is not NEWER:
+                    raise
+                newer = name  # who may sign it is not known here
+                continue
             if stage.signer in revoked:
                 raise EvidenceError(f"Stage {name} is signed by {stage.signer}, which the policy revokes.")
             covered.update(stage.wrappers, stage.products, grant.paths if grant else ())
+    if newer:
+        raise LimitError(f"Stage {newer} is of a kind that is newer than this qattest. Upgrade qattest to check it.")
     stages.sort(key=lambda stage: stage.index)
     _check_order(stages)
     _check_flow(stages)
     evidence = Evidence({stage.name: stage for stage in stages}, tuple(sorted(files.keys() - covered)))
-    _check_seal(evidence)
+    _check_seal(evidence, unread)
     return evidence
 
 
@@ -64,13 +77,11 @@ def _open_stage(
     signed = open_envelope(files[path], [grant.key] if grant else trusted, Link, path, exact=True)
     link, key = signed.content, signed.signer
     assert isinstance(key, Key)  # an exact envelope has no certificate
-    if link.environment.format != FORMAT:
-        raise LimitError(f"{path} has format {link.environment.format}. Upgrade qattest to read it.")
     if grant:
         grant.check_run(link.environment.run)
     if path != run_format.link_path(link.name, key.keyid):
         raise EvidenceError(f"{path} holds the link of stage {link.name}, signed by {key}.")
-    if not run_format.fits_kind(name, link.environment.kind):
+    if not fits_kind(name, link.environment.kind):
         raise EvidenceError(f"A stage of kind {link.environment.kind} cannot be named {name}.")
 
     twin = run_format.attestation_path(name)
@@ -131,7 +142,7 @@ def _check_flow(stages: list[Stage]) -> None:
         made.update(stage.link.products)
 
 
-def _check_seal(evidence: Evidence) -> None:
+def _check_seal(evidence: Evidence, unread: set[str]) -> None:
     chain = [(stage.name, stage.digest) for stage in evidence.stages.values()]
     if not evidence.sealed:
         if "reference" in evidence.stages:
@@ -141,14 +152,15 @@ def _check_seal(evidence: Evidence) -> None:
     if seal.record(Seal).stages != chain[: seal.index]:
         raise EvidenceError("The seal lists other stages than the run has.")
     for stage in evidence.stages.values():
-        if stage.index > seal.index and not run_format.may_follow_seal(stage.kind):
+        if stage.index > seal.index and not kind_named(stage.kind).late:
             raise EvidenceError(f"Stage {stage.name} follows the seal, which only a reference or an anchor may.")
-        if stage.index < seal.index and stage.name == "reference":
-            raise EvidenceError("The reference comes before the seal.")
-    unread_reference = () if "reference" in evidence.stages else _places("reference")
-    unread = (*unread_reference, *(_places(late) if (late := cut_short(evidence)) else ()))
+        if stage.index < seal.index and role_of(stage.name) != "operator":
+            raise EvidenceError(f"The {stage.name} comes before the seal.")
+    places = tuple(
+        p for name in (*unread, cut_short(evidence)) if name and name not in evidence.stages for p in _places(name)
+    )
     for path in evidence.unsigned:
-        if not path.startswith(unread):
+        if not path.startswith(places):
             raise EvidenceError(f"{path} was added to the run: no link covers it.")
 
 
@@ -156,7 +168,7 @@ def cut_short(evidence: Evidence) -> str | None:
     """The stage after the seal of which there is a draft of the link, and no link."""
     drafts = (path for path in evidence.unsigned if path.startswith("links/") and path.endswith(run_format.DRAFT))
     stages = (path.removeprefix("links/").partition(".")[0] for path in drafts)
-    late = (stage for stage in stages if run_format.may_follow_seal(run_format.base_name(stage)))
+    late = (stage for stage in stages if kind_named(stage).late)
     return next((stage for stage in late if stage not in evidence.stages), None)
 
 

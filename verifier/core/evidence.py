@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from policies.principals import Principal, party
 from provenance.errors import EvidenceError
+from provenance.format.kinds import kind_named
 from provenance.format.records import StageRecord, decode, kind_of, sha256
 from provenance.format.stages import SHARED_PATH, Link, file_path, record_path
 
@@ -101,7 +102,7 @@ class Evidence:
     @property
     def operators(self) -> set[str]:
         """The parties that ran it. An anchor only carries an outside party's word, so anyone may add one."""
-        return {party(stage.signer) for stage in self.stages.values() if stage.kind not in ("reference", "anchor")}
+        return {party(stage.signer) for stage in self.stages.values() if not kind_named(stage.kind).late}
 
     def stage(self, name: str) -> Stage:
         if name not in self.stages:

@@ -3,16 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from provenance.format.kinds import KINDS, kind_named
 from provenance.format.stages import Start, Step, base_name
 from provenance.labels.predictions import Predictions
 from provenance.pipeline.records import EncodedBatch, Input, Model
 from provenance.text import some
-from verifier.contracts import KINDS
 from verifier.core.evidence import Evidence, Stage
 from verifier.diff.changes import Change, Comparison, Status, gap, setting
 
-BOOKKEEPING = ("intent", "receipt", "anchor", "premise", "interrupted", "transpile", "reference")
-"""Kinds of stage whose presence says how a run was recorded, and not what it computed."""
 SOLVER = 1e-4
 """Relative to C: how near two fits of one model lie."""
 
@@ -20,15 +18,17 @@ SOLVER = 1e-4
 def stages(runs: Comparison) -> Iterator[Change]:
     first, second = _by_name(runs.first), _by_name(runs.second)
     for name in first | second:
-        ours, theirs = first.get(name, []), second.get(name, [])
+        ours, theirs, kind = first.get(name, []), second.get(name, []), kind_named(name)
         if len(ours) != len(theirs):
             extra = max(ours, theirs, key=len)[min(len(ours), len(theirs))]
             # A failed job may be run again. The results that only one run has are reported with the counts.
-            status: Status = "noted" if extra.kind in (*BOOKKEEPING, "job") else "different"
+            status: Status = "noted" if kind.incidental else "different"
             yield Change("stages", extra.name, status, f"stages named {name}: {len(ours):,}, then {len(theirs):,}")
         for one, other in zip(ours, theirs, strict=False):
             if one.kind not in KINDS and one.products != other.products:
                 yield Change("stages", one.name, "undecided", f"this version cannot compare stages named {name}")
+            elif one.products != other.products and kind.aspect == "stages" and not kind.incidental and name != "seal":
+                yield Change("stages", one.name, "different", f"the stages named {name} hold other evidence")
             if one.signer != other.signer:
                 yield Change("stages", one.name, "noted", f"signed by {one.signer}, then by {other.signer}")
     if not (runs.first.sealed and runs.second.sealed):

@@ -78,7 +78,7 @@ def verify_result(
             said = read_for(signed.content, view, predictions, id, prediction, score)
         claims.check_binding(true, signed, said, None, EXACT)
         if view.scoring.reads_scores and true.matrix:
-            claims.check_ranking(view.scoring, true.matrix.actual, true.version)
+            claims.check_ranking(view.scoring, true.matrix.actual, true.format)
         details.update(metric=view.metric, name=true.name, positive=true.positive_class)
         details.update(reported=value, reference=true.result, difference=value - true.result)
         conclusion = claims.compare_results(true.name, value, true.result, materiality, tolerance)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from policies.principals import Principal
 from provenance.errors import InputError
 from provenance.files import StrPath, each_path, read_file
-from provenance.format.records import FORMAT
 from provenance.kernels.records import SHOT_NULL, ShotNull
 from verifier.core.signatures import Signed, open_statement
 from verifier.reading.trust import Trust, users_input
@@ -28,8 +27,6 @@ def open_calibrations(paths: StrPath | Sequence[StrPath], trust: Trust) -> list[
             data = read_file(path)
         try:
             signed = open_statement(data, references(trust), SHOT_NULL, ShotNull, os.fspath(path))
-            if signed.content.predicate.format != FORMAT:
-                raise InputError(f"{os.fspath(path)} has a format that this version cannot read")
             opened.append(Signed(signed.content.predicate, signed.signer, signed.digest))
         except InputError as error:
             opened.append(error)

@@ -11,6 +11,7 @@ from policies.policy import Policy
 from policies.principals import Principal, load_principal
 from provenance.errors import InputError, QattestError, UsageError
 from provenance.files import StrPath, read_file
+from provenance.format.kinds import kind_named
 from provenance.format.records import sha256
 from verifier.core.signatures import open_envelope
 
@@ -39,7 +40,7 @@ class Trust:
     def signers(self, stage: str) -> Sequence[Principal]:
         if self.policy:
             return self.policy.signers(stage)
-        return () if stage == "reference" else self.operators
+        return self.operators if kind_named(stage).role == "operator" else ()
 
 
 @contextlib.contextmanager

@@ -30,6 +30,7 @@ SECTIONS: tuple[tuple[str, str, View], ...] = (
     ("result", "Result", labels.view),
     ("jobs", "Jobs", jobs.view),
     ("steps", "The operator's own steps", jobs.steps),
+    ("records", "Other records", summary.records),
     ("devices", "Calibration of the device", calibration.devices),
     ("nulls", "Calibration of the counts", calibration.nulls),
     ("audit", "Calibration of the audit", calibration.audit),

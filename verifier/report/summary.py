@@ -6,8 +6,10 @@ from typing import TypeVar, get_args
 
 from policies.decision import strictest
 from policies.principals import Principal
-from provenance.format.stages import base_name
+from provenance.format.kinds import kind_named
+from provenance.format.stages import base_name, record_path
 from verifier.api import Appraisal
+from verifier.core.case import Case
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.verdict import Contract, Verdict
 
@@ -41,6 +43,13 @@ def chain(run: Evidence) -> dict[str, object]:
         "sealed": run.sealed,
         "unsigned": len(run.unsigned),
     }
+
+
+def records(case: Case, verdict: Verdict) -> dict[str, object] | None:
+    """The stages whose kind has no section of its own."""
+    stages = [stage for stage in case.run.stages.values() if kind_named(stage.name).view == "records"]
+    shown = [(stage.name, stage.products[record_path(stage.name)].decode(errors="replace")) for stage in stages[-50:]]
+    return {"records": shown, "more": len(stages) - len(shown)} if shown else None
 
 
 def accused_first(items: Iterable[T], verdict: Verdict, name: Callable[[T], str]) -> list[T]:

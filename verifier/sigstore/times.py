@@ -13,17 +13,15 @@ from sigstore.models import TransparencyLogEntry, TrustedRoot
 from sigstore_models.rekor import v1
 from sigstore_models.trustroot.v1 import TransparencyLogInstance
 
-from provenance.errors import EvidenceError, LimitError
+from provenance.errors import EvidenceError
 from provenance.format.anchors import Proof
-from provenance.format.records import FORMAT, encode, sha256
+from provenance.format.records import encode, sha256
 from verifier.sigstore import private
 from verifier.sigstore.roots import refusing, trusted_root
 
 
 def existed_by(subject: bytes, proof: Proof, roots: Iterable[str | None], what: str) -> datetime.datetime | None:
     """The earliest time that a trusted party gives, or None if none of them gives one."""
-    if proof.format != FORMAT:
-        raise LimitError(f"The anchor of {what} has format {proof.format}. Upgrade qattest to read it.")
     if proof.digest != sha256(subject):
         raise EvidenceError(f"The anchor of {what} is for other content.")
     times: list[datetime.datetime] = []

@@ -9,9 +9,9 @@ from jsonschema import Draft202012Validator, ValidationError
 import attest
 from attest import labels
 from provenance.format.envelope import unwrap
+from provenance.format.kinds import KINDS
 from schemas.generate import FOLDER, schemas
 from tests.support.runs import SAID, TRUE, evaluated_run, signed_policy
-from verifier.contracts import KINDS
 
 
 def validate(name, content):

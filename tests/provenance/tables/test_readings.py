@@ -200,7 +200,7 @@ def test_a_commitment_keeps_its_spelling(desk, store, committed):
     assert (verdict.decision, verdict.details["effect"]["found"]["result"]) == ("allow", 1)
     changed = {"id": list(committed), "label": ["other"]}
     assert desk.verify(changed, done).details["changed"] == list(committed)
-    assert desk.amend(done, changed).record.spelling == 1
+    assert desk.amend(done, changed).record.format == 1
 
 
 def test_a_pipeline_keeps_its_spelling(desk):

@@ -17,7 +17,6 @@ from attest.labels import commit, record_evaluation, reference
 from attest.signing import load_signer
 from provenance import feature_map
 from provenance.format.grants import grant_path, grant_text
-from provenance.format.records import FORMAT
 from tests.support.projects import edit, failed, resign_link
 from verifier import verify
 
@@ -196,10 +195,6 @@ def test_a_grant_added_by_someone_with_no_key(copy):
     text = grant_text(Forgery(copy.run).run_id, "operator", key.pem())
     (copy.run / grant_path("operator", key.keyid)).write_bytes(text)
     assert decision(copy) == "block"
-
-
-def test_a_policy_of_a_later_format_holds(demo, make_policy):
-    assert failed(verify(demo.run, **make_policy(format=FORMAT + 1))) == {("limits", "hold")}
 
 
 def test_an_expired_policy_holds_until_it_is_signed_again(copy):

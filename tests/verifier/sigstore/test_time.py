@@ -3,6 +3,7 @@
 import datetime
 import json
 import shutil
+from unittest.mock import patch
 
 import pytest
 from msgspec import to_builtins
@@ -17,6 +18,7 @@ from policies.policy import Retired
 from provenance.errors import InputError, ServiceError
 from provenance.format.anchors import LISTING, SIGNED, Anchor, listing
 from provenance.format.envelope import statement
+from provenance.format.kinds import NEWER
 from provenance.format.stages import Step
 from provenance.kernels.records import SHOT_NULL, ShotNull
 from tests.support.runs import (
@@ -252,7 +254,7 @@ def test_an_anchor_does_not_fit_a_changed_run(tmp_path, keys, instance, anchored
 def test_nothing_else_follows_the_seal(tmp_path, keys, monkeypatch):
     run = attest.Run.resume(small_run(tmp_path / "run", keys / "operator.key"), keys / "operator.key")
     with monkeypatch.context() as dishonest:
-        dishonest.setattr("provenance.format.stages.may_follow_seal", lambda kind: True)
+        dishonest.setattr("attest.recording.chain.kind_named", lambda kind: NEWER)
         run.add(Step({}, [], {"accuracy": 1.0}), name="anchor-000001")
     assert_verdict(verify(run.path, signer=keys / "operator.pub"), "block", "follows the seal")
 
@@ -293,7 +295,8 @@ def test_an_anchor_smuggles_no_file_in_after_the_seal(tmp_path, keys, instance, 
     record, files = anchor.record(Anchor), {LISTING: anchor.read(LISTING)}
     run.add(record, files=files)
     assert_verdict(verify(run.path, **trust), "allow")
-    run.add(replace(record, proof=replace(record.proof, format=2)), files=files)
+    with patch("attest.recording.chain.decode"):
+        run.add(replace(record, proof=replace(record.proof, format=2)), files=files)
     assert_verdict(verify(run.path, **trust), "hold", "Upgrade")
     later = shutil.copytree(run.path, tmp_path / "later", ignore=shutil.ignore_patterns("anchor-000003*"))
     attest.Run.resume(later, key).add(record, files=files | {"weights.txt": b"better"})

@@ -4,7 +4,6 @@ from verifier.contracts.jobs import circuits, fit, intents, results
 from verifier.core.case import Check
 from verifier.core.verdict import Contract
 
-KINDS = ("job", "intent", "receipt", "transpile")
 CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("circuit", circuits.circuits),
     ("execution", results.results),

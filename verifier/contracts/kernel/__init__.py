@@ -39,5 +39,4 @@ def kernels(case: Case) -> Iterator[Outcome]:
     yield from counts.unused_jobs(case, executions)
 
 
-KINDS = ("circuit", "execution")
 CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", kernels),)
