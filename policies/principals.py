@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import TypeAlias, cast
 
 import msgspec
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
@@ -148,7 +148,7 @@ def load_root(path: StrPath) -> str:
 
     data = read_file(path, MAX_KEY_BYTES)
     try:
-        root = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, Any])
+        root = msgspec.json.decode(data.decode("utf-8-sig"), type=dict[str, object])
         return TrustedRoot.from_json(msgspec.json.encode(root.get("trustedRoot", root))).to_json()
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         raise not_sigstore(path, "trusted root or client trust configuration", error) from None

@@ -4,12 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from attest.cli.output import (
-    EXIT_STATUS,
-    json_option,
-    plain,
-    print_json,
-)
+from attest.cli.output import EXIT_STATUS, json_option, plain, print_json
 from attest.cli.trust import trust_options
 from attest.cli.verdict import show_blind_regions
 from provenance.text import counted

@@ -51,7 +51,7 @@ prediction_options = options(
 )
 
 
-def with_reading(arguments: dict[str, Any]) -> Callable[[Any], Any]:
+def with_reading(arguments: dict[str, Any]) -> Callable[[object], object]:
     """Take --header and --quotes out of `arguments`. The result puts them on a source."""
     from provenance.tables import Reading
 

@@ -29,9 +29,9 @@ def command(run: str, out: str, force: bool, store: str | None, opening: str | N
     check_output(out, run, force=force)
     Path(out).unlink(missing_ok=True)  # or a failure would leave an earlier verdict to pass for this one
     read = with_reading(with_ids(arguments))
-    store, arguments["data"] = read(store), tuple(map(read, arguments["data"] or ())) or None
+    labels, arguments["data"] = read(store), tuple(map(read, arguments["data"] or ())) or None
     columns = {name: arguments.pop(name) for name in ("id", "label", "table", "query")}
-    report = make_report(run, store=LabelStore(store, opening, **columns) if store and opening else None, **arguments)
+    report = make_report(run, store=LabelStore(labels, opening, **columns) if opening else None, **arguments)
     report.save(out, force=force)
     click.echo(f"Wrote {plain(out)}{', which holds private labels' if report.private else ''}.", err=True)
     conclude(report.verdict, run, as_json=False)

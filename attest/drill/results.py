@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
-from msgspec import to_builtins
-
 from policies.decision import Decision
 from policies.explain import Explanation
+from provenance.format.records import Printable
 
 if TYPE_CHECKING:
     from attest.drill.plan import Exercise
@@ -128,7 +127,7 @@ def _tally(trials: "list[Judged]", honest: bool, policy: Explanation) -> Tally:
 
 
 @dataclass(frozen=True)
-class Drill:
+class Drill(Printable):
     """The results of a drill, with a row for each intervention."""
 
     run_id: str
@@ -185,7 +184,7 @@ class Drill:
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        fields: dict[str, Any] = to_builtins(self)
+        fields = super().to_dict()
         rows = [{"intervention": row["intervention"], "honest": row["honest"], **row} for row in fields["rows"]]
         return fields | {"rows": rows, "warnings": self.warnings}
 

@@ -11,7 +11,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Any
 
 TELLING = 2.6
 """Standard deviations from chance. Ten rows that are sorted into two classes are just past it."""
@@ -38,7 +37,7 @@ def ids_tell(ids: Sequence[str], labels: Sequence[str], ties: Sequence[str]) -> 
     return any(order_tells(keys, labels, ties) for keys in readings)
 
 
-def order_tells(keys: Sequence[Any], labels: Sequence[str], ties: Sequence[str]) -> bool:
+def order_tells(keys: Sequence[object], labels: Sequence[str], ties: Sequence[str]) -> bool:
     """A runs test: sorted by key, do neighbours share a label more or less often than chance has it?
 
     `ties` orders equal keys, so that the table's own order plays no part.

@@ -9,6 +9,7 @@ from msgspec import Meta
 from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.format.records import Record
+from provenance.metrics import DEFAULT_METRIC
 from provenance.pipeline.records import Count, Declaration, Input, Penalty, Preprocessing
 from provenance.settings import read_settings
 from provenance.text import counted
@@ -52,7 +53,7 @@ class Classifier(Record, frozen=True):
 class Evaluation(Record, frozen=True):
     labels: str
     commitment: str | None = None
-    metric: str = "balanced_accuracy"
+    metric: str = DEFAULT_METRIC
 
 
 class Settings(Record, frozen=True):

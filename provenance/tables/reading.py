@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
-Source: TypeAlias = Any
+Source: TypeAlias = object
 """A path, a database URL, a data frame, a mapping from names to columns, a Reading of one of those, or a Table."""
 
 Spelling: TypeAlias = Literal[1, 2]

@@ -33,13 +33,15 @@ def read_table(
         raise InputError("Give a table or a query, not both.")
     if isinstance(how.source, Table):
         return how.source
-    found = _from_location(how, expect) if isinstance(how.source, str | os.PathLike) else _from_columns(how)
+    if isinstance(how.source, str | os.PathLike):
+        found = _from_location(os.fspath(how.source), how, expect)
+    else:
+        found = _from_columns(how.source, how)
     found.spelling = how.spelling
     return found
 
 
-def _from_location(how: Reading, expect: Sequence[str]) -> Table:
-    location = os.fspath(how.source)
+def _from_location(location: str, how: Reading, expect: Sequence[str]) -> Table:
     if url := re.match(r"([a-z][a-z0-9]+)(?:[+:]\w+)?://(.*)", location, re.IGNORECASE | re.DOTALL):
         if url[1].lower() in ("postgres", "postgresql"):
             from provenance.tables.databases import from_postgres
@@ -133,8 +135,7 @@ def _from_json(path: Path, magic: bytes) -> Table:
     return table
 
 
-def _from_columns(how: Reading) -> Table:
-    source = how.source
+def _from_columns(source: Any, how: Reading) -> Table:
     if isinstance(source, Mapping) or hasattr(source, "iloc"):
         pairs = list(source.items())
         if getattr(getattr(source, "index", None), "name", None) not in (None, *(name for name, _ in pairs)):

@@ -43,7 +43,7 @@ def verify_many(
         return iter([decide([refusal("policy", error)])] * len(runs))
     if service is not None:
         workers, scheduler = 1, None  # the connection holds the auditor's token, which stays in this process
-    tables, root = data and (_absolute(data[0]), _absolute(data[1])), trust_root and _absolute(trust_root)
+    tables, root = data and (_table(data[0]), _table(data[1])), trust_root and _absolute(trust_root)
     nulls, known = ([_absolute(path) for path in each_path(paths or ())] for paths in (calibration, latest))
     task = partial(_verify, trusted, AuditorInputs(tables, service, refetch, nulls, root, known))
     results = spread(task, [os.path.abspath(run) for run in runs], workers=workers, scheduler=scheduler)
@@ -58,8 +58,12 @@ def _unchecked(failure: Failed, trusted: Trust) -> Verdict:
     return decide([Finding("chain", UNCHECKED, "hold", failure.message)], self_attested=trusted.self_attested)
 
 
-def _absolute(path: Source) -> Source:
+def _absolute(path: StrPath) -> StrPath:
     """A worker has another working directory."""
-    if isinstance(path, Reading):
-        return replace(path, source=_absolute(path.source))
-    return os.path.abspath(path) if isinstance(path, str | os.PathLike) and os.path.exists(path) else path
+    return os.path.abspath(path) if os.path.exists(path) else path
+
+
+def _table(source: Source) -> Source:
+    if isinstance(source, Reading):
+        return replace(source, source=_table(source.source))
+    return _absolute(source) if isinstance(source, str | os.PathLike) else source

@@ -7,6 +7,7 @@ from policies.principals import load_root
 from provenance.errors import InputError, UsageError
 from provenance.files import StrPath
 from provenance.pipeline.records import Input
+from provenance.tables.reading import Source
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
 from verifier.labels.versions import read_latest
@@ -14,7 +15,7 @@ from verifier.reading.shot_nulls import open_calibrations
 from verifier.reading.trust import Trust
 
 Paths: TypeAlias = StrPath | Sequence[StrPath]
-Tables: TypeAlias = tuple[StrPath, StrPath]
+Tables: TypeAlias = tuple[Source, Source]
 
 
 class AuditorInputs(NamedTuple):
