@@ -3,26 +3,19 @@
 import importlib.metadata
 import os
 import platform
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache, partial
-from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from attest.recording.anchors import Anchoring, listed, read_premise
-from attest.recording.chain import Chain
-from attest.recording.room import Room
-from attest.signing import KeySource, Signer, load_signer
-from policies.principals import Identity
+from attest.jobs.ledger import JobWriter, Ledger
+from attest.recording.anchors import listed, read_premise
+from attest.signing import KeySource
 from provenance.errors import InputError, Pending
 from provenance.files import StrPath, each_path, is_taken
 from provenance.format.anchors import SIGNED
-from provenance.format.records import StageRecord, kind_of
 from provenance.format.stages import Interrupted, Start, base_name
-from verifier.core.chain import authenticate
-from verifier.core.evidence import Evidence
-from verifier.reading.runs import read_run
-from verifier.reading.trust import Trust, Trusted, load_trust, principals
+from verifier.reading.trust import Trusted, load_trust, principals
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -38,7 +31,7 @@ def _start() -> Start:
     return Start({"python": platform.python_version(), **versions})
 
 
-class Run:
+class Run(JobWriter):
     """A new run in the folder `path`, signed with `key`. Leaving the `with` block seals it.
 
     A run has one writer: no other process can resume it while it is open, and a forked child cannot add to it.
@@ -62,7 +55,8 @@ class Run:
         after: StrPath | Iterable[StrPath] = (),
         anchor: bool | StrPath = False,
     ) -> None:
-        self._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
+        super().__init__(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
+        self.ledger = Ledger(self.policy)
         premises = [read_premise(file) for file in each_path(after)]
         if self.policy and self.policy.time.labels_first and not premises:
             raise InputError("The policy requires labels first: start the run with --after, the anchored commitment.")
@@ -92,8 +86,8 @@ class Run:
         if os.path.isfile(path):
             raise InputError(f"{path} is a file, and only a run's folder can be added to. Unzip an archive first.")
         run = cls.__new__(cls)
-        run._set_up(path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
-        run._others = principals(signer)
+        JobWriter.__init__(run, path, key, stage_keys, load_trust(policy, trust) if policy or trust else None, anchor)
+        run.ledger, run._others = Ledger(run.policy), principals(signer)
         try:
             run._take_up()
         except BaseException:
@@ -116,107 +110,7 @@ class Run:
         if not evidence.stages:  # it was stopped as it began
             self.add(_start(), name="start")
         if any(stage.kind in ("intent", "transpile") for stage in evidence.stages.values()):
-            from attest.jobs.ledger import ledger
-
-            ledger(self).recall(self, evidence)
-
-    def _set_up(
-        self,
-        path: StrPath,
-        key: KeySource,
-        stage_keys: Mapping[str, KeySource] | None,
-        trust: Trust | None,
-        anchor: bool | StrPath,
-    ) -> None:
-        self.path = Path(path).absolute()
-        self.policy = trust.policy if trust else None
-        self.resumed = False
-        self.before_seal: list[Callable[[bool], None]] = []
-        """Called in turn when the run closes, with whether it failed: the place to record pending work."""
-        self._signer = load_signer(key)
-        self._stage_signers = {name: load_signer(source) for name, source in (stage_keys or {}).items()}
-        self._others = principals(())
-        self._chain: Chain = Chain(self.path, os.urandom(32).hex())
-        self._anchor_intents = bool(anchor)
-        self._anchoring = None
-        if anchor or isinstance(self._signer.principal, Identity):
-            self._anchoring = Anchoring(self.signer("anchor"), None if isinstance(anchor, bool) else anchor)
-
-    def _make_keys(self) -> None:
-        """Now, as a login may have expired by the time a stage's turn comes."""
-        for signer in (self._signer, *self._stage_signers.values()):
-            self._chain.key_for(signer, "start")
-
-    @property
-    def id(self) -> str:
-        return self._chain.run_id
-
-    @property
-    def stages(self) -> list[str]:
-        return self._chain.stages
-
-    @property
-    def sealed(self) -> bool:
-        return "seal" in self._chain
-
-    @property
-    def room(self) -> Room:
-        return self._chain.room
-
-    def claim(self) -> None:
-        """Make sure that this process can add to the run, before work is spent on it."""
-        self._chain.claim()
-
-    def promise(self, job: Hashable, size: int, shared: Mapping[str, tuple[str, bytes]]) -> None:
-        """Refuse a job whose `size` bytes and shared files would not fit, or set room aside for them."""
-        self._chain.promise(job, size, shared)
-
-    def has(self, stage: str | None) -> bool:
-        return stage is not None and stage in self._chain
-
-    def signer(self, stage: str) -> Signer:
-        return self._stage_signers.get(base_name(stage), self._signer)
-
-    def evidence(self) -> Evidence:
-        """The run as it stands on disk, authenticated."""
-        return self._authenticate(read_run(self.path))
-
-    def _authenticate(self, files: Mapping[str, bytes]) -> Evidence:
-        known = [signer.principal for signer in (self._signer, *self._stage_signers.values())] + self._others
-        signers = self.policy.signers if self.policy else lambda _: known
-        return authenticate(files, signers, own=self._chain.run_keys)
-
-    def _permitted(self, stage: str) -> Signer:
-        signer = self.signer(stage)
-        if self.policy and signer.principal not in self.policy.signers(stage):
-            raise InputError(f"The policy does not let {signer.principal} sign stage {stage}.")
-        return signer
-
-    def next_name(self, kind: str) -> str:
-        self._chain.lock.refuse_child()
-        return self._chain.next_name(kind)
-
-    def add(
-        self,
-        record: StageRecord,
-        *,
-        name: str | None = None,
-        files: Mapping[str, bytes] | None = None,
-        shared: Iterable[tuple[str, bytes]] = (),
-        uses: Iterable[str] = (),
-        durable: bool = False,
-    ) -> str:
-        """Sign one stage and return its name: by default its kind and the next number. Thread-safe.
-
-        `files` are the stage's own, by name. `shared` are pairs of suffix and content, stored once a run
-        and found by SHA-256. `uses` names earlier stages. `durable` waits until the disk has it all.
-        """
-        self._chain.lock.refuse_child()
-        name = name or self.next_name(kind_of(type(record)))
-        digests = self._chain.add(name, record, self._permitted(name), files or {}, shared, uses, durable)
-        if self._anchoring and self._anchor_intents and kind_of(type(record)) == "intent":
-            self._anchoring.add(self._chain, {name: digests})
-        return name
+            self.ledger.recall(self.path, evidence)
 
     def attest(
         self,
@@ -261,8 +155,11 @@ class Run:
         busy = lock.busy
         try:
             lock.busy = True
-            for finish in self.before_seal:
-                finish(False)
+            if self.ledger.unopened:
+                from attest.jobs.submitter import reopen
+
+                reopen(self)
+            self.ledger.close(failed=False)
             self._chain.seal(self._permitted("seal"))
             if self._anchoring:
                 self._anchoring.add(self._chain, listed(self.evidence()))
@@ -290,10 +187,23 @@ class Run:
             self._chain.lock.release()
 
     def _record_failure(self, error: BaseException) -> None:
-        steps: list[Callable[[], object]] = [partial(finish, True) for finish in self.before_seal]
-        steps.append(partial(self.add, Interrupted(type(error).__name__), durable=True))
-        for step in steps:
+        interrupted = partial(self.add, Interrupted(type(error).__name__), durable=True)
+        for step in (partial(self.ledger.close, failed=True), interrupted):
             try:
                 step()
             except Exception as second:  # the run is incomplete either way, and the first error matters more
                 error.add_note(f"qattest could not record all of the interruption in {self.path}: {second}")
+
+
+def collect(path: StrPath, key: KeySource, *, stage_keys: Mapping[str, KeySource] | None = None, **trust: Any) -> Run:
+    """Collect the jobs that a run still has out, and seal it. Raises `Pending` if told not to wait for them."""
+    run = Run.resume(path, key, stage_keys=stage_keys, **trust)
+    kinds = set(map(base_name, run.stages))
+    if not run.sealed and kinds & {"input", "circuit"}:
+        raise InputError(f"{path} has more to do than collect jobs. Resume it from its settings file or its program.")
+    if not run.sealed and not kinds & {"intent", "job"}:
+        raise InputError(
+            f"{path} stopped before any job was announced, so nothing was sent. Remove it and start again."
+        )
+    run.seal()
+    return run

@@ -16,7 +16,7 @@ from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
 from policies.responses import RESPONSES
 from provenance.clock import today
 from provenance.format.records import Printable
-from provenance.jobs.records import backend_kind
+from provenance.jobs.providers import ANY_PROVIDER, PROVIDERS, backend_kind
 from provenance.kernels.records import IDEAL
 
 Threat: TypeAlias = Literal[
@@ -55,7 +55,7 @@ LEAST_CLAIM: dict[Threat, ClaimName] = {
 """Corollary 3: the weakest reference that catches each exactly."""
 
 APPROVE = 'Approve the pipeline: pipeline = "run.toml".'
-REFETCH = "Run on IBM with refetch = true, so that the auditor fetches the counts."
+REFETCH = f"Run on {ANY_PROVIDER} with refetch = true, so that the auditor fetches the counts."
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ def _untested(policy: Policy, device: str) -> bool:
 
 def _estimate(policy: Policy) -> Statement:
     if policy.refetch:
-        return _said("estimate", "exact", "The counts must be those that the auditor fetches from IBM.")
+        return _said("estimate", "exact", f"The counts must be those that the auditor fetches from {ANY_PROVIDER}.")
     if policy.pipeline is None:
         return _said("estimate", "none", "The operator picks the device, and a noisy one's jobs go untested.", REFETCH)
     declared = policy.pipeline.declaration
@@ -215,8 +215,9 @@ def _labels(threat: Threat, policy: Policy, certifies: list[ClaimName], watched:
 def _holds(policy: Policy, owner: Principal | None, watched: Regime, raw_data: bool) -> Iterator[str]:
     if policy.expires < today():
         yield f"It expired on {policy.expires}. Sign it again with a later date."
-    if policy.refetch and policy.pipeline and backend_kind(policy.pipeline.declaration.backend) != "ibm":
-        yield f"refetch = true requires jobs on IBM, and the pipeline runs on {policy.pipeline.declaration.backend}."
+    if policy.refetch and policy.pipeline and backend_kind(policy.pipeline.declaration.backend) not in PROVIDERS:
+        backend = policy.pipeline.declaration.backend
+        yield f"refetch = true requires jobs on {ANY_PROVIDER}, and the pipeline runs on {backend}."
     # A run can keep clear of a shared key unless some stage has no other signer.
     sole = [{party(each) for each in role} for role in (policy.operator, *policy.stages.values())]
     needed = {name for parties in sole if len(parties) == 1 for name in parties}
@@ -244,7 +245,7 @@ def _needs(policy: Policy, needs_data: bool) -> Iterator[str]:
     wanted = {
         "--data: the raw tables, as nothing else covers the features.": needs_data,
         f"--calibration: signed repeats on {device}.": device != IDEAL and not _untested(policy, device),
-        "--refetch: the jobs, fetched again from IBM.": policy.refetch,
+        f"--refetch: the jobs, fetched again from {ANY_PROVIDER}.": policy.refetch,
         "--latest: the newest commitment to the labels.": policy.evaluation and policy.evaluation.latest,
         "An outside time for the sealed run: `qattest anchor`.": policy.time.anchored,
         "A run that starts from the anchored commitment: --after.": policy.time.labels_first,

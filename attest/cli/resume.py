@@ -18,7 +18,8 @@ from attest.cli.running import account_option, report_jobs, run_arguments, signi
 @account_option
 def command(path: str, settings: str | None, wait: bool, account: str | None, **options: Any) -> None:
     """Collect a run's jobs from IBM Quantum, and seal it. Nothing is run twice."""
-    from attest import ibm
+    from attest.jobs.connection import using
+    from attest.run import collect
     from provenance.errors import Pending
     from provenance.format.stages import record_path
 
@@ -26,13 +27,13 @@ def command(path: str, settings: str | None, wait: bool, account: str | None, **
     if settings is None and os.path.exists(os.path.join(path, record_path("input"))):
         settings = "run.toml"
     try:
-        with ibm.using(account=account, wait=wait):
+        with using(account=account, wait=wait):
             if settings:
                 from attest.pipeline import run_pipeline
 
                 run = run_pipeline(settings, path, resume=True, **arguments)
             else:
-                run = ibm.resume(path, **arguments)
+                run = collect(path, **arguments)
     except Pending as pending:
         click.echo(plain(str(pending)))
         sys.exit(EXIT_STATUS["hold"])

@@ -48,7 +48,7 @@ def _has_custodian(run: "Run") -> bool:
 
 def report_jobs(run: "Run", out: str) -> None:
     """As `report`, after a line for each job. The command fails if one of them has no result."""
-    from attest.ibm.files import summary
+    from attest.cli.job_files import summary
 
     lines, complete = ([], True) if "input" in run.stages else summary(run)
     for line in lines:

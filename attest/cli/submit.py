@@ -38,7 +38,7 @@ def command(
         raise click.UsageError("Say where the circuits run, as in --backend ibm_fez.")
     if job["compiled"] and job["level"] is not None:
         raise click.UsageError("--compiled circuits are not compiled again, so they take no --optimization-level.")
-    from attest.ibm import using
+    from attest.jobs.connection import using
     from provenance.errors import Pending
 
     arguments = run_arguments(options)
@@ -60,10 +60,11 @@ def command(
 def _single(files: tuple[str, ...], job_ids: tuple[str, ...], job: dict[str, Any], out: str, arguments: Any) -> Any:
     import shutil
 
-    from attest.ibm import import_job
-    from attest.ibm.files import read_sources, start_job
+    from attest.cli.job_files import read_sources, start_job
     from attest.jobs import resolve_backend
+    from attest.jobs.submitter import submitter
     from attest.run import Run
+    from provenance.jobs.providers import DEFAULT
 
     sources = read_sources(files, job["values"]) if files else []
     backend = resolve_backend(job["backend"]) if files else None
@@ -72,7 +73,7 @@ def _single(files: tuple[str, ...], job_ids: tuple[str, ...], job: dict[str, Any
     try:
         with run:
             for job_id in job_ids:
-                import_job(run, job_id)
+                submitter(DEFAULT).import_job(run, job_id)
             if sources:
                 start_job(run, sources, backend, job["shots"] or DEFAULT_SHOTS, level)
     except Exception:

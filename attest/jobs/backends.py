@@ -3,52 +3,47 @@
 import copy
 import dataclasses
 import sys
-from typing import Any
 
 import numpy as np
 from qiskit.primitives import BackendSamplerV2, BaseSamplerV2, StatevectorSampler
+from qiskit.providers import BackendV2
 
+from attest.jobs.submitter import Primitive, submitter
 from provenance.errors import InputError
 from provenance.format.records import sha256
 from provenance.jobs import backend_kind
+from provenance.jobs.providers import PROVIDERS, BackendKind
 
 
-def resolve_backend(name: str) -> Any:
+def resolve_backend(name: str) -> BackendV2:
     """`aer` is a noiseless simulator, `fake_fez` a local model of a device, and `ibm_fez` the device."""
     name = name.strip().lower()
-    if backend_kind(name) == "ibm":
-        from attest.ibm import connection
-
-        return connection.backend(name)
-    if backend_kind(name) == "noisy":
-        from qiskit_ibm_runtime import fake_provider
-
-        for fake in vars(fake_provider).values():
-            if getattr(fake, "backend_name", None) == name:
-                return fake()
-    elif name == "aer":
+    for kind, provider in PROVIDERS.items():
+        if name.startswith((provider.devices, provider.models)) and (found := submitter(kind).backend(name)):
+            return found
+    if name == "aer":
         from qiskit_aer import AerSimulator
 
         return AerSimulator()
     raise InputError(f"There is no backend {name!r}. Use aer, a model such as fake_fez, or a device such as ibm_fez.")
 
 
-def is_ibm(backend: Any) -> bool:
-    """Whether a backend is IBM's service. A program that has not imported the client has no such backend."""
-    client = sys.modules.get("qiskit_ibm_runtime")
-    return client is not None and isinstance(backend, client.IBMBackend)
+def provider_of(backend: object) -> BackendKind | None:
+    """Whose service a backend is. A program that has not imported a client has none of its backends."""
+    for kind, provider in PROVIDERS.items():
+        if isinstance(backend, getattr(sys.modules.get(provider.client), provider.backend_class, ())):
+            return kind
+    return None
 
 
-def backend_of(primitive: Any) -> Any:
+def backend_of(primitive: Primitive) -> BackendV2:
     backend = getattr(primitive, "backend", None) or getattr(primitive, "_backend", None)
     return backend() if callable(backend) else backend
 
 
-def sampler_for(backend: Any, seed: int | None) -> BaseSamplerV2:
-    if is_ibm(backend):
-        from qiskit_ibm_runtime import SamplerV2
-
-        return SamplerV2(backend)
+def sampler_for(backend: BackendV2, seed: int | None) -> BaseSamplerV2:
+    if provider := provider_of(backend):
+        return submitter(provider).sampler(backend)
     import qiskit_aer.primitives
 
     if isinstance(backend, qiskit_aer.AerSimulator) or backend_kind(backend.name) == "noisy":
@@ -58,7 +53,7 @@ def sampler_for(backend: Any, seed: int | None) -> BaseSamplerV2:
     return BackendSamplerV2(backend=backend, options={"seed_simulator": seed})
 
 
-def reseeded(sampler: Any, part: str) -> Any:
+def reseeded(sampler: BaseSamplerV2, part: str) -> BaseSamplerV2:
     """A seeded simulator repeats its random numbers in every job, so each part gets a seed of its own."""
 
     def derived(seed: object) -> int:

@@ -1,20 +1,17 @@
 """Recording what a circuit was compiled from."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import qiskit
 
 from attest.jobs.backends import resolve_backend
-from attest.jobs.ledger import ledger
+from attest.jobs.ledger import JobWriter
 from provenance.format.qubit_layout import layout_of
 from provenance.jobs import Transpile
 from provenance.jobs.objects import Shared, plain
 
-if TYPE_CHECKING:
-    from attest.run import Run
 
-
-def transpile(run: "Run", circuits: Any, backend: Any, **options: Any) -> Any:
+def transpile(run: JobWriter, circuits: Any, backend: Any, **options: Any) -> Any:
     """`qiskit.transpile`, for one circuit or a list. The backend may be given by name."""
     backend = resolve_backend(backend) if isinstance(backend, str) else backend
     one = isinstance(circuits, qiskit.QuantumCircuit)
@@ -26,13 +23,13 @@ def transpile(run: "Run", circuits: Any, backend: Any, **options: Any) -> Any:
 
 
 def declare(
-    run: "Run",
+    run: JobWriter,
     compiled: qiskit.QuantumCircuit,
     source: qiskit.QuantumCircuit,
     backend: str | None = None,
     options: dict[str, Any] | None = None,
 ) -> qiskit.QuantumCircuit:
-    shared, book = Shared(), ledger(run)
+    shared, book = Shared(), run.ledger
     claim = Transpile(shared.circuit(source), shared.circuit(compiled), layout_of(compiled), backend, options or {})
     if not book.prover.knows(claim):
         run.add(claim, shared=shared.values())

@@ -1,19 +1,18 @@
 """What a run in progress remembers: the jobs that are not yet signed, and what has been proved."""
 
-import threading
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Protocol
 
-from provenance.jobs import Intent, Job, Receipt, StoredJob, Transpile
-from provenance.qasm import load_qasm
-from verifier.contracts.jobs.prover import Prover
+from attest.recording.writer import Writer
+from policies.policy import Policy
 from verifier.core.evidence import Evidence, Stage
 
-if TYPE_CHECKING:
-    from attest.run import Run
+if TYPE_CHECKING:  # a run with no job starts without Qiskit
+    from qiskit.primitives import BasePrimitiveJob
 
+    from provenance.jobs import StoredJob
+    from verifier.contracts.jobs.prover import Prover
 
 SPOOL = "spool"
 """A folder of an open run, for results that were read and are not yet signed."""
@@ -27,10 +26,10 @@ class Handle(Protocol):
         """Whether the run owes it a job stage."""
 
     @property
-    def job(self) -> Any:
+    def job(self) -> "BasePrimitiveJob":
         """Qiskit's own job object, for the user."""
 
-    def finish(self) -> StoredJob:
+    def finish(self) -> "StoredJob":
         """Wait for the job's end, and sign it unless that is done. A job that fails is no error here."""
 
     def abandon(self) -> None:
@@ -38,19 +37,30 @@ class Handle(Protocol):
 
 
 class Ledger:
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, policy: Policy | None) -> None:
         self.open: dict[Handle, None] = {}
         self.unopened: list[Stage] = []
         """Intents from before a resumption that have no job, until a connection takes them up."""
         self.receipts: dict[str, str] = {}
         self.synced: set[Path] = set()
         self.texts: dict[str, bytes] = {}
-        self.prover = Prover(
-            cache(lambda digest: load_qasm(self.texts[digest].decode())), self.texts.__getitem__, run.policy
-        )
+        self._policy, self._provers = policy, dict[None, "Prover"]()
 
-    def recall(self, run: "Run", evidence: Evidence) -> None:
+    @property
+    def prover(self) -> "Prover":
+        from provenance.qasm import load_qasm
+        from verifier.contracts.jobs.prover import Prover
+
+        if not self._provers:
+            read = self.texts.__getitem__
+            prover = Prover(cache(lambda digest: load_qasm(read(digest).decode())), read, self._policy)
+            self._provers.setdefault(None, prover)  # of two threads, the first wins
+        return self._provers[None]
+
+    def recall(self, path: Path, evidence: Evidence) -> None:
         """Take up a resumed run, which must not be sealed while a job that was paid for is out."""
+        from provenance.jobs import Intent, Job, Receipt, Transpile
+
         for stage in evidence.of_kind(Transpile):
             claim = stage.record(Transpile)
             self.texts[claim.source] = evidence.shared(claim.source)
@@ -59,15 +69,7 @@ class Ledger:
         self.unopened = [stage for stage in evidence.of_kind(Intent) if stage.name not in answered]
         self.receipts = {(r := stage.record(Receipt)).intent: r.id for stage in evidence.of_kind(Receipt)}
         for intent in filter(None, answered):  # a crash came between signing a result and clearing its copy
-            (run.path / SPOOL / intent).unlink(missing_ok=True)
-
-        def take_up(failed: bool) -> None:
-            if self.unopened and not failed:
-                from attest.ibm.submission import reopen
-
-                reopen(run)
-
-        run.before_seal.insert(0, take_up)
+            (path / SPOOL / intent).unlink(missing_ok=True)
 
     def close(self, failed: bool) -> None:
         errors = []
@@ -80,13 +82,7 @@ class Ledger:
             raise errors[0]
 
 
-_ledgers: WeakKeyDictionary["Run", Ledger] = WeakKeyDictionary()
-_lock = threading.Lock()
+class JobWriter(Writer):
+    """All that jobs need of a run: the stage writer, and the ledger that the run gives it."""
 
-
-def ledger(run: "Run") -> Ledger:
-    with _lock:
-        if run not in _ledgers:
-            _ledgers[run] = Ledger(run)
-            run.before_seal.append(_ledgers[run].close)
-        return _ledgers[run]
+    ledger: Ledger

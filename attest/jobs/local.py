@@ -2,10 +2,10 @@
 
 import threading
 from concurrent.futures import CancelledError, wait
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from attest.jobs.ledger import ledger
-from attest.jobs.request import Described
+from attest.jobs.ledger import JobWriter
+from attest.jobs.submitter import Described
 from provenance.clock import now
 from provenance.errors import InputError
 from provenance.jobs import Job, StoredJob
@@ -13,14 +13,11 @@ from provenance.jobs.objects import pack_result, plain
 from provenance.jobs.records import RESULTS, VALUES, Status
 from provenance.jobs.stored import unpack
 
-if TYPE_CHECKING:
-    from attest.run import Run
-
 
 class LocalJob:
     begun = True
 
-    def __init__(self, run: "Run", described: Described, job: Any) -> None:
+    def __init__(self, run: JobWriter, described: Described, job: Any) -> None:
         self.job = job
         self._run = run
         self._described = described
@@ -28,7 +25,7 @@ class LocalJob:
         self._lock = threading.Lock()
         self._outcome: tuple[StoredJob, Any, InputError | None] | None = None
         """The job as signed, its result, and why that could not be signed. It counts once its stage is in the run."""
-        ledger(run).open[self] = None
+        run.ledger.open[self] = None
         job.result = self._read
 
     def _read(self, *args: Any, **kwargs: Any) -> Any:
@@ -86,7 +83,7 @@ class LocalJob:
                     refusal.add_note(f"The result cannot be signed, so {name} is recorded as failed.")
                     self._add(name, "failed", None, type(refusal).__name__, refusal)
             self._run.room.release(self._described)
-            ledger(self._run).open.pop(self, None)
+            self._run.ledger.open.pop(self, None)
 
     def _add(
         self, name: str, status: Status, result: Any, error: str | None, refusal: InputError | None = None

@@ -1,16 +1,14 @@
 """Sampling one circuit at many values: split to the service's limits, and resumable."""
 
-from typing import TYPE_CHECKING, Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.primitives import BaseSamplerV2
+from qiskit.providers import BackendV2
 
-from attest.jobs import preflight
-from attest.jobs.backends import backend_of, is_ibm, reseeded, resolve_backend, sampler_for
-from attest.jobs.ledger import Handle
-from attest.jobs.request import Described
+from attest.jobs.backends import backend_of, provider_of, reseeded, resolve_backend, sampler_for
+from attest.jobs.ledger import Handle, JobWriter
+from attest.jobs.submitter import Described, submitter
 from attest.jobs.wrapper import prepare, start, unwrapped
 from attest.progress import track
 from provenance.errors import InputError, QattestError
@@ -18,16 +16,13 @@ from provenance.jobs import Intent, Job, StoredJob, read_job
 from provenance.jobs.records import VALUES
 from verifier.core.evidence import Stage
 
-if TYPE_CHECKING:
-    from attest.run import Run
-
 LOCAL_EXECUTIONS = 2_000_000
 """Aer holds every shot of a job as a string, so local jobs are split too."""
 
 
 def sample(
-    run: "Run",
-    where: Any,
+    run: JobWriter,
+    where: str | BackendV2 | BaseSamplerV2,
     circuit: QuantumCircuit,
     values: ArrayLike,
     shots: int,
@@ -43,8 +38,8 @@ def sample(
     where = resolve_backend(where) if isinstance(where, str) else unwrapped(where)
     base = where if isinstance(where, BaseSamplerV2) else sampler_for(where, seed)
     rows = np.asarray(values, dtype=float)
-    remote = is_ibm(backend_of(base))
-    size = max(1, preflight.rows_per_job(circuit, shots) if remote else LOCAL_EXECUTIONS // shots)
+    remote = submitter(kind) if (kind := provider_of(backend_of(base))) else None
+    size = max(1, remote.rows_per_job(circuit, shots) if remote else LOCAL_EXECUTIONS // shots)
     parts = [rows[first : first + size] for first in range(0, len(rows), size)]
     earlier = _earlier(run) if run.resumed else {}
 
@@ -57,14 +52,14 @@ def sample(
             started.append(_again(run, stage, described, sampler))
             continue
         if remote:
-            preflight.check_device(described, pubs, backend_of(sampler))
+            remote.check_device(described, pubs, backend_of(sampler))
         handle = start(run, sampler, described, pubs, {})
         started.append(handle if remote else _done(handle.finish()))
     jobs = [each if isinstance(each, StoredJob) else each.finish() for each in started]
     return [_done(job) for job in jobs]
 
 
-def _earlier(run: "Run") -> dict[str | None, Stage]:
+def _earlier(run: JobWriter) -> dict[str | None, Stage]:
     """By label, the finished job or else the intent that is still open. Parts that failed are run again."""
     found: dict[str | None, Stage] = {}
     for stage in run.evidence().stages.values():
@@ -78,7 +73,7 @@ def _earlier(run: "Run") -> dict[str | None, Stage]:
     return found
 
 
-def _again(run: "Run", stage: Stage, described: Described, sampler: Any) -> Handle | StoredJob:
+def _again(run: JobWriter, stage: Stage, described: Described, sampler: BaseSamplerV2) -> Handle | StoredJob:
     before, wanted = (stage.record(Job) if stage.kind == "job" else stage.record(Intent)).request, described.request
     same = (before.pubs, before.backend.name) == (wanted.pubs, wanted.backend.name)
     if not same or stage.read(VALUES) != described.packed.values:
@@ -88,9 +83,7 @@ def _again(run: "Run", stage: Stage, described: Described, sampler: Any) -> Hand
         )
     if stage.kind == "job":
         return read_job(stage)
-    from attest.ibm.submission import reopen
-
-    return reopen(run, backend_of(sampler).service)[stage.name]
+    return submitter(before.backend.kind).reopen(run, backend_of(sampler))[stage.name]
 
 
 def _done(job: StoredJob) -> StoredJob:

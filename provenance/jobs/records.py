@@ -1,6 +1,6 @@
 """What a run says of its jobs.
 
-A local job is one stage, `job`. A job on IBM is three: the `intent`, signed before the request leaves,
+A local job is one stage, `job`. A provider's is three: the `intent`, signed before the request leaves,
 the `receipt`, which holds the id that the service gave, and the `job`.
 """
 
@@ -12,6 +12,7 @@ from msgspec import Meta
 from provenance.errors import InputError
 from provenance.format.qubit_layout import Layout
 from provenance.format.records import Digest, Record, StageRecord, Versioned, encode, sha256
+from provenance.jobs.providers import PROVIDERS, BackendKind
 
 Size = Annotated[int, Meta(ge=0, lt=2**40)]
 Shape = Annotated[tuple[Size, ...], Meta(max_length=30)]
@@ -21,7 +22,6 @@ PROVIDER_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,127}"
 LETTERS = frozenset("XYZ+-rl01")
 """Of a term of an observable. It leaves out the identity, so that each term has one spelling."""
 
-BackendKind: TypeAlias = Literal["ideal", "noisy", "ibm"]
 Status: TypeAlias = Literal["done", "failed", "cancelled", "rejected", "abandoned", "lost"]
 
 VALUES, RESULTS, WIRE, RESPONSE = "values.npy", "results.npy", "request.json", "response.json"
@@ -29,24 +29,16 @@ NONCE_KEY = "qattest_nonce"
 """Where the nonce travels: in the metadata of a job's first circuit."""
 
 
-def backend_kind(name: str) -> BackendKind:
-    """What the name of a backend in a settings file stands for."""
-    name = name.strip().lower()
-    return "ibm" if name.startswith("ibm_") else "noisy" if name.startswith("fake_") else "ideal"
-
-
-def rewrites(primitive: str, options: dict[str, Any]) -> bool:
-    """Whether IBM's primitive changes circuits before they run. Its estimator always does."""
-    switches = (("twirling", "enable_gates"), ("twirling", "enable_measure"), ("dynamical_decoupling", "enable"))
-    return primitive == "estimator" or any(options.get(group, {}).get(switch) is True for group, switch in switches)
-
-
 class Backend(Record, frozen=True):
     name: str
     kind: BackendKind
-    """`noisy` is any backend that is neither IBM's service nor known to be a noiseless simulator."""
+    """`noisy` is any backend that is neither a provider's service nor known to be a noiseless simulator."""
     calibration: Digest | None = None
     """A shared JSON file: the device's properties as they were known at submission."""
+
+    @property
+    def remote(self) -> bool:
+        return self.kind in PROVIDERS
 
 
 class Observables(Versioned, frozen=True):

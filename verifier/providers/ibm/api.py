@@ -1,4 +1,4 @@
-"""IBM Quantum's job API, over the client's own authentication, address, proxies and TLS settings.
+"""Reading IBM Quantum's job API, over the client's own authentication, address, proxies and TLS settings.
 
 The client's requests are not used, for three reasons: it repeats a submission after a 5xx answer, which can
 run a job twice; it waits for ever on a silent connection; and its JSON decoder builds objects that the data names.
@@ -6,20 +6,21 @@ run a job twice; it waits for ever on a silent connection; and its JSON decoder 
 
 import json
 import re
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import requests
 
 from provenance.errors import InputError, ProviderError, QattestError
 from provenance.format.records import sha256
 from provenance.jobs.records import PROVIDER_ID
+from verifier.providers.ibm import client
 
 T = TypeVar("T")
+Method = Callable[..., requests.Response]
 
 FINAL = {"completed": "done", "failed": "failed", "cancelled": "cancelled", "cancelled - ran too long": "failed"}
 WAITING = ("queued", "running")
@@ -41,26 +42,11 @@ class Patience:
 
 
 PATIENCE = Patience()
-_patching = threading.RLock()
 
 
-@contextmanager
-def bounded_waits() -> Iterator[None]:
+def bounded_waits() -> AbstractContextManager[None]:
     """Give a time-out to the requests that the client makes within the block. Most have none of their own."""
-    from qiskit_ibm_runtime.api.session import RetrySession
-
-    def send(session: Any, request: Any, **settings: Any) -> Any:
-        if threading.get_ident() == thread:
-            settings["timeout"] = (PATIENCE.connect, PATIENCE.read)
-        return original(session, request, **settings)
-
-    with _patching:
-        original, thread = RetrySession.send, threading.get_ident()
-        RetrySession.send = send
-        try:
-            yield
-        finally:
-            RetrySession.send = original
+    return client.timed((PATIENCE.connect, PATIENCE.read))
 
 
 def connect(account: str | None = None) -> Any:
@@ -68,8 +54,9 @@ def connect(account: str | None = None) -> Any:
     from qiskit_ibm_runtime import QiskitRuntimeService
     from qiskit_ibm_runtime.accounts import AccountNotFoundError
 
+    waits = bounded_waits()
     try:
-        with bounded_waits():
+        with waits:
             return QiskitRuntimeService(name=account)
     except AccountNotFoundError:
         raise QattestError(
@@ -88,13 +75,6 @@ def persistently(look: Callable[[], T]) -> T:
     return look()
 
 
-def instances(service: Any) -> list["Api"]:
-    """One connection for each instance that the account can use."""
-    if not getattr(service, "_api_clients", None):
-        raise QattestError(f"Expected a QiskitRuntimeService with an instance; found {type(service).__name__}.")
-    return [Api(client) for client in service._api_clients.values()]
-
-
 def find_job(apis: list["Api"], job_id: str) -> tuple["Api", dict[str, Any]] | None:
     return next(((api, job) for api in apis if (job := api.job(job_id, inputs=True))), None)
 
@@ -107,19 +87,22 @@ def state(job: dict[str, Any]) -> tuple[str, str | None]:
 
 
 class Api:
-    def __init__(self, client: Any) -> None:
-        self.client = client
-        self.instance = sha256(str(client._instance).encode())
-        self._source = client._session
+    def __init__(self, login: client.Login) -> None:
+        self.login, self.instance = login, sha256(login.instance.encode())
+
+    @classmethod
+    def each(cls, service: object) -> list[Self]:
+        """One connection for each instance that the account can use."""
+        return [cls(login) for login in client.logins(service)]
 
     def greet(self) -> None:
         """Make sure that the service answers, and that the token is good."""
-        self._repeated("GET", "/instances/usage")
+        self._repeated(requests.get, "/instances/usage")
 
     def job(self, job_id: str, *, inputs: bool = False) -> dict[str, Any] | None:
         """None if this instance has no such job."""
         try:
-            return self._json(f"/jobs/{_safe(job_id)}", exclude_params="false" if inputs else "true")
+            return self._json(f"/jobs/{safe(job_id)}", exclude_params="false" if inputs else "true")
         except ProviderError as error:
             if error.status == 404:
                 return None
@@ -133,40 +116,30 @@ class Api:
     def results(self, job_id: str) -> bytes:
         """Empty if the service no longer has them."""
         try:
-            return self._repeated("GET", f"/jobs/{_safe(job_id)}/results")
+            return self._repeated(requests.get, f"/jobs/{safe(job_id)}/results")
         except ProviderError as error:
             if error.status in (404, 410):
                 return b""
             raise
 
     def times(self, job_id: str) -> dict[str, str]:
-        stamps = self._json(f"/jobs/{_safe(job_id)}/metrics").get("timestamps") or {}
+        stamps = self._json(f"/jobs/{safe(job_id)}/metrics").get("timestamps") or {}
         return {name: stamp for name, stamp in stamps.items() if isinstance(stamp, str)}
 
     def properties(self, backend: str, at: str | None, calibration_id: str | None) -> dict[str, Any]:
-        return self._json(f"/backends/{_safe(backend)}/properties", updated_before=at, calibration_id=calibration_id)
-
-    def cancel(self, job_id: str) -> None:
-        self._repeated("POST", f"/jobs/{_safe(job_id)}/cancel")
-
-    def submit(self, body: bytes) -> str:
-        """Send a job once, and return its id. After an error that is not `refused`, the job may exist."""
-        job_id = _parse(self._admitted("POST", "/jobs", {}, body)).get("id")
-        if not isinstance(job_id, str) or not re.fullmatch(PROVIDER_ID, job_id):
-            raise ProviderError("IBM Quantum answered a submission without a job id.")
-        return job_id
+        return self._json(f"/backends/{safe(backend)}/properties", updated_before=at, calibration_id=calibration_id)
 
     def redacted(self, text: object) -> str:
         """Text from the service, which may echo a request's headers, without the credentials."""
-        clean, auth = str(text), self._source.auth
-        for secret in filter(None, (auth.api_key, auth.tm.access_token)):
+        clean = str(text)
+        for secret in self.login.secrets():
             clean = clean.replace(secret, "[redacted]")
         return clean[:500]
 
     def _json(self, path: str, **query: object) -> dict[str, Any]:
-        return _parse(self._repeated("GET", path, query))
+        return parse(self._repeated(requests.get, path, query))
 
-    def _repeated(self, method: str, path: str, query: dict[str, Any] | None = None) -> bytes:
+    def _repeated(self, method: Method, path: str, query: dict[str, Any] | None = None) -> bytes:
         """For requests that do no harm when they are made twice."""
         for attempt in range(PATIENCE.attempts - 1):
             try:
@@ -177,7 +150,7 @@ class Api:
             time.sleep(PATIENCE.pause * 2**attempt)
         return self._admitted(method, path, query or {}, None)
 
-    def _admitted(self, method: str, path: str, query: dict[str, Any], body: bytes | None) -> bytes:
+    def _admitted(self, method: Method, path: str, query: dict[str, Any], body: bytes | None) -> bytes:
         """Waits out the rate limit and renews an expired token: after either answer, nothing has happened."""
         waited, renewed = 0.0, False
         while True:
@@ -188,21 +161,21 @@ class Api:
                 waited += pause
                 time.sleep(pause)
             elif response.status_code == 401 and not renewed:
-                self._source.auth.tm.expire_time, renewed = 0, True
+                self.login.expire()
+                renewed = True
             elif 200 <= response.status_code < 300:
                 return response.content
             else:
-                message = f"IBM Quantum answered {response.status_code} to {method} {path}: "
+                message = f"IBM Quantum answered {response.status_code} to {method.__name__.upper()} {path}: "
                 raise ProviderError(message + self.redacted(response.text), response.status_code)
 
-    def _once(self, method: str, path: str, query: dict[str, Any], body: bytes | None) -> requests.Response:
-        source = self._source
+    def _once(self, method: Method, path: str, query: dict[str, Any], body: bytes | None) -> requests.Response:
+        source = self.login.session
         headers = {name: value for name, value in source.headers.items() if name.lower() != "content-type"}
         headers |= {"Accept": "application/json"} | ({"Content-Type": "application/json"} if body else {})
         try:
-            return requests.request(
-                method,
-                source.base_url + path,
+            return method(
+                self.login.url + path,
                 params=query,
                 data=body,
                 headers=headers,
@@ -212,16 +185,17 @@ class Api:
                 timeout=(PATIENCE.connect, PATIENCE.upload if body else PATIENCE.read),
             )
         except requests.RequestException as error:
-            raise ProviderError(f"IBM Quantum did not answer {method} {path} ({type(error).__name__}).") from None
+            what = f"{method.__name__.upper()} {path}"
+            raise ProviderError(f"IBM Quantum did not answer {what} ({type(error).__name__}).") from None
 
 
-def _safe(name: str) -> str:
+def safe(name: str) -> str:
     if not re.fullmatch(PROVIDER_ID, name):
         raise InputError(f"{name[:140]!r} is not the id of a job or the name of a device.")
     return name
 
 
-def _parse(data: bytes) -> dict[str, Any]:
+def parse(data: bytes) -> dict[str, Any]:
     try:
         answer = json.loads(data)
     except ValueError:

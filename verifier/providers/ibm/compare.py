@@ -1,6 +1,5 @@
 """A recorded job beside the decoded inputs and results that IBM holds. No I/O."""
 
-import importlib.metadata
 import io
 import json
 from collections.abc import Callable, Iterator
@@ -9,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 from qiskit import qpy
 
-from provenance.errors import EvidenceError, WireError
+from provenance.errors import EvidenceError, ProviderError, WireError
 from provenance.format.records import decode
 from provenance.format.stages import Start, file_path
 from provenance.jobs import StoredJob
@@ -21,7 +20,7 @@ from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
 from verifier.core.verdict import BlindRegion, Finding, Outcome
-from verifier.providers.ibm import rebuild, wire
+from verifier.providers.ibm import client, rebuild, wire
 
 T = TypeVar("T")
 
@@ -33,10 +32,11 @@ def decoded(decoding: Callable[[], T]) -> T:
     """What cannot be decoded holds. A panic in Qiskit's Rust is no Exception, and would otherwise escape."""
     try:
         return decoding()
-    except (KeyboardInterrupt, WireError):
+    except (KeyboardInterrupt, WireError, ProviderError):
         raise
     except BaseException as error:
-        raise WireError(f"IBM's record of a job does not decode ({type(error).__name__}).") from None
+        reader = f"qiskit-ibm-runtime {client.version()}"
+        raise WireError(f"IBM's record of a job does not decode with {reader} ({type(error).__name__}).") from None
 
 
 def inputs(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any], what: str) -> Iterator[Outcome]:
@@ -153,7 +153,7 @@ def _template_statuses(pairs: list[tuple[Any, Any]] | None, decoupled: bool) -> 
 def _mismatch(run: Evidence, message: str) -> Finding:
     """Of something that the client computes, which another version of it may do in another way."""
     used = run.stage("start").record(Start).versions.get("qiskit-ibm-runtime")
-    if used == importlib.metadata.version("qiskit-ibm-runtime"):
+    if used == client.version():
         return Finding("execution", "provider", "block", message)
     return Finding("execution", "provider", "hold", f"{message} Verify with qiskit-ibm-runtime {used}, as it ran.")
 

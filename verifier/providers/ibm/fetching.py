@@ -44,7 +44,7 @@ def _fetch_all(wanted: dict[str, tuple[str | None, str | None]], service: Any) -
     from verifier.providers.ibm import api
 
     try:
-        apis = api.instances(api.connect() if service is None else service)
+        apis = api.Api.each(api.connect() if service is None else service)
     except ProviderError as error:
         return dict.fromkeys(wanted, Fetched(problem=str(error)))
     down = threading.Event()

@@ -11,6 +11,7 @@ import warnings
 from typing import Any
 
 from provenance.qasm import circuit_digest
+from verifier.providers.ibm import client
 from verifier.providers.ibm.circuits import load_circuits
 from verifier.providers.ibm.wire import Inputs, executor_circuits, executor_model
 
@@ -31,18 +32,15 @@ def templates(params: dict[str, Any], inputs: Inputs, pubs: list[Any]) -> list[t
 
     Decoupling is left out, as it depends on the day's gate times. It changes nothing but the templates.
     """
-    import qiskit_ibm_runtime as client
-    from qiskit_ibm_runtime.executor_estimator.prepare import prepare as prepare_estimator
-    from qiskit_ibm_runtime.executor_sampler.prepare import prepare as prepare_sampler
-    from qiskit_ibm_runtime.quantum_program.converters import quantum_program_to_2_0
+    from qiskit_ibm_runtime import EstimatorOptions, SamplerOptions
 
     settings = inputs.options | {"dynamical_decoupling": {"enable": False}}
     with warnings.catch_warnings(action="ignore"):
         if inputs.primitive == "sampler":
-            program, options = prepare_sampler(pubs, client.SamplerOptions(**settings))
+            program, options = client.prepare_sampler(pubs, SamplerOptions(**settings))
         else:
-            program, options = prepare_estimator(pubs, client.EstimatorOptions(**settings))
-    ours, theirs = quantum_program_to_2_0(program, options).quantum_program, executor_model(params)
+            program, options = client.prepare_estimator(pubs, EstimatorOptions(**settings))
+    ours, theirs = client.to_model(program, options).quantum_program, executor_model(params)
     if _essence(ours) != _essence(theirs):
         return None
     return list(zip(executor_circuits(ours), executor_circuits(theirs), strict=True))

@@ -16,7 +16,8 @@ from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 
 from provenance.errors import WireError
-from provenance.jobs.records import NONCE_KEY, rewrites
+from provenance.jobs.records import NONCE_KEY
+from verifier.providers.ibm import client
 from verifier.providers.ibm.circuits import load_circuits, unzip
 
 ROLES: dict[object, Literal["sampler", "estimator"]] = {
@@ -25,6 +26,12 @@ ROLES: dict[object, Literal["sampler", "estimator"]] = {
     "sampler_v2": "sampler",
     "estimator_v2": "estimator",
 }
+
+
+def rewrites(primitive: str, options: dict[str, Any]) -> bool:
+    """Whether IBM's primitive changes circuits before they run. Its estimator always does."""
+    switches = (("twirling", "enable_gates"), ("twirling", "enable_measure"), ("dynamical_decoupling", "enable"))
+    return primitive == "estimator" or any(options.get(group, {}).get(switch) is True for group, switch in switches)
 
 
 @dataclass(frozen=True)
@@ -69,11 +76,9 @@ def _legacy_pub(pub: Any) -> Any:
 
 
 def executor_model(params: dict[str, Any]) -> Any:
-    from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
-
     if params.get("schema_version") != "v2.0":
         raise WireError(f"The job has the executor schema {str(params.get('schema_version'))[:20]}; only v2.0 is read.")
-    return QUANTUM_PROGRAM_PARAMS_CONVERTERS["v2.0"].model(**params).quantum_program
+    return client.params_models["v2.0"].model(**params).quantum_program
 
 
 def executor_circuits(program: Any) -> list[Any]:
@@ -100,13 +105,10 @@ def decode_result(program: str, data: bytes) -> primitives.PrimitiveResult:
 
 
 def _executor_result(data: bytes) -> Any:
-    from qiskit_ibm_runtime.decoders.defaults import DEFAULT_DECODERS
-    from qiskit_ibm_runtime.decoders.executor.decoder import AVAILABLE_DECODERS
-
-    convert, model = AVAILABLE_DECODERS["v2.0"]
+    convert, model = client.result_models["v2.0"]
     result = convert(model.model_validate_json(data))
     # The first decoder is the one that was just replaced. The others only compute on arrays.
-    return next((each.decode(result) for each in DEFAULT_DECODERS["executor"][1:] if each.is_applicable(result)), None)
+    return next((each.decode(result) for each in client.decoders["executor"][1:] if each.is_applicable(result)), None)
 
 
 def _revive(value: Any) -> Any:

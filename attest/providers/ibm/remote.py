@@ -10,24 +10,26 @@ import contextlib
 import json
 import threading
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from attest.ibm import connection
-from attest.ibm.outcome import sign_outcome
-from attest.ibm.spool import Spool
-from attest.jobs.ledger import ledger
-from attest.jobs.preflight import executions
+from qiskit_ibm_runtime import IBMBackend, RuntimeJobV2
+from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobFailureError, RuntimeJobTimeoutError
+
+from attest.jobs import connection
+from attest.jobs.ledger import JobWriter
+from attest.providers.ibm.account import Sender
+from attest.providers.ibm.limits import executions
+from attest.providers.ibm.outcome import sign_outcome
+from attest.providers.ibm.spool import Spool
 from provenance.clock import now
 from provenance.errors import Pending, ProviderError
 from provenance.jobs import Intent, Job, Receipt, StoredJob
 from provenance.jobs.records import Duplicate, nonce, tag
-from verifier.providers.ibm.api import FINAL, PATIENCE, WAITING, Api, persistently, state
+from verifier.providers.ibm import client
+from verifier.providers.ibm.api import FINAL, PATIENCE, WAITING, persistently, state
 from verifier.providers.ibm.wire import holds
-
-if TYPE_CHECKING:
-    from attest.run import Run
 
 MAX_SENDS = 3
 MAX_POLL_SECONDS = 30
@@ -38,14 +40,14 @@ TRANSIENT = (401, 403, 429)
 class RemoteJob:
     def __init__(
         self,
-        run: "Run",
-        api: Api,
+        run: JobWriter,
+        api: Sender,
         name: str,
         intent: Intent,
         values: bytes,
         body: bytes,
         *,
-        backend: Any = None,
+        backend: IBMBackend = None,
         job_id: str | None = None,
         promise: Hashable = None,
     ) -> None:
@@ -58,7 +60,7 @@ class RemoteJob:
         self._names: dict[str, str] = {}
         self._lock = threading.RLock()
         self._signed: StoredJob | None = None
-        ledger(run).open[self] = None
+        run.ledger.open[self] = None
 
     @property
     def begun(self) -> bool:
@@ -71,9 +73,7 @@ class RemoteJob:
         return self._names[kind]
 
     @cached_property
-    def job(self) -> Any:
-        from attest.ibm.job import AttestedJob
-
+    def job(self) -> "AttestedJob":
         return AttestedJob(self)
 
     def send(self, *, resumed: bool = False) -> None:
@@ -125,7 +125,7 @@ class RemoteJob:
         return found
 
     def finish(self) -> StoredJob:
-        if job := self.wait(None if connection.waits() else 0):
+        if job := self.wait(None if connection.current().wait else 0):
             return job
         raise Pending(f"Job {self.id} has not finished. The run in {self._run.path} stays open, to be resumed.")
 
@@ -187,9 +187,42 @@ class RemoteJob:
         spool.clear()
         self._signed = signed
         self._run.room.release(self._promise)
-        ledger(self._run).open.pop(self, None)
+        self._run.ledger.open.pop(self, None)
 
     def _room(self) -> int:
         """More bytes than the result can have: every qubit of the device in every shot, and the echoed inputs."""
         total = executions(self._request.pubs, self.sent["params"])
         return 2**20 + 2 * len(self._body) + total * 32
+
+
+class AttestedJob(RuntimeJobV2):  # type: ignore[misc]
+    """The client's own job object, whose result is signed before the user sees it."""
+
+    def __init__(self, remote: RemoteJob) -> None:
+        sent = remote.sent
+        super().__init__(
+            remote.backend,
+            remote.api.login.client,
+            remote.id,
+            sent["program_id"],
+            remote.backend.service,
+            image=sent.get("runtime", ""),
+            session_id=sent.get("session_id"),
+            tags=sent["tags"],
+            private=sent.get("private", False),
+        )
+        self._remote = remote
+
+    def result(self, timeout: float | None = None, decoder: Any = None, poll_interval: float | None = None) -> Any:
+        signed = self._remote.wait(timeout, poll_interval)
+        if signed is None:
+            raise RuntimeJobTimeoutError(f"Job {self.job_id()} did not finish within {timeout} s.")
+        if signed.record.status == "cancelled":
+            raise RuntimeInvalidStateError(f"Job {self.job_id()} was cancelled, so it has no result.")
+        if signed.record.status != "done":
+            raise RuntimeJobFailureError(f"Job {self.job_id()} has no result. {signed.record.error}")
+        result = self._remote.response.decode()
+        given = [decoder] if decoder and not isinstance(decoder, Sequence) else decoder
+        for each in given or client.decoders_of(self):
+            result = each.decode(result) if each.is_applicable(result) else result
+        return result

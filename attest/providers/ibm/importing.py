@@ -1,26 +1,22 @@
 """Attesting a job after the fact, by its id."""
 
-from typing import TYPE_CHECKING, Any
-
-from attest.ibm import connection
-from attest.ibm.outcome import sign_outcome
+from attest.jobs.ledger import JobWriter
+from attest.providers.ibm import account
+from attest.providers.ibm.outcome import sign_outcome
 from provenance.clock import now
 from provenance.errors import InputError
 from provenance.jobs import Job, Request, StoredJob
 from provenance.jobs.objects import pack_pubs, plain
 from provenance.jobs.records import Backend
 from verifier.providers.ibm import wire
-from verifier.providers.ibm.api import FINAL, find_job, instances, state
+from verifier.providers.ibm.api import FINAL, Api, find_job, state
 from verifier.providers.ibm.compare import decoded
 
-if TYPE_CHECKING:
-    from attest.run import Run
 
-
-def import_job(run: "Run", job_id: str, service: Any = None) -> StoredJob:
+def import_job(run: JobWriter, job_id: str, service: object = None) -> StoredJob:
     """Sign IBM's record of a finished sampler or estimator job into `run`. Every verdict says that it came late."""
     job_id = job_id.strip()
-    found = find_job(instances(service or connection.service()), job_id)
+    found = find_job(Api.each(service or account.service()), job_id)
     if found is None:
         raise InputError(f"This IBM Quantum account has no job {job_id}.")
     api, held = found

@@ -1,10 +1,11 @@
 """Signing a job that has ended on IBM."""
 
 import contextlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
+from attest.jobs.ledger import JobWriter
 from provenance.errors import ProviderError
 from provenance.jobs import Job, StoredJob
 from provenance.jobs.objects import Shared, pack_result, plain
@@ -14,12 +15,9 @@ from verifier.providers.ibm.api import Api, state
 from verifier.providers.ibm.compare import decoded
 from verifier.providers.ibm.wire import decode_result
 
-if TYPE_CHECKING:
-    from attest.run import Run
-
 
 def sign_outcome(
-    run: "Run",
+    run: JobWriter,
     api: Api,
     record: Job,
     held: dict[str, Any] | None,

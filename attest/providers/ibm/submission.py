@@ -3,41 +3,40 @@
 import contextlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
+from qiskit import QuantumCircuit
+from qiskit.providers import BackendV2
+from qiskit_ibm_runtime.exceptions import IBMNotAuthorizedError
 
-from attest.ibm import connection
-from attest.ibm.remote import RemoteJob
 from attest.jobs.backends import backend_of
-from attest.jobs.ledger import ledger
-from attest.jobs.preflight import check_size
-from attest.jobs.request import Described
-from attest.signing import KeySource
-from provenance.errors import InputError
-from provenance.files import StrPath
-from provenance.format.stages import base_name
+from attest.jobs.ledger import JobWriter
+from attest.jobs.submitter import Described, Primitive, Pubs
+from attest.providers.ibm import account
+from attest.providers.ibm.account import Sender
+from attest.providers.ibm.limits import check_size
+from attest.providers.ibm.remote import RemoteJob
+from provenance.errors import InputError, ProviderError, QattestError
 from provenance.jobs import Intent
 from provenance.jobs.objects import load_pub
 from provenance.jobs.records import NONCE_KEY, VALUES, WIRE, nonce, tag
 from provenance.jobs.stored import split_values
 from provenance.qasm import load_qasm
-from verifier.providers.ibm.api import instances
-
-if TYPE_CHECKING:
-    from attest.run import Run
+from verifier.providers.ibm import client
+from verifier.providers.ibm.api import bounded_waits
 
 
-def submit(run: "Run", primitive: Any, described: Described, pubs: list[Any], arguments: dict[str, Any]) -> RemoteJob:
+def submit(
+    run: JobWriter, primitive: Primitive, described: Described, pubs: Pubs, arguments: dict[str, Any]
+) -> RemoteJob:
     """Sign the intent, wait until the disk has it, and only then send the job."""
-    from attest.ibm.capture import capture
-
     backend, packed, salt = backend_of(primitive), described.packed, os.urandom(32).hex()
     job_nonce = nonce(run.id, salt, described.request, packed.values)
     sent = _as_recorded(described, pubs, job_nonce)
-    api, data = capture(lambda: primitive.run(sent, **arguments), tag(job_nonce), instances(backend.service))
+    api, data = _capture(lambda: primitive.run(sent, **arguments), tag(job_nonce), Sender.each(backend.service))
     body = json.loads(data)
     check_size(described, body, len(data))
     # A dry run goes to another backend than the primitive's own.
@@ -52,9 +51,23 @@ def submit(run: "Run", primitive: Any, described: Described, pubs: list[Any], ar
     return job
 
 
-def _sync_earlier(run: "Run") -> None:
+def _capture(submission: Callable[[], Any], job_tag: str, apis: list[Sender]) -> tuple[Sender, bytes]:
+    """The body of the request that `submission` would send, with one more tag, and the connection it would use."""
+    for api in apis:
+        api.greet()  # the client gives up on an expired token or a rate limit, and this does not
+    try:
+        with bounded_waits(), client.stopping(job_tag):
+            job = submission()
+    except client.Stopped as stopped:
+        return Sender(stopped.args[0]), stopped.args[1]
+    except (client.RequestError, IBMNotAuthorizedError) as error:  # it asks for the device's status on its way
+        raise ProviderError(f"{apis[0].redacted(error)} Nothing was sent.") from None
+    raise QattestError(f"This version of the IBM client sent job {job.job_id()} unannounced. Import it by its id.")
+
+
+def _sync_earlier(run: JobWriter) -> None:
     """An intent survives a power cut only if the chain before it does."""
-    synced = ledger(run).synced
+    synced = run.ledger.synced
     for path in set(run.path.rglob("*")) - synced if os.name == "posix" else ():
         with contextlib.suppress(FileNotFoundError):  # another thread's draft
             descriptor = os.open(path, os.O_RDONLY)
@@ -66,17 +79,17 @@ def _sync_earlier(run: "Run") -> None:
             synced.add(path)
 
 
-def _as_recorded(described: Described, pubs: list[Any], job_nonce: str) -> list[Any]:
+def _as_recorded(described: Described, pubs: Pubs, job_nonce: str) -> Pubs:
     """The pubs as they load back from the run, so that a verifier starts from what the client started from."""
     packed = described.packed
 
     @cache
-    def stored(digest: str) -> Any:
+    def stored(digest: str) -> QuantumCircuit:
         loaded, own = load_qasm(packed.shared[digest][1].decode()), packed.circuits[digest]
         # A device knows its own instructions by name, and canonical QASM keeps standard names only.
         return loaded if loaded.count_ops() == own.count_ops() else own
 
-    sent: list[Any] = []
+    sent: Pubs = []
     for record, values, pub in zip(packed.pubs, split_values(packed.pubs, packed.values, VALUES), pubs, strict=True):
         circuit = stored(record.circuit)
         metadata = pub.circuit.metadata | ({} if sent else {NONCE_KEY: job_nonce})
@@ -87,13 +100,13 @@ def _as_recorded(described: Described, pubs: list[Any], job_nonce: str) -> list[
     return sent
 
 
-def reopen(run: "Run", service: Any = None) -> dict[str, RemoteJob]:
+def reopen(run: JobWriter, backend: BackendV2 | None = None) -> dict[str, RemoteJob]:
     """The jobs of a resumed run that are still out, by the name of their intent. One that never left is sent."""
-    book = ledger(run)
-    apis = {api.instance: api for api in instances(service or connection.service())} if book.unopened else {}
-    while book.unopened:
+    book = run.ledger
+    ours = [stage for stage in book.unopened if stage.record(Intent).request.backend.kind == "ibm"]
+    apis = {api.instance: api for api in Sender.each(backend.service if backend else account.service())} if ours else {}
+    for stage in ours:
         run.claim()
-        stage = book.unopened[0]
         intent = stage.record(Intent)
         if intent.instance not in apis:
             raise InputError(
@@ -103,26 +116,10 @@ def reopen(run: "Run", service: Any = None) -> dict[str, RemoteJob]:
         job = _jobs(run).get(stage.name) or RemoteJob(
             run, apis[intent.instance], stage.name, intent, *files, job_id=job_id
         )
-        del book.unopened[0]
+        book.unopened.remove(stage)
         job.send(resumed=True)
     return _jobs(run)
 
 
-def _jobs(run: "Run") -> dict[str, RemoteJob]:
-    return {job.intent_name: job for job in list(ledger(run).open) if isinstance(job, RemoteJob)}
-
-
-def resume(path: StrPath, key: KeySource, *, stage_keys: Mapping[str, KeySource] | None = None, **trust: Any) -> "Run":
-    """Collect the jobs that a run still has out, and seal it. Raises `Pending` if told not to wait for them."""
-    from attest.run import Run
-
-    run = Run.resume(path, key, stage_keys=stage_keys, **trust)
-    kinds = set(map(base_name, run.stages))
-    if not run.sealed and kinds & {"input", "circuit"}:
-        raise InputError(f"{path} has more to do than collect jobs. Resume it from its settings file or its program.")
-    if not run.sealed and not kinds & {"intent", "job"}:
-        raise InputError(
-            f"{path} stopped before any job was announced, so nothing was sent. Remove it and start again."
-        )
-    run.seal()
-    return run
+def _jobs(run: JobWriter) -> dict[str, RemoteJob]:
+    return {job.intent_name: job for job in list(run.ledger.open) if isinstance(job, RemoteJob)}

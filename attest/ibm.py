@@ -7,8 +7,8 @@ Leaving the block waits for the job. Inside `using(service, wait=False)` it rais
 instead, and `resume` collects the result later, in any process.
 """
 
-from attest.ibm.connection import using
-from attest.ibm.importing import import_job
-from attest.ibm.submission import resume
+from attest.jobs.connection import using
+from attest.providers.ibm import import_job
+from attest.run import collect as resume
 
 __all__ = ["import_job", "resume", "using"]

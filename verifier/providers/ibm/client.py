@@ -1,0 +1,130 @@
+"""Every private part of qiskit-ibm-runtime that qattest uses, and both of its patches. Nothing here sends a request.
+
+A part that has changed raises a ProviderError that names the version, so a verdict holds.
+"""
+
+import copy
+import importlib
+import importlib.metadata
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from operator import attrgetter
+from types import SimpleNamespace
+from typing import Any, NoReturn
+
+from provenance.errors import ProviderError, QattestError
+
+PARTS = {
+    "Client": "api.client:RuntimeClient",
+    "Session": "api.session:RetrySession",
+    "Requests": "api.rest.runtime:Runtime",
+    "RequestError": "api.exceptions:RequestsApiError",
+    "misfit": "utils.utils:is_isa_circuit",
+    "check_angles": "utils.validations:validate_rzz_pubs",
+    "prepare_sampler": "executor_sampler.prepare:prepare",
+    "prepare_estimator": "executor_estimator.prepare:prepare",
+    "to_model": "quantum_program.converters:quantum_program_to_2_0",
+    "params_models": "quantum_program.params_converters:QUANTUM_PROGRAM_PARAMS_CONVERTERS",
+    "result_models": "decoders.executor.decoder:AVAILABLE_DECODERS",
+    "decoders": "decoders.defaults:DEFAULT_DECODERS",
+}
+"""Each is an attribute of this module, imported when it is first used."""
+
+_patching = threading.RLock()
+
+
+def version() -> str:
+    return importlib.metadata.version("qiskit-ibm-runtime")
+
+
+@contextmanager
+def _private() -> Iterator[None]:
+    try:
+        yield
+    except (ImportError, AttributeError) as error:
+        message = f"qiskit-ibm-runtime {version()} has changed a part that qattest uses ({error})."
+        raise ProviderError(f"{message} Install the version that qattest requires.") from None
+
+
+def _part(name: str) -> Any:
+    if name not in PARTS:
+        raise AttributeError(name)
+    module, attribute = PARTS[name].split(":")
+    with _private():
+        return getattr(importlib.import_module(f"qiskit_ibm_runtime.{module}"), attribute)
+
+
+__getattr__ = _part
+
+
+class Login:
+    """The address, credentials, proxies and TLS settings with which the client reaches one instance."""
+
+    def __init__(self, client: Any) -> None:
+        with _private():
+            self.client, self.instance, self.session = client, str(client._instance), client._session
+            self.url: str = self.session.base_url
+            attrgetter("api_key", "tm.access_token", "tm.expire_time")(self.session.auth)
+
+    def secrets(self) -> list[str]:
+        return [secret for secret in (self.session.auth.api_key, self.session.auth.tm.access_token) if secret]
+
+    def expire(self) -> None:
+        self.session.auth.tm.expire_time = 0
+
+
+def logins(service: Any) -> list[Login]:
+    from qiskit_ibm_runtime import QiskitRuntimeService
+
+    with _private():
+        if not isinstance(service, QiskitRuntimeService) or not service._api_clients:
+            raise QattestError(f"Expected a QiskitRuntimeService with an instance; found {type(service).__name__}.")
+        return [Login(client) for client in service._api_clients.values()]
+
+
+def decoders_of(job: Any) -> Any:
+    with _private():
+        return job._result_decoders
+
+
+@contextmanager
+def _patched(owner: type, name: str, replacement: Callable[..., Any]) -> Iterator[None]:
+    """Within the block, and on this thread alone, the method is `replacement`, which is given the original."""
+
+    def method(*args: Any, **arguments: Any) -> Any:
+        ours = threading.get_ident() == thread
+        return replacement(original, *args, **arguments) if ours else original(*args, **arguments)
+
+    with _patching:
+        with _private():
+            original, thread = getattr(owner, name), threading.get_ident()
+        try:
+            setattr(owner, name, method)
+            yield
+        finally:
+            setattr(owner, name, original)
+
+
+def timed(timeout: tuple[float, float]) -> AbstractContextManager[None]:
+    return _patched(_part("Session"), "send", lambda send, *args, **given: send(*args, **given | {"timeout": timeout}))
+
+
+class Stopped(BaseException):
+    """With the login and the body of a request. Not an Exception, so no handler in the client takes it for a fault."""
+
+
+def stopping(tag: str) -> AbstractContextManager[None]:
+    """Within the block, the client prepares a job with one more tag, and raises `Stopped` in place of sending it."""
+
+    def program_run(original: Callable[..., Any], client: Any, *args: Any, **arguments: Any) -> Any:
+        def post(url: str, data: str, **_: object) -> NoReturn:
+            raise Stopped(Login(client), data.encode())
+
+        offline = copy.copy(client)
+        with _private():
+            del offline._api  # if the client had renamed it, the job would leave
+        offline._api = _part("Requests")(SimpleNamespace(post=post))
+        return original(offline, *args, **arguments | {"job_tags": [*(arguments.get("job_tags") or ()), tag]})
+
+    return _patched(_part("Client"), "program_run", program_run)
