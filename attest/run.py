@@ -20,6 +20,8 @@ from verifier.reading.trust import Trusted, load_trust, principals
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
+__all__ = ["Pending", "Run", "collect"]
+
 Primitive = TypeVar("Primitive")
 
 PACKAGES = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scikit-learn")

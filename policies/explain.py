@@ -15,8 +15,8 @@ from policies.principals import Principal, party
 from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
 from policies.responses import RESPONSES
 from provenance.clock import today
+from provenance.format.providers import ANY_PROVIDER, PROVIDERS, backend_kind
 from provenance.format.records import Printable
-from provenance.jobs.providers import ANY_PROVIDER, PROVIDERS, backend_kind
 from provenance.kernels.records import IDEAL
 
 Threat: TypeAlias = Literal[

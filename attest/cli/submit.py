@@ -64,7 +64,7 @@ def _single(files: tuple[str, ...], job_ids: tuple[str, ...], job: dict[str, Any
     from attest.jobs import resolve_backend
     from attest.jobs.submitter import submitter
     from attest.run import Run
-    from provenance.jobs.providers import DEFAULT
+    from provenance.format.providers import DEFAULT
 
     sources = read_sources(files, job["values"]) if files else []
     backend = resolve_backend(job["backend"]) if files else None

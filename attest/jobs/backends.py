@@ -10,9 +10,9 @@ from qiskit.providers import BackendV2
 
 from attest.jobs.submitter import Primitive, submitter
 from provenance.errors import InputError
+from provenance.format.providers import PROVIDERS, BackendKind
 from provenance.format.records import sha256
 from provenance.jobs import backend_kind
-from provenance.jobs.providers import PROVIDERS, BackendKind
 
 
 def resolve_backend(name: str) -> BackendV2:

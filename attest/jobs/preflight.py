@@ -6,9 +6,9 @@ from numbers import Integral
 from attest.jobs.ledger import JobWriter
 from attest.jobs.submitter import Described, Primitive, Pubs
 from provenance.errors import InputError
+from provenance.format.providers import ANY_PROVIDER
 from provenance.format.records import encode
 from provenance.jobs.objects import plain
-from provenance.jobs.providers import ANY_PROVIDER
 from provenance.jobs.records import VALUES
 from provenance.jobs.stored import split_values
 from verifier.contracts.jobs.prover import approved_texts, uses_of

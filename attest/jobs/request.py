@@ -9,9 +9,9 @@ from qiskit.providers import BackendV2
 from attest.jobs.backends import backend_of, provider_of
 from attest.jobs.submitter import Described, Primitive, Pubs, submitter
 from provenance.clock import now
+from provenance.format.providers import PROVIDERS, BackendKind
 from provenance.format.records import encode, sha256
 from provenance.jobs.objects import Shared, pack_pubs, plain
-from provenance.jobs.providers import PROVIDERS, BackendKind
 from provenance.jobs.records import Backend, Request
 
 _snapshots: WeakKeyDictionary[BackendV2, tuple[object, str, bytes]] = WeakKeyDictionary()

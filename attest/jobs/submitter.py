@@ -12,9 +12,9 @@ from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers import BackendV2
 
 from attest.jobs.ledger import Handle, JobWriter
+from provenance.format.providers import BackendKind
 from provenance.jobs import Intent, Request, StoredJob
 from provenance.jobs.objects import PackedPubs
-from provenance.jobs.providers import BackendKind
 
 Primitive: TypeAlias = BaseSamplerV2 | BaseEstimatorV2
 Pubs: TypeAlias = list[SamplerPub | EstimatorPub]

@@ -10,9 +10,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 from msgspec import Meta
 
 from provenance.errors import InputError
+from provenance.format.providers import PROVIDERS, BackendKind
 from provenance.format.qubit_layout import Layout
 from provenance.format.records import Digest, Record, StageRecord, Versioned, encode, sha256
-from provenance.jobs.providers import PROVIDERS, BackendKind
 
 Size = Annotated[int, Meta(ge=0, lt=2**40)]
 Shape = Annotated[tuple[Size, ...], Meta(max_length=30)]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from msgspec import Meta
 
+from provenance.format.providers import PROVIDERS
 from provenance.format.qubit_layout import Layout
 from provenance.format.records import Digest, Record, StageRecord, Versioned
 
@@ -25,7 +26,8 @@ def device_name(backend: "Backend") -> str:
 
     A model of a real device keeps that long name, or it would pass for the device.
     """
-    model = r"(?i)^aer_simulator_from\((?!\s*ibm_)(.+)\)$"
+    real = "|".join(provider.devices for provider in PROVIDERS.values())
+    model = rf"(?i)^aer_simulator_from\((?!\s*(?:{real}))(.+)\)$"
     return IDEAL if backend.kind == "ideal" else re.sub(model, r"\1", backend.name)
 
 

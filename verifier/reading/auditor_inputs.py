@@ -60,6 +60,6 @@ def _encoding(run: Evidence, trust: Trust, data: Tables) -> Input | None:
 
 
 def _provider(run: Evidence, service: object) -> object:
-    from verifier.providers.ibm import fetch
+    from verifier.providers.fetcher import fetch
 
     return fetch(run, service)

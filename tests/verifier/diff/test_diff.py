@@ -326,7 +326,7 @@ def test_readout_signals_are_the_same_only_if_equal(make_run, signer):
 def test_an_imported_job_is_the_same_as_itself(make_run, signer):
     from qiskit_ibm_runtime.executor_estimator import Estimator
 
-    from attest.ibm.importing import import_job
+    from attest.ibm import import_job
     from attest.jobs import resolve_backend
     from tests.support.ibm_stand_in import StandIn
 

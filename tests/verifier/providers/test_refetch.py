@@ -11,8 +11,8 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_ibm_runtime import server_side
 
 from attest import AttestedKernel
-from attest.ibm import import_job, submission
-from attest.jobs import wrapper
+from attest.ibm import import_job
+from attest.providers.ibm import submission
 from provenance import canonical_qasm
 from provenance.errors import InputError
 from tests.support.ibm_stand_in import execute
@@ -260,7 +260,7 @@ def test_a_gate_cannot_borrow_a_native_name(bench, ibm, backend, service, monkey
         sampler = run.wrap(client.SamplerV2(backend))
         with pytest.raises(InputError, match="its own definition of x"):
             sampler.run([sent])
-        monkeypatch.setattr(wrapper, "check_device", lambda *_: None)
+        monkeypatch.setattr("attest.providers.ibm.check_device", lambda *_: None)
         assert sampler.run([sent], shots=30).result()[0].data.meas.get_counts() == {"1": 30}
     policy = make_policy(refetch=True, circuits=[canonical_qasm(approved)])
     found(bench.verify(**policy, service=service), "hold", "goes by the name alone")

@@ -1,8 +1,9 @@
-"""What ties a job on IBM to the intent that announced it."""
+"""What ties a provider's job to the intent that announced it."""
 
 from collections.abc import Iterator
 
 from provenance.errors import EvidenceError
+from provenance.format.providers import ANY_PROVIDER, PROVIDERS
 from provenance.jobs import Intent, Receipt, backend_kind
 from provenance.jobs.records import VALUES, WIRE
 from provenance.text import counted
@@ -12,7 +13,7 @@ from verifier.decoded.jobs import jobs_of
 
 
 def intents(case: Case) -> Iterator[Outcome]:
-    """Each intent has exactly one job, which ran what was intended, and each job on IBM has its intent."""
+    """Each intent has exactly one job, which ran what was intended, and each provider's job has its intent."""
     run = case.run
     open_intents = {stage.name: stage for stage in run.of_kind(Intent)}
     receipts = {(receipt := stage.record(Receipt)).intent: receipt.id for stage in run.of_kind(Receipt)}
@@ -21,11 +22,11 @@ def intents(case: Case) -> Iterator[Outcome]:
     ids: dict[str, str] = {}
     for job in jobs_of(run):
         record, stage = job.record, run.stage(job.name)
-        remote = record.request.backend.kind == "ibm"
-        if not remote and backend_kind(record.request.backend.name) == "ibm":
+        remote = record.request.backend.remote
+        if not remote and backend_kind(record.request.backend.name) in PROVIDERS:
             raise EvidenceError(f"{job.name} names the device {record.request.backend.name}, but says it ran locally.")
         if (record.intent is not None) + record.imported != remote or (record.duplicates and record.intent is None):
-            raise EvidenceError(f"{job.name} must have an intent, or be imported, exactly if it ran on IBM.")
+            raise EvidenceError(f"{job.name} must have an intent, or be imported, exactly if it ran on {ANY_PROVIDER}.")
         if (record.id is None) != (record.status == "rejected"):
             raise EvidenceError(f"{job.name} must have an id unless it was rejected.")
         for job_id in filter(None, (record.id, *(each.id for each in record.duplicates)) if remote else ()):

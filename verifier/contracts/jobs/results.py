@@ -59,7 +59,7 @@ def results(case: Case) -> Iterator[Outcome]:
 
 def _check_files(stage: Stage, job: StoredJob) -> None:
     """Another file would pass for a result of the job, though no check reads it."""
-    names = (VALUES, RESULTS, RESPONSE) if job.record.request.backend.kind == "ibm" else (VALUES, RESULTS)
+    names = (VALUES, RESULTS, RESPONSE) if job.record.request.backend.remote else (VALUES, RESULTS)
     kept = {file_path(job.name, name) for name in names}
     for path in stage.products:
         if path.startswith(file_path(job.name, "")) and path not in kept:

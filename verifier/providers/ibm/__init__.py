@@ -1,5 +1,6 @@
-"""IBM's own record of a run's jobs, fetched over the auditor's connection. Only this package uses the network."""
+"""IBM Quantum's `Fetcher`."""
 
+from verifier.providers.ibm.compare import contents
 from verifier.providers.ibm.fetching import fetch
 
-__all__ = ["fetch"]
+__all__ = ["contents", "fetch"]

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,13 +14,15 @@ from provenance.format.records import decode
 from provenance.format.stages import Start, file_path
 from provenance.jobs import StoredJob
 from provenance.jobs.objects import load_pub, pack_pubs, pack_result
-from provenance.jobs.records import RESPONSE, VALUES
+from provenance.jobs.records import RESPONSE, VALUES, WIRE
 from provenance.jobs.stored import split_results, split_values
 from provenance.qasm import circuit_digest
 from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
+from verifier.core.fetched import Fetched
 from verifier.core.verdict import BlindRegion, Finding, Outcome
+from verifier.providers.fetcher import nonce_of
 from verifier.providers.ibm import client, rebuild, wire
 
 T = TypeVar("T")
@@ -39,7 +42,23 @@ def decoded(decoding: Callable[[], T]) -> T:
         raise WireError(f"IBM's record of a job does not decode with {reader} ({type(error).__name__}).") from None
 
 
-def inputs(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any], what: str) -> Iterator[Outcome]:
+def contents(case: Case, job: StoredJob, fetched: Fetched, what: str) -> Iterator[Outcome]:
+    record = dict(fetched.job or {})
+    run, program, params = case.run, wire.program_of(record), record["params"]
+    intent = run.stage(job.record.intent) if job.record.intent else None
+    sent = decode(intent.read(WIRE), dict[str, Any], f"The request of {intent.name}") if intent else None
+    # This comes first, so that a difference blocks even where the provider's version does not decode.
+    if sent is not None and not (sent.get("program_id") == program and wire.holds(params, sent.get("params"))):
+        raise EvidenceError(f"{what} has other circuits, values or options at IBM than the run says were sent.")
+    held = decoded(partial(wire.decode_inputs, program, params))
+    if held.nonce != (nonce_of(run, intent) if intent else None):
+        raise EvidenceError(f"{what} does not carry this run's nonce: it was made for another run or other pubs.")
+    yield from _inputs(case, job, held, params, what)
+    if job.record.status == "done" and fetched.results:
+        yield from _results(run, job, program, fetched.results, what)
+
+
+def _inputs(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any], what: str) -> Iterator[Outcome]:
     request = job.record.request
     if held.primitive != request.primitive:
         raise EvidenceError(f"{what} is a job of the {held.primitive} at IBM; the run says the {request.primitive}.")
@@ -158,7 +177,7 @@ def _mismatch(run: Evidence, message: str) -> Finding:
     return Finding("execution", "provider", "hold", f"{message} Verify with qiskit-ibm-runtime {used}, as it ran.")
 
 
-def results(run: Evidence, job: StoredJob, program: str, data: bytes, what: str) -> Iterator[Outcome]:
+def _results(run: Evidence, job: StoredJob, program: str, data: bytes, what: str) -> Iterator[Outcome]:
     stage, message = run.stage(job.name), f"{what} has another result at IBM than in the run."
     kept = file_path(stage.name, RESPONSE) in stage.products
     if kept and decode(stage.read(RESPONSE), dict[str, Any], RESPONSE).get("data") != json.loads(data).get("data"):

@@ -1,48 +1,17 @@
 """Fetching the provider's record of each job. Nothing is judged here."""
 
-import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import Any
 
 from provenance.errors import InputError, ProviderError
-from provenance.jobs import Intent, Job
-from provenance.jobs.records import VALUES, nonce, tag
-from verifier.core.evidence import Evidence, Stage
+from verifier.core.fetched import Fetched
+from verifier.providers.fetcher import Wanted
+from verifier.providers.ibm import api
 
 CONNECTIONS = 4
 
 
-@dataclass(frozen=True)
-class Fetched:
-    job: dict[str, Any] | None = None
-    """With its inputs. None if the account has no job of that id."""
-    results: bytes = b""
-    tagged: list[dict[str, Any]] = field(default_factory=list)
-    """Every job that has the tag of this one's intent."""
-    problem: str | None = None
-    """Why the service could not be asked."""
-
-
-def nonce_of(run: Evidence, intent: Stage) -> str:
-    record = intent.record(Intent)
-    return nonce(run.run_id, record.salt, record.request, intent.read(VALUES))
-
-
-def fetch(run: Evidence, service: Any) -> dict[str, Fetched]:
-    """By the name of its stage, each job that ran on IBM. With no `service`, the default account asks."""
-    wanted = {}
-    for stage in run.of_kind(Job) if run.sealed else ():
-        with contextlib.suppress(InputError):  # the contracts block a malformed record
-            if (job := stage.record(Job)).request.backend.kind == "ibm":
-                wanted[stage.name] = job.id, tag(nonce_of(run, run.stage(job.intent))) if job.intent else None
-    return _fetch_all(wanted, service) if wanted else {}
-
-
-def _fetch_all(wanted: dict[str, tuple[str | None, str | None]], service: Any) -> dict[str, Fetched]:
-    from verifier.providers.ibm import api
-
+def fetch(wanted: Wanted, service: object) -> dict[str, Fetched]:
     try:
         apis = api.Api.each(api.connect() if service is None else service)
     except ProviderError as error:
@@ -54,13 +23,16 @@ def _fetch_all(wanted: dict[str, tuple[str | None, str | None]], service: Any) -
             return Fetched(problem="IBM Quantum is not answering.")
         try:
             where, job = (api.find_job(apis, job_id) if job_id else None) or (None, None)
-            tagged = (
-                [found for each in ([where] if where else apis) for found in each.tagged(job_tag)] if job_tag else []
-            )
+            listed = [found for each in ([where] if where else apis) if job_tag for found in each.tagged(job_tag)]
+            tagged = {str(found.get("id")): api.state(found)[0] for found in listed}
+            if not (job_id and where and job):
+                return Fetched(tagged=tagged)
+            status, private = api.state(job)[0], job.get("private")
             # Reading a private job's result would destroy it.
-            if job_id and where and job and api.state(job)[0] == "done" and not job.get("private"):
-                return Fetched(job, where.results(job_id), tagged)
-            return Fetched(job, b"", tagged)
+            results = where.results(job_id) if status == "done" and not private else b""
+            return Fetched(
+                status, job.get("backend"), job if job.get("params") and not private else None, results, tagged
+            )
         except (ProviderError, InputError) as error:
             if isinstance(error, ProviderError) and not error.refused:
                 down.set()

@@ -13,8 +13,8 @@ from qiskit_ibm_runtime import SamplerV2
 from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobFailureError, RuntimeJobTimeoutError
 
 from attest import ibm as attest_ibm
-from attest.ibm import spool
-from attest.jobs import preflight, sample
+from attest.jobs import sample
+from attest.providers.ibm import limits, spool
 from attest.run import Run
 from provenance import canonical_qasm
 from provenance.errors import InputError, LimitError, Pending, ProviderError, QattestError
@@ -65,7 +65,7 @@ def test_nothing_is_sent_that_would_be_refused(bench, ibm, backend, isa, make_po
     refused(InputError, "not equivalent to its declared source", (miscompiled, VALUES))
     bound = bench.run("bound", **make_policy(circuits=[canonical_qasm(ansatz(angle=0.5))]))
     refused(InputError, "policy approves", (isa, VALUES), run=bound)
-    monkeypatch.setattr(preflight, "MAX_REQUEST_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_REQUEST_BYTES", 1000)
     refused(LimitError, "bytes", (isa, VALUES))
     assert "POST /jobs" not in ibm.requests and not any("intent" in name for name in free.stages + bound.stages)
 
@@ -337,7 +337,7 @@ def test_a_full_disk_before_the_intent_sends_nothing(bench, ibm, send, monkeypat
 
 
 def test_a_split_computation_runs_only_its_failed_part_again(bench, ibm, backend, isa, service, monkeypatch):
-    monkeypatch.setattr(preflight, "MAX_EXECUTIONS", 40)
+    monkeypatch.setattr(limits, "MAX_EXECUTIONS", 40)
     rows = np.arange(10.0).reshape(5, 2)
 
     def attempt(run):
@@ -358,5 +358,5 @@ def test_a_split_computation_runs_only_its_failed_part_again(bench, ibm, backend
 
 def test_a_job_is_as_large_as_its_tightest_limit_allows():
     circuit = ansatz()  # its second qubit has two gates and a measurement
-    assert preflight.rows_per_job(circuit, 1000) == 10_000
-    assert preflight.rows_per_job(circuit, 1) == 26_800_000 // (50 + 5 + 5 + 10)
+    assert limits.rows_per_job(circuit, 1000) == 10_000
+    assert limits.rows_per_job(circuit, 1) == 26_800_000 // (50 + 5 + 5 + 10)

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 import verifier
 from attest.cli import main
-from attest.jobs import preflight
+from attest.providers.ibm import limits
 from provenance.jobs.inputs import input_names
 from tests.support.ibm_stand_in import API_KEY, execute
 from tests.support.jobs import found
@@ -136,7 +136,7 @@ def test_the_kernel_pipeline_on_ibm(qattest, bench, ibm, service, keys, monkeypa
     trust = {"policy": "policy.layout", "trust": keys / "owner.pub"}
     flags = f"--policy policy.layout --trust {trust['trust']}"
 
-    monkeypatch.setattr(preflight, "MAX_EXECUTIONS", 20 * 32)
+    monkeypatch.setattr(limits, "MAX_EXECUTIONS", 20 * 32)
     ibm.paused = True
     qattest(f"submit run.toml --out run {flags}")
     assert len(ibm.jobs) == 2 and not ibm.executed
