@@ -8,14 +8,16 @@ from attest.signing import KeySource, load_signer
 from policies.file import AuditSection, EvaluationSection, Names, PolicyFile, each
 from policies.layout import to_layout
 from policies.policy import Audit, Evaluation, Pipeline, Policy, Retired
-from policies.principals import Principal, load_principal, load_root
+from policies.principals import load_principal, load_root
 from policies.regimes import regime_name
 from policies.responses import response_name
+from policies.signers import Principal
 from provenance.files import MAX_FILE_BYTES, StrPath, read_file, write_file
 from provenance.format.records import encode
 from provenance.labels.records import make_view
 from provenance.settings import read_settings
-from verifier.labels.versions import open_commitment, read_given
+from verifier.core.commitments import open_commitment
+from verifier.reading.commitments import read_given
 
 
 def sign_policy(policy: Policy | StrPath, key: KeySource, out: StrPath, *, force: bool = False) -> None:

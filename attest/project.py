@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from attest.signing import new_key
-from policies.principals import Key, load_principal, party
+from policies.principals import load_principal
+from policies.signers import Key, party
 from provenance.clock import today
 from provenance.files import StrPath, refuse_existing, write_files
 from provenance.settings import toml_text

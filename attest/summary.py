@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from attest.signing import KeySource, load_signer
-from policies.principals import Key
+from policies.signers import Key
 from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
 from provenance.format.envelope import Digests, Statement, statement
 from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Software, Summary

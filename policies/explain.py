@@ -11,9 +11,9 @@ from typing import Literal, TypeAlias, get_args
 
 from policies.coverage import run_coverage
 from policies.policy import CLAIMS, SEPARATE, ClaimName, Policy
-from policies.principals import Principal, party
 from policies.regimes import I_XF, I_XFM, NOTHING, REGIMES, Coverage, Regime
 from policies.responses import RESPONSES
+from policies.signers import Principal, party
 from provenance.clock import today
 from provenance.format.providers import ANY_PROVIDER, PROVIDERS, backend_kind
 from provenance.format.records import Printable

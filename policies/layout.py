@@ -6,7 +6,7 @@ from msgspec import field
 from msgspec.structs import replace
 
 from policies.policy import Policy
-from policies.principals import Key
+from policies.signers import Key
 from provenance.format.kinds import KINDS, kind_named
 from provenance.format.records import Record, Versioned, decode, encode
 from provenance.format.stages import file_path, record_path

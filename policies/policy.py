@@ -7,9 +7,9 @@ from typing import Annotated, Literal, TypeAlias
 from msgspec import Meta
 from msgspec.structs import force_setattr
 
-from policies.principals import Principal, party
 from policies.regimes import RegimeName
 from policies.responses import ResponseName
+from policies.signers import Principal, party
 from provenance.errors import InputError
 from provenance.format.kinds import kind_named, listed_name
 from provenance.format.records import Digest, Record, Versioned

@@ -44,7 +44,7 @@ def public(key: str) -> None:
     KEY is a private key file, `keyless`, or a signer URI such as hsm:2 or awskms:alias/NAME.
     """
     from attest.signing import load_signer
-    from policies.principals import Key
+    from policies.signers import Key
 
     principal = load_signer(key).principal
     click.echo(principal.pem().decode().strip() if isinstance(principal, Key) else plain(str(principal)))

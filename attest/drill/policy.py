@@ -4,7 +4,7 @@ import os
 
 from policies.explain import Explanation, explain
 from policies.policy import Policy
-from policies.principals import Principal
+from policies.signers import Principal
 from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.format.envelope import Statement, unwrap

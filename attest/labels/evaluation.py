@@ -11,7 +11,8 @@ from provenance.labels.predictions import Predictions
 from provenance.labels.records import Commitment, Evaluated, Ids, Used, make_view, peek_commitment
 from provenance.labels.salts import SECRET_BYTES, agree, public_key
 from provenance.tables import Source
-from verifier.labels.versions import open_commitment, read_given
+from verifier.core.commitments import open_commitment
+from verifier.reading.commitments import read_given
 from verifier.reading.trust import Trusted, principals
 
 

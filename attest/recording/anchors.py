@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 from attest.recording.chain import Chain
 from attest.signing import KeySource, Signer, load_signer
-from policies.principals import MAX_KEY_BYTES, Key
+from policies.principals import MAX_KEY_BYTES
+from policies.signers import Key
 from provenance.errors import InputError, ServiceError
 from provenance.files import StrPath, read_file, refuse_existing, write_file
 from provenance.format.anchors import LISTING, Anchor, Premise, Proof, listing, proof_path

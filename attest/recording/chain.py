@@ -11,7 +11,7 @@ from attest.recording.contents import half_written
 from attest.recording.lock import FolderLock
 from attest.recording.room import Room
 from attest.signing import KeySigner, Signer
-from policies.principals import Key
+from policies.signers import Key
 from provenance.clock import now
 from provenance.errors import InputError, ServiceError
 from provenance.format import stages as run_format

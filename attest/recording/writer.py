@@ -8,7 +8,7 @@ from attest.recording.anchors import Anchoring
 from attest.recording.chain import Chain
 from attest.recording.room import Room
 from attest.signing import KeySource, Signer, load_signer
-from policies.principals import Identity
+from policies.signers import Identity
 from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.format.records import StageRecord, kind_of

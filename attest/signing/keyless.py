@@ -14,7 +14,8 @@ from sigstore import oidc, sign
 from attest.signing.instance import Instance, calling
 from attest.signing.keys import at_terminal
 from attest.signing.signer import KeySigner, P, Signer
-from policies.principals import MAX_KEY_BYTES, Identity, Key
+from policies.principals import MAX_KEY_BYTES
+from policies.signers import Identity, Key
 from provenance.errors import InputError, ServiceError
 from provenance.files import read_file
 from provenance.format import envelope as forms

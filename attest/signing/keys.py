@@ -13,7 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from attest.signing.signer import KeySigner
-from policies.principals import MAX_KEY_BYTES, Key
+from policies.principals import MAX_KEY_BYTES
+from policies.signers import Key
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file, refuse_existing, write_files
 

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.hazmat.primitives.hashes import SHA256
 
-from policies.principals import Key, Principal
+from policies.signers import Key, Principal
 from provenance.errors import InputError
 from provenance.format import envelope as forms
 from provenance.format.grants import Role

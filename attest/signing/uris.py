@@ -10,7 +10,8 @@ from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from attest.signing.keys import ask
 from attest.signing.signer import KeySigner
-from policies.principals import MAX_KEY_BYTES, Key
+from policies.principals import MAX_KEY_BYTES
+from policies.signers import Key
 from provenance.errors import InputError, QattestError, ServiceError
 from provenance.files import StrPath, read_file
 

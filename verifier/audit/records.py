@@ -7,7 +7,7 @@ from typing import Annotated, Literal, TypeAlias
 import numpy as np
 from msgspec import Meta
 
-from policies.principals import Principal
+from policies.signers import Principal
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
 from provenance.format.records import Digest, Record, Versioned

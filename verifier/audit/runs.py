@@ -8,8 +8,8 @@ import numpy as np
 from numpy.random import RandomState
 
 from policies.policy import Policy
-from policies.principals import Principal
 from policies.regimes import I_X, I_XF
+from policies.signers import Principal
 from provenance.errors import InputError, MisfitError
 from provenance.format.records import encode, sha256
 from provenance.labels.predictions import Predictions

@@ -9,10 +9,11 @@ from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
 from provenance.pipeline.records import Model
 from verifier.contracts.roles import independent
 from verifier.core.case import Case, Check
+from verifier.core.commitments import SignedCommitment, open_commitment
 from verifier.core.verdict import BlindRegion, Claim, Contract, Finding, Outcome
 from verifier.labels import claims
 from verifier.labels.claims import Compared
-from verifier.labels.versions import SignedCommitment, currency, open_commitment
+from verifier.labels.versions import currency
 
 REMEDY = (
     "The custodian must sign a stronger reference; for the item claim, the operator must evaluate with the commitment."

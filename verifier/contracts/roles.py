@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from policies.policy import SEPARATE
-from policies.principals import Principal
+from policies.signers import Principal
 from provenance.clock import today
 from provenance.errors import EvidenceError
 from provenance.format.kinds import listed_name

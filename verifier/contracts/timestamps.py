@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from msgspec import Raw
 
-from policies.principals import Identity
+from policies.signers import Identity
 from provenance.errors import EvidenceError, InputError
 from provenance.format.anchors import LISTING, SIGNED, Anchor, Premise, Proof, listing
 from provenance.format.envelope import Statement, unwrap

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from policies.policy import CLAIMS, Policy, Tolerances
-from policies.principals import Principal
+from policies.signers import Principal
 from provenance.errors import InputError, LimitError
 from provenance.kernels.records import ShotNull
 from provenance.pipeline.records import Input
+from verifier.core.commitments import SignedCommitment
 from verifier.core.evidence import Evidence
 from verifier.core.signatures import Signed
 from verifier.core.verdict import Claim, Contract, Finding, Outcome, Workings
-from verifier.labels.versions import SignedCommitment
 
 
 @dataclass(frozen=True)

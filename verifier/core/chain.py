@@ -15,7 +15,7 @@ a later release's kind has rules that are not known here, so the run holds.
 
 from collections.abc import Callable, Mapping, Sequence
 
-from policies.principals import Key, Principal
+from policies.signers import Key, Principal
 from provenance.errors import EvidenceError, LimitError
 from provenance.format import stages as run_format
 from provenance.format.envelope import Digests

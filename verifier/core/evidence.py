@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from policies.principals import Principal, party
+from policies.signers import Principal, party
 from provenance.errors import EvidenceError
 from provenance.format.kinds import kind_named
 from provenance.format.records import StageRecord, decode, kind_of, sha256
@@ -120,7 +120,7 @@ class Evidence:
 
     def circuit(self, digest: str) -> "QuantumCircuit":
         """A stored circuit. It is parsed once and handed to every caller: do not change it."""
-        from provenance.qasm import load_qasm
+        from provenance.qasm.loader import load_qasm
 
         if digest not in self._circuits:
             self._circuits[digest] = load_qasm(self.shared(digest).decode(errors="replace"))

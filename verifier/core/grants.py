@@ -7,7 +7,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from policies.principals import Identity, Key, Principal
+from policies.signers import Identity, Key, Principal
 from provenance.errors import EvidenceError, UnloggedError
 from provenance.format.grants import Role, bundle_path, grant_path, grant_text
 from provenance.format.records import decode, encode

@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from msgspec import Raw
 
-from policies.principals import Identity, Key, Principal, untrusted
+from policies.signers import Identity, Key, Principal, untrusted
 from provenance.errors import EvidenceError
 from provenance.format.envelope import (
     STATEMENT_TYPE,

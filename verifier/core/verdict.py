@@ -8,6 +8,7 @@ from msgspec import to_builtins
 
 from policies.decision import Decision, strictest
 from policies.policy import CLAIMS, ClaimName
+from verifier.core.card import card
 
 Contract: TypeAlias = Literal["policy", "chain", "input", "circuit", "execution", "evaluation", "audit"]
 Status: TypeAlias = Literal["certified", "violated", "unverified"]
@@ -100,9 +101,9 @@ class Verdict:
 
     def _repr_html_(self) -> str:
         """For a notebook."""
-        from verifier.report.page import render
-
-        return str(render("verdict.html", verdict=self))
+        findings = [(finding.decision, finding.contract, finding.message) for finding in self.findings]
+        lists = {"blind region": self.blind_regions, "passed check": [finding.message for finding in self.passed]}
+        return card(self.decision, "self-attested" * self.self_attested, findings, self.claims.items(), lists)
 
 
 def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **details: object) -> Verdict:

@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import TypeAlias
 
-from policies.principals import Principal
+from policies.signers import Principal
 from provenance.errors import InputError, LimitError, UsageError
 from provenance.files import StrPath
+from verifier.core.commitments import SignedCommitment, open_commitment
 from verifier.core.verdict import Finding, Outcome, Verdict, decide
 from verifier.labels.claims import standing_on
-from verifier.labels.versions import Latest, SignedCommitment, currency, open_commitment, read_given, read_latest
+from verifier.labels.versions import currency
+from verifier.reading.commitments import Latest, read_given, read_latest
 from verifier.reading.trust import Trusted, principals
 
 Judge: TypeAlias = Callable[[SignedCommitment, list[Principal]], Iterable[Outcome]]

@@ -14,8 +14,8 @@ from provenance.labels.predictions import Predictions
 from provenance.labels.records import Reference, View, predictions_digest
 from provenance.metrics import Confusion, Metric, class_order
 from provenance.text import counted
+from verifier.core.commitments import SignedCommitment
 from verifier.core.verdict import BlindRegion, Claim, Finding, Outcome
-from verifier.labels.versions import SignedCommitment
 
 UNSEEN: dict[ClaimName, str] = {
     "aggregate": "The aggregate is unverified: label changes that leave the result as it is cannot be seen.",

@@ -10,9 +10,10 @@ from provenance.labels.records import Disclosure
 from provenance.labels.salts import leaf
 from provenance.merkle import includes, leaf_hash
 from provenance.text import counted
+from verifier.core.commitments import SignedCommitment
 from verifier.core.verdict import BlindRegion, Finding, Outcome, Verdict
 from verifier.labels.appraisal import appraise
-from verifier.labels.versions import Latest, SignedCommitment, read_given
+from verifier.reading.commitments import Latest, read_given
 from verifier.reading.trust import Trusted
 
 

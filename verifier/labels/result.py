@@ -8,19 +8,20 @@ from decimal import Decimal, InvalidOperation
 from msgspec import ValidationError, convert
 
 from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
-from policies.principals import Principal
+from policies.signers import Principal
 from provenance.errors import EvidenceError, UsageError
 from provenance.files import StrPath
 from provenance.labels.measure import read_for
 from provenance.labels.records import REFERENCE_PREDICATE, Ids, Reference, make_view, matrix_digest
 from provenance.metrics import Confusion
 from provenance.tables import Source
+from verifier.core.commitments import SignedCommitment
 from verifier.core.signatures import open_statement
 from verifier.core.verdict import BlindRegion, Outcome, Verdict
 from verifier.labels import claims
 from verifier.labels.appraisal import appraise
 from verifier.labels.claims import Compared
-from verifier.labels.versions import Latest, SignedCommitment, read_given
+from verifier.reading.commitments import Latest, read_given
 from verifier.reading.trust import Trusted, users_input
 
 EXACT = Tolerances().metric

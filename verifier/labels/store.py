@@ -12,11 +12,12 @@ from provenance.labels.opening import Opening
 from provenance.labels.records import ID, LABEL, Ids, make_view
 from provenance.tables import Source
 from provenance.text import some
+from verifier.core.commitments import SignedCommitment
 from verifier.core.verdict import BlindRegion, Finding, Outcome, Verdict
 from verifier.labels import claims, diagnosis
 from verifier.labels.appraisal import appraise
 from verifier.labels.claims import Compared
-from verifier.labels.versions import Latest, SignedCommitment
+from verifier.reading.commitments import Latest
 from verifier.reading.trust import Trusted, users_input
 
 

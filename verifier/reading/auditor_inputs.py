@@ -10,7 +10,7 @@ from provenance.pipeline.records import Input
 from provenance.tables.reading import Source
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
-from verifier.labels.versions import read_latest
+from verifier.reading.commitments import read_latest
 from verifier.reading.shot_nulls import open_calibrations
 from verifier.reading.trust import Trust
 

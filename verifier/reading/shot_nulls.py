@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from policies.principals import Principal
+from policies.signers import Principal
 from provenance.errors import InputError
 from provenance.files import StrPath, each_path, read_file
 from provenance.kernels.records import SHOT_NULL, ShotNull

@@ -8,7 +8,8 @@ from typing import TypeAlias
 
 from policies.layout import Layout
 from policies.policy import Policy
-from policies.principals import Principal, load_principal
+from policies.principals import load_principal
+from policies.signers import Principal
 from provenance.errors import InputError, QattestError, UsageError
 from provenance.files import StrPath, read_file
 from provenance.format.kinds import kind_named

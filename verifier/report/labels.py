@@ -10,8 +10,8 @@ from provenance.files import StrPath
 from provenance.labels.records import COMMITMENT_FILE, ID, LABEL, Evaluated, Reference
 from provenance.metrics import Confusion, class_order
 from verifier.core.case import Case
+from verifier.core.commitments import open_commitment
 from verifier.core.verdict import Verdict
-from verifier.labels.versions import open_commitment
 from verifier.report.heatmap import Cell, Grid
 
 if TYPE_CHECKING:

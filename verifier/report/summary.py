@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar, get_args
 
 from policies.decision import strictest
-from policies.principals import Principal
+from policies.signers import Principal
 from provenance.format.kinds import kind_named
 from provenance.format.stages import base_name, record_path
 from verifier.api import Appraisal

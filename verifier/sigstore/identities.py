@@ -8,7 +8,7 @@ from sigstore.models import Bundle, TrustedRoot
 from sigstore.verify import Verifier, policy
 from sigstore_models.bundle import v1
 
-from policies.principals import Identity, untrusted
+from policies.signers import Identity, untrusted
 from provenance.errors import EvidenceError
 from provenance.format.envelope import signed_bytes, unwrap
 from provenance.format.records import decode, encode

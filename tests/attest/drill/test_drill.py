@@ -22,7 +22,7 @@ from attest.pipeline.split import split_table
 from attest.policy import read_policy, sign_policy
 from attest.signing import load_signer
 from policies.policy import Evaluation, Retired, Time, Tolerances
-from policies.principals import Identity
+from policies.signers import Identity
 from provenance.kernels.blocks import assemble
 from tests.support import SECRET
 from tests.support.browser import chromium

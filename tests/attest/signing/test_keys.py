@@ -10,7 +10,8 @@ from securesystemslib.signer import SSlibKey
 
 from attest import labels
 from attest.signing import load_signer, new_key
-from policies.principals import Identity, load_principal
+from policies.principals import load_principal
+from policies.signers import Identity
 from provenance.errors import InputError, LimitError, ServiceError
 from provenance.format.records import decode, encode
 from tests.support.runs import (

@@ -11,7 +11,7 @@ from provenance.errors import UsageError
 from tests.support.runs import SAID, TRUE, qattest, signed_policy, small_run
 from verifier import verify
 from verifier.core.verdict import Claim, Finding, decide
-from verifier.labels.versions import read_latest
+from verifier.reading.commitments import read_latest
 from verifier.reading.trust import principals
 
 

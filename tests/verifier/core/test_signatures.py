@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
 
 from attest import Run
 from attest.signing.signer import KeySigner
-from policies.principals import P256_ORDER
+from policies.signers import P256_ORDER
 from verifier import verify
 
 

@@ -16,7 +16,7 @@ from provenance.format.envelope import statement, unwrap
 from provenance.format.records import decode, encode
 from provenance.labels.records import COMMITMENT_PREDICATE
 from provenance.qasm import load_qasm
-from verifier.labels.versions import open_commitment
+from verifier.core.commitments import open_commitment
 
 VALUES = st.recursive(
     st.none() | st.integers(-9, 9) | st.text('a":,{\\'),

@@ -1,0 +1,31 @@
+"""A custodian's commitment to labels, authenticated."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from policies.signers import Principal
+from provenance.labels.records import COMMITMENT_PREDICATE, Commitment
+from verifier.core.signatures import open_statement
+
+
+@dataclass(frozen=True)
+class SignedCommitment:
+    content: Commitment
+    digest: str
+    signer: Principal
+
+    @property
+    def lineage(self) -> list[str]:
+        return [*(version.digest for version in self.content.earlier), self.digest]
+
+    @property
+    def details(self) -> dict[str, object]:
+        return {"commitment": self.digest, "version": self.content.version, "items": self.content.items}
+
+    def __str__(self) -> str:
+        return f"version {self.content.version} ({self.digest[:12]})"
+
+
+def open_commitment(data: bytes, trusted: Sequence[Principal], what: object) -> SignedCommitment:
+    signed = open_statement(data, trusted, COMMITMENT_PREDICATE, Commitment, str(what), about="opening")
+    return SignedCommitment(signed.content.predicate, signed.digest, signed.signer)
