@@ -129,7 +129,7 @@ class Policy(Versioned, frozen=True, kw_only=True):
             if retired.signer not in known:
                 raise InputError(f"The retired {retired.signer} has no role. Keep it in its role, for its old runs.")
         # A pipeline's model predicts in the pipeline's view. Read in another, its 0 and 1 could change places.
-        if self.pipeline and self.view.negative != self.pipeline.declaration.preprocessing.negative:
+        if self.pipeline and self._negative != self.pipeline.declaration.preprocessing.negative:
             raise InputError("evaluation.negative is not the pipeline's. Set data.negative in the pipeline alone.")
 
     def _unrevoked(self, name: str, role: list[Principal]) -> list[Principal]:
@@ -151,11 +151,14 @@ class Policy(Versioned, frozen=True, kw_only=True):
     @property
     def view(self) -> View:
         """The metric and the negative class that an evaluation must use."""
-        required = self.evaluation or Evaluation()
-        negative = required.negative
+        return make_view(self.evaluation.metric if self.evaluation else None, self._negative)
+
+    @property
+    def _negative(self) -> str | None:
+        negative = self.evaluation.negative if self.evaluation else None
         if negative is None and self.pipeline:
             negative = self.pipeline.declaration.preprocessing.negative
-        return make_view(required.metric, negative)
+        return make_view(negative=negative).negative
 
     def objection(self, what: str, signer: Principal, operators: Container[str]) -> str | None:
         """Proposition 6: a reference from the party that it checks is no reference, unless the owner works alone.

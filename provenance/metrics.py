@@ -214,9 +214,10 @@ METRICS = {
 DEFAULT_METRIC = "balanced_accuracy"
 
 
-def check_metric(name: str) -> Metric:
+def metric_named(name: str) -> Metric:
+    """An unknown one may be a later release's, so evidence that names it holds."""
     if name not in METRICS:
-        raise InputError(f"{name!r} is not a metric. Choose from {', '.join(METRICS)}.")
+        raise LimitError(f"{name[:60]!r} is not a metric that this qattest knows. It has {', '.join(METRICS)}.")
     return METRICS[name]
 
 
@@ -224,4 +225,4 @@ def score(
     metric: str, labels: Sequence[str], predictions: Sequence[str], scores: Sequence[float] | None = None
 ) -> float:
     """R, from aligned labels and predictions."""
-    return check_metric(metric).result(Answers(labels, predictions, scores))
+    return metric_named(metric).result(Answers(labels, predictions, scores))

@@ -15,7 +15,7 @@ from policies.policy import Policy
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
 from provenance.format.anchors import proof_path
-from provenance.metrics import check_metric
+from provenance.metrics import metric_named
 from provenance.pipeline import svm
 from provenance.pipeline.records import Input, Model
 from verifier.contracts.inputs import departures
@@ -46,7 +46,7 @@ def _check_settings(project: Project, resume: bool) -> None:
     if kernel.shots is None and kernel.backend != "aer":
         raise InputError(f"An exact kernel is simulated. To run on {kernel.backend}, set kernel.shots too.")
     if evaluation:
-        check_metric(evaluation.metric)
+        metric_named(evaluation.metric)
         if evaluation.commitment and not resume:
             read_file(project.path(evaluation.commitment))
 

@@ -11,7 +11,7 @@ from provenance.errors import InputError
 from provenance.format.envelope import Envelope, Statement
 from provenance.format.records import Digest, Record, StageRecord, Versioned, decode, encode, sha256
 from provenance.labels.predictions import Predictions
-from provenance.metrics import DEFAULT_METRIC, METRICS, Confusion, Metric, check_metric
+from provenance.metrics import DEFAULT_METRIC, METRICS, Confusion, Metric, metric_named
 from provenance.tables.cells import canonical_label
 from provenance.tables.reading import Source, reading
 
@@ -99,7 +99,7 @@ class View(Record, frozen=True):
 
     @property
     def scoring(self) -> Metric:
-        return check_metric(self.metric)
+        return metric_named(self.metric)
 
     def positive(self, matrix: Confusion) -> str | None:
         """None also for an unknown metric, so that a run which names one can still be shown."""
@@ -127,7 +127,7 @@ def make_view(metric: str | None = None, negative: object = None, default: View 
     """A view as a user spells it. What they leave out is as in `default`."""
     default = default or View()
     name = (metric or default.metric).strip().lower().replace("-", "_")
-    return View(check_metric(name).name, default.negative if negative is None else canonical_label(negative))
+    return View(metric_named(name).name, default.negative if negative is None else canonical_label(negative))
 
 
 def predictions_digest(predictions: Predictions, view: View) -> str:

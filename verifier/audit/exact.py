@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from provenance.errors import InputError
-from provenance.metrics import check_metric, confusion
+from provenance.metrics import confusion, metric_named
 from provenance.tables import canonical_label
 from provenance.text import counted
 from verifier.audit.batch import Batch
@@ -16,7 +16,7 @@ def compare(batch: Batch, trusted: Batch) -> Iterator[Outcome]:
     found, expected = _items(batch, by_id), _items(trusted, by_id)
     differing = [item for item in expected | found if found.get(item) != expected.get(item)]
     matrices = [confusion(*zip(*items.values(), strict=True)) for items in (found, expected)]
-    result, true_result = (check_metric("balanced_accuracy").from_matrix(matrix) for matrix in matrices)
+    result, true_result = (metric_named("balanced_accuracy").from_matrix(matrix) for matrix in matrices)
     yield Claim("conclusion", "certified" if abs(result - true_result) <= 1e-12 else "violated")
     yield Claim("aggregate", "certified" if matrices[0] == matrices[1] else "violated")
     yield Claim("item", "violated" if differing else "certified")

@@ -38,10 +38,10 @@ def consistency(case: Case) -> Iterator[Outcome]:
     if "model" not in run.stages:
         yield BlindRegion("The predictions are signed, not recomputed: they may have been made from the labels.")
     reported = stage.record(Evaluated)
-    metric = reported.view.scoring
     if case.policy and case.policy.evaluation and reported.view != case.policy.view:
         raise EvidenceError(f"The run reports {reported.view}; the policy requires {case.policy.view}.")
     claims.check_predicted(reported.matrix, predictions, reported.view, "The reported")
+    metric = reported.view.scoring
     if metric.follows_from_matrix:
         own = metric.from_matrix(reported.matrix)
         if not abs(reported.result - own) <= case.tolerances.metric:

@@ -4,7 +4,7 @@ import importlib.metadata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from markupsafe import Markup, escape
@@ -21,7 +21,7 @@ from verifier.report import calibration, circuits, jobs, kernels, labels, summar
 from verifier.report.labels import LabelStore
 from verifier.report.page import render, render_page
 
-View: TypeAlias = Callable[[Case, Verdict], dict[str, Any] | None]
+View: TypeAlias = Callable[[Case, Verdict], dict[str, object] | None]
 """What the template of a section needs, or None where the run has nothing for it."""
 
 SECTIONS: tuple[tuple[str, str, View], ...] = (

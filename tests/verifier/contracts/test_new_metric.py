@@ -52,6 +52,17 @@ def test_a_run_is_judged_by_it(desk, keys, make_policy, used, change, failed, ca
     assert cause in reasons(verdict)
 
 
+def test_a_verifier_that_lacks_it_holds_unless_the_policy_requires_another(desk, keys, make_policy):
+    done, rules = desk.commit(table("1010")), make_policy(evaluation=Evaluation("aggregate", "worst_error"))
+    run = desk.refer(desk.run(SAID, table("1010"), done, score="score", metric="worst_error"), done, **rules)
+    del METRICS["worst_error"]
+    verdict = verifier.verify(run, **rules)
+    assert verdict.decision == "hold" and "not a metric that this qattest knows" in reasons(verdict)
+    assert "certified" not in verdict.claims.values()
+    verdict = verifier.verify(run, **make_policy(evaluation=Evaluation("aggregate", "f1")))
+    assert verdict.decision == "block" and "the policy requires f1" in reasons(verdict)
+
+
 def test_its_reference_binds_the_scores(desk):
     done, out = desk.commit(table("1010")), desk.path()
     labels.reference_predictions(SAID, done.commitment, done.opening, desk.key, out, metric="worst_error")

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from provenance.errors import InputError
+from provenance.errors import InputError, TooWideError
 from provenance.format.arrays import Floats, load_array
-from provenance.kernels.fidelity import TooWideError, fidelity_kernel
+from provenance.kernels.fidelity import fidelity_kernel
 from provenance.kernels.records import IDEAL, Estimate, Repeats, ShotNull
 from verifier.contracts.kernel.circuit import FeatureMap
 from verifier.contracts.kernel.matrices import ROUNDING, difference
