@@ -2,6 +2,23 @@
 
 A class of intervention has the coverage that holds for every member, against an operator who signs again.
 Classes overlap, and a change that lies in several has the best coverage among them.
+
+A class's coverage holds for every member of it. Classes overlap, and a change has the best coverage among its
+classes.
+
+- `record`, `kernel`: exact with any policy.
+- `training`, `predictions`: exact with `pipeline`.
+- `features`: exact with `pin_batch`, or `--data`; otherwise statistical with an audit that sees the features.
+- `circuit`: exact with `pipeline` or `circuits`.
+- `estimate`: exact with an exact kernel, or `refetch`; otherwise statistical with a pipeline with shots, on a
+  device that is not `uncalibrated`.
+- `label-result`: exact with any claim; otherwise statistical with an audit in the joint regime.
+- `label-counts`: exact with the aggregate claim; otherwise statistical with an audit in the joint or label-counts
+  regime.
+- `label-aggregate`: exact with the aggregate claim; otherwise statistical with an audit in the joint regime.
+- `label-items`: exact with the item claim.
+
+In every other case it is `none`. A claim catches nothing if the operator holds the custodian's key.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -7,9 +7,7 @@
 
 With no policy, `verify(run, signer="operator.pub")` checks a signed job for consistency alone.
 
-To read the path from bytes to decision, take these in order: `api`, `runfiles` (the only reading of a run),
-`signatures` and `chain` (what is authentic), `contracts` (what is true), and `verdict`.
-Nothing in this package signs, or writes into a run.
+docs/code.md follows the path from bytes to decision. Nothing in this package signs, or writes into a run.
 """
 
 import lazy_loader

@@ -1,4 +1,8 @@
-"""Signing as a Sigstore identity, with no key to keep. The log is only ever sent a digest."""
+"""Signing as a Sigstore identity, with no key to keep. The log is only ever sent a digest.
+
+If the login still holds at the seal, the identity also signs the list of the run's files. Rekor v1's DSSE entry
+would carry the payload, so an envelope is logged by its digest, as Rekor v2 does.
+"""
 
 import base64
 import datetime
