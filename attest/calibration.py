@@ -4,7 +4,8 @@ from attest.signing import KeySource, load_signer
 from provenance.files import MAX_FILE_BYTES, StrPath, write_file
 from provenance.format.arrays import array_digest
 from provenance.format.envelope import statement
-from verifier.audit.records import PREDICATE, Calibration
+from verifier.audit import Calibration
+from verifier.toolkit import PREDICATE
 
 
 def sign_calibration(calibration: Calibration, key: KeySource, out: StrPath, *, force: bool = False) -> None:

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from provenance.errors import InputError
 from provenance.format.arrays import Floats
-from verifier.audit.batch import Batch
+from verifier.audit import Batch
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit

@@ -16,8 +16,7 @@ from provenance.files import MAX_FILE_BYTES, StrPath, read_file, write_file
 from provenance.format.records import encode
 from provenance.labels.records import make_view
 from provenance.settings import read_settings
-from verifier.core.commitments import open_commitment
-from verifier.reading.commitments import read_given
+from verifier.toolkit import open_commitment, read_given
 
 
 def sign_policy(policy: Policy | StrPath, key: KeySource, out: StrPath, *, force: bool = False) -> None:
@@ -25,7 +24,7 @@ def sign_policy(policy: Policy | StrPath, key: KeySource, out: StrPath, *, force
     signer = load_signer(key)
     policy = policy if isinstance(policy, Policy) else read_policy(policy)
     if policy.audit:
-        from verifier.audit.runs import require_usable
+        from verifier.toolkit import require_usable
 
         require_usable(policy, signer.principal)
     write_file(out, signer.envelope(encode(to_layout(policy))), force=force, limit=MAX_FILE_BYTES)

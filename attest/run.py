@@ -15,7 +15,7 @@ from provenance.errors import InputError, Pending
 from provenance.files import StrPath, each_path, is_taken
 from provenance.format.anchors import SIGNED
 from provenance.format.stages import Interrupted, Start, base_name
-from verifier.reading.trust import Trusted, load_trust, principals
+from verifier.toolkit import Trusted, load_trust, principals
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit

@@ -11,12 +11,8 @@ from policies.signers import Key
 from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
 from provenance.format.envelope import Digests, Statement, statement
 from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Software, Summary
-from verifier.api import examine
-from verifier.contracts.sequence import NO_RESULT, has_results
-from verifier.core.evidence import Evidence
-from verifier.core.verdict import Verdict
-from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables
-from verifier.reading.trust import Trust, Trusted
+from verifier import Verdict
+from verifier.toolkit import NO_RESULT, AuditorInputs, Evidence, Paths, Tables, Trust, Trusted, examine, has_results
 
 
 def summarize(

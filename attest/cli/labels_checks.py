@@ -20,7 +20,7 @@ from attest.cli.verdict import conclude
 from provenance.text import counted
 
 if TYPE_CHECKING:
-    from verifier.core.verdict import Verdict
+    from verifier import Verdict
 
 auditor_options = options(
     commitment_option,

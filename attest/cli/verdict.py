@@ -9,7 +9,7 @@ from attest.cli.output import EXIT_STATUS, plain, print_json
 from provenance.text import counted
 
 if TYPE_CHECKING:
-    from verifier.core.verdict import Verdict
+    from verifier import Verdict
 
 COLOURS = {
     **dict.fromkeys(("allow", "certified"), "green"),

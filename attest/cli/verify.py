@@ -19,7 +19,7 @@ from attest.cli.output import (
 from attest.cli.trust import auditor_options, fleet_options, trust_options
 
 if TYPE_CHECKING:
-    from verifier.core.verdict import Verdict
+    from verifier import Verdict
 
 
 @click.command()

@@ -19,10 +19,8 @@ from provenance.files import StrPath
 from provenance.format.records import encode, sha256
 from provenance.kernels.records import IDEAL
 from provenance.labels.items import read_items
-from verifier.api import examine_under
 from verifier.fleet.workers import Failed, spread
-from verifier.reading.auditor_inputs import AuditorInputs
-from verifier.reading.trust import Trusted
+from verifier.toolkit import AuditorInputs, Trusted, examine_under
 
 if TYPE_CHECKING:
     from provenance.tables import Source

@@ -9,7 +9,7 @@ from provenance.labels.items import Items
 from provenance.labels.measure import Joined
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import Evaluated
-from verifier.core.evidence import Evidence
+from verifier.toolkit import Evidence
 
 
 def stand_in_labels(run: Evidence, seed: int) -> list[str]:

@@ -9,7 +9,7 @@ from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.format.envelope import Statement, unwrap
 from provenance.format.records import decode
-from verifier.reading.trust import Trust, Trusted, load_trust, principals
+from verifier.toolkit import Trust, Trusted, load_trust, principals
 
 
 def open_policy(path: StrPath, trust: Trusted | None) -> tuple[Policy, Trust]:
@@ -35,8 +35,8 @@ def explain_calibrated(policy: Policy, owner: Principal | None, *, raw_data: boo
     """With the sensors that the policy's calibration really has. Who signed that is for a verifier to check."""
     sensors = None
     if policy.audit and policy.audit.calibration:
-        from verifier.audit.records import Calibration
-        from verifier.audit.sensors import resolve
+        from verifier.audit import Calibration
+        from verifier.toolkit import resolve
 
         what = "The policy's calibration"
         said = decode(unwrap(policy.audit.calibration.encode(), what).payload, Statement[Calibration], what)

@@ -190,7 +190,7 @@ class Drill(Printable):
 
     def html(self) -> str:
         """One page that needs no network."""
-        from verifier.report.page import render_page
+        from verifier.toolkit import render_page
 
         return render_page("drill.html", "attest", style=STYLE, drill=self, meanings=MEANINGS)
 

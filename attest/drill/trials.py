@@ -15,8 +15,8 @@ from attest.interventions import INTERVENTIONS, Intervention
 from policies.explain import Threat
 from provenance.format.arrays import Floats
 from provenance.labels.measure import Joined
-from verifier.audit.batch import Batch
-from verifier.core.verdict import Verdict
+from verifier import Verdict
+from verifier.audit import Batch
 
 REDRAWS = 50
 """How often an intervention that happened to change nothing is drawn again."""

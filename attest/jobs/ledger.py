@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Protocol
 
 from attest.recording.writer import Writer
 from policies.policy import Policy
-from verifier.core.evidence import Evidence, Stage
+from verifier.toolkit import Evidence, Stage
 
 if TYPE_CHECKING:  # a run with no job starts without Qiskit
     from qiskit.primitives import BasePrimitiveJob
 
     from provenance.jobs import StoredJob
-    from verifier.contracts.jobs.prover import Prover
+    from verifier.toolkit import Prover
 
 SPOOL = "spool"
 """A folder of an open run, for results that were read and are not yet signed."""
@@ -49,7 +49,7 @@ class Ledger:
     @property
     def prover(self) -> "Prover":
         from provenance.qasm import load_qasm
-        from verifier.contracts.jobs.prover import Prover
+        from verifier.toolkit import Prover
 
         if not self._provers:
             read = self.texts.__getitem__

@@ -11,8 +11,8 @@ from provenance.format.records import encode
 from provenance.jobs.objects import plain
 from provenance.jobs.records import VALUES
 from provenance.jobs.stored import split_values
-from verifier.contracts.jobs.prover import approved_texts, uses_of
-from verifier.core.verdict import Finding
+from verifier import Finding
+from verifier.toolkit import approved_texts, uses_of
 
 DEFAULT_SHOTS = 4096
 

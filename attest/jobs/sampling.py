@@ -14,7 +14,7 @@ from attest.progress import track
 from provenance.errors import InputError, QattestError
 from provenance.jobs import Intent, Job, StoredJob, read_job
 from provenance.jobs.records import VALUES
-from verifier.core.evidence import Stage
+from verifier.toolkit import Stage
 
 LOCAL_EXECUTIONS = 2_000_000
 """Aer holds every shot of a job as a string, so local jobs are split too."""

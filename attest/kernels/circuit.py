@@ -15,8 +15,8 @@ from provenance.kernels.fidelity import probe_kernel
 from provenance.kernels.overlap import overlap_circuit
 from provenance.kernels.records import IDEAL, KernelCircuit
 from provenance.qasm import canonical_qasm, load_qasm
-from verifier.contracts.kernel.circuit import find_approved, prove_compiled
-from verifier.core.verdict import Finding
+from verifier import Finding
+from verifier.toolkit import find_approved, prove_compiled
 
 if TYPE_CHECKING:
     from attest.run import Run

@@ -17,11 +17,7 @@ from provenance.files import MAX_FILE_BYTES, StrPath, is_taken, refuse_existing,
 from provenance.format.arrays import dump_array
 from provenance.format.envelope import statement
 from provenance.kernels.records import IDEAL, SHOT_NULL, Execution, Repeats, ShotNull, device_name
-from verifier.api import examine
-from verifier.decoded.kernels import Executed, read_execution, zero_counts
-from verifier.reading.shot_nulls import references
-from verifier.reading.trust import Trusted
-from verifier.statistics.kernel_counts import MIN_REPEATS
+from verifier.toolkit import MIN_REPEATS, Executed, Trusted, examine, read_execution, references, zero_counts
 
 MAX_COUNTS = 2**25
 

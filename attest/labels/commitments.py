@@ -17,9 +17,7 @@ from provenance.labels.records import COMMITMENT_PREDICATE, ID, LABEL, Amendment
 from provenance.labels.salts import SECRET_BYTES, public_key
 from provenance.tables import Source
 from provenance.text import some
-from verifier.core.commitments import open_commitment
-from verifier.reading.commitments import read_given
-from verifier.reading.trust import Trusted, principals
+from verifier.toolkit import Trusted, open_commitment, principals, read_given
 
 
 @dataclass(frozen=True)

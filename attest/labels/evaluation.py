@@ -11,9 +11,7 @@ from provenance.labels.predictions import Predictions
 from provenance.labels.records import Commitment, Evaluated, Ids, Used, make_view, peek_commitment
 from provenance.labels.salts import SECRET_BYTES, agree, public_key
 from provenance.tables import Source
-from verifier.core.commitments import open_commitment
-from verifier.reading.commitments import read_given
-from verifier.reading.trust import Trusted, principals
+from verifier.toolkit import Trusted, open_commitment, principals, read_given
 
 
 def record_predictions(

@@ -12,7 +12,7 @@ from provenance.labels.records import MAX_PROOFS, MAX_SIGNED_BYTES, Disclosure, 
 from provenance.labels.salts import salt, salt_key
 from provenance.tables.cells import SPACE, cell_text
 from provenance.text import some
-from verifier.reading.commitments import read_given
+from verifier.toolkit import read_given
 
 
 def prove(ids: Iterable[object], commitment: StrPath, opening: StrPath, out: StrPath) -> Disclosure:

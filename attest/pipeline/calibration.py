@@ -18,11 +18,8 @@ from provenance.pipeline.records import EncodedBatch, Fitted, Preprocessing
 from provenance.pipeline.rows import classes_of, ids_of
 from provenance.qasm import canonical_qasm
 from provenance.tables import Source, read_table
-from verifier.audit.batch import Batch
-from verifier.audit.calibration import calibrate
-from verifier.audit.records import Calibration
-from verifier.audit.runs import pipeline_binding
-from verifier.audit.views import repeats
+from verifier.audit import Batch, Calibration, calibrate
+from verifier.toolkit import pipeline_binding, repeats
 
 
 def calibrate_pipeline(settings: StrPath, pool: Source, size: int | None = None, **options: Any) -> Calibration:

@@ -20,9 +20,7 @@ from provenance.format.anchors import LISTING, Anchor, Premise, Proof, listing, 
 from provenance.format.envelope import unwrap
 from provenance.format.grants import bundle_path, grant_text
 from provenance.format.records import decode, encode, sha256
-from verifier.core.chain import authenticate
-from verifier.core.evidence import Evidence
-from verifier.reading.trust import Trust, Trusted, load_trust, principals
+from verifier.toolkit import Evidence, Trust, Trusted, authenticate, load_trust, principals
 
 if TYPE_CHECKING:
     from attest.signing.instance import Instance

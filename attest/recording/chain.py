@@ -20,8 +20,8 @@ from provenance.format.grants import Role
 from provenance.format.kinds import fits_kind, kind_named, role_of
 from provenance.format.records import Record, StageRecord, decode, encode, kind_of, sha256
 from provenance.format.stages import DRAFT, Link, Position, Seal
-from verifier.core.evidence import Evidence
 from verifier.reading.runs import read_run
+from verifier.toolkit import Evidence
 
 
 @dataclass(frozen=True)

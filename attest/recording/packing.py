@@ -6,8 +6,8 @@ from pathlib import Path
 from attest.recording.contents import half_written, named_by_links
 from provenance.errors import InputError
 from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
-from verifier.reading.archives import to_archive
 from verifier.reading.runs import read_run
+from verifier.toolkit import to_archive
 
 
 def archive_path(run: StrPath) -> str:

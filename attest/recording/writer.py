@@ -13,10 +13,8 @@ from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.format.records import StageRecord, kind_of
 from provenance.format.stages import base_name
-from verifier.core.chain import authenticate
-from verifier.core.evidence import Evidence
 from verifier.reading.runs import read_run
-from verifier.reading.trust import Trust, principals
+from verifier.toolkit import Evidence, Trust, authenticate, principals
 
 
 class Writer:

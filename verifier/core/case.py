@@ -1,8 +1,8 @@
 """All that a check may see: authenticated evidence, the policy, and what the auditor brought."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from policies.policy import CLAIMS, Policy, Tolerances
 from policies.signers import Principal
@@ -11,6 +11,7 @@ from provenance.kernels.records import ShotNull
 from provenance.pipeline.records import Input
 from verifier.core.commitments import SignedCommitment
 from verifier.core.evidence import Evidence
+from verifier.core.fetched import Fetched
 from verifier.core.signatures import Signed
 from verifier.core.verdict import Claim, Contract, Finding, Outcome, Workings
 
@@ -23,7 +24,7 @@ class Case:
     owner: Principal | None = None
     encoding: Input | None = None
     """The auditor's own encoding of the raw data."""
-    provider: Any = None
+    provider: Mapping[str, Fetched] | None = None
     """The provider's record of the run's jobs, fetched over the auditor's own connection."""
     latest: tuple[SignedCommitment, ...] = ()
     """The label commitments that the auditor knows to be published."""

@@ -196,7 +196,7 @@ def _shots(registers: dict[str, Array]) -> Array:
 def _independent(ran: Ran) -> bool:
     """A user's own seeded simulator may draw the same random numbers for every binding and every job."""
     request = ran.job.record.request
-    return request.backend.kind == "ibm" or request.label is not None
+    return request.backend.remote or request.label is not None
 
 
 def _error(ran: Ran) -> Array:
