@@ -62,11 +62,11 @@ class Flattener:
             raise InputError("A gate and its definition differ in width.")
         if isinstance(circuit.global_phase, float) and not math.isfinite(circuit.global_phase):
             raise InputError("A global phase is not a finite number.")
-        index = dict(zip(circuit.qubits, qubits, strict=True)).__getitem__
+        index = dict(zip(circuit.qubits, qubits, strict=True))
         bits = dict(zip(circuit.clbits, clbits, strict=False))
         for item in circuit.data:
             on = item.qubits
-            wires = (index(on[0]),) if len(on) == 1 else tuple(map(index, on))
+            wires = (index[on[0]],) if len(on) == 1 else tuple([index[qubit] for qubit in on])
             if item.is_standard_gate():
                 yield Step(item.name, item, wires, bits)
             elif not isinstance(operation := item.operation, qc.Barrier | qc.Delay):

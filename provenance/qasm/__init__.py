@@ -1,7 +1,7 @@
 """Canonical OpenQASM 3: one text for each circuit, its digest, and a loader for hostile text.
 
 Writing: `writer` orders the statements, with gates from `definitions`. Loading: `parser` makes statements, which
-`loader` and `builder` run. Both sides share `angles`, `classical`, `modifiers`, `primitives` and `limits`.
+`loader` and `builder` run. Both sides share `angles`, `classical`, `modifiers`, `data_gates` and `limits`.
 """
 
 import os

@@ -7,9 +7,9 @@ from qiskit import circuit as qc
 from provenance.errors import InputError
 from provenance.qasm import angles, classical, limits, modifiers
 from provenance.qasm.angles import Angle, Value
-from provenance.qasm.gates import Gates, Made
-from provenance.qasm.library import makers
+from provenance.qasm.defined_gates import Gates, Made
 from provenance.qasm.scope import Scope
+from provenance.qasm.standard_gates import makers
 from provenance.qasm.syntax import Annotated, Block, Call, Statement
 from provenance.qasm.tokens import Expression
 from provenance.qiskit_private import appender

@@ -35,7 +35,7 @@ _SIGNS = {name.upper(): sign for table in (_UNARY, _BINARY) for sign, name in ta
 _TYPES = {"bool": types.Bool(), "float": types.Float(), "duration": types.Duration()}
 
 
-def type_text(kind: Any) -> str:
+def type_text(kind: types.Type) -> str:
     if kind.kind is types.Uint:
         return f"uint[{kind.width}]"
     return {types.Bool: "bool", types.Float: "float[64]", types.Duration: "duration"}[kind.kind]
@@ -45,10 +45,10 @@ def time_text(value: float, unit: str) -> str:
     return f"{int(value)}dt" if unit == "dt" else f"{angles.number(value)}{unit}"
 
 
-def write(node: Any, name: Callable[[Any], str]) -> str:
+def write(node: expr.Expr, name: Callable[..., str]) -> str:
     """The text of a condition or expression. `name` gives that of a bit, register or variable."""
 
-    def inner(part: Any, beside: Any = None) -> str:
+    def inner(part: expr.Expr, beside: expr.Expr | None = None) -> str:
         if isinstance(part, expr.Value) and part.type.kind is types.Uint:
             # A bare integer takes its width from the other operand.
             if beside is not None and beside.type == part.type and not isinstance(beside, expr.Value):
@@ -91,7 +91,7 @@ def write(node: Any, name: Callable[[Any], str]) -> str:
     return name(node)
 
 
-def read_type(scope: Scope, kind: str, width: Expression) -> Any:
+def read_type(scope: Scope, kind: str, width: Expression) -> types.Type:
     if kind in ("uint", "bit") and width is not None:
         return types.Uint(scope.size(width, limits.CLBITS, "bits"))
     if kind not in _TYPES or width not in (None, 64):
@@ -115,11 +115,11 @@ def read_condition(scope: Scope, node: Expression) -> Any:
     return target if target.type.kind is types.Bool else expr.cast(target, types.Bool())
 
 
-def read(scope: Scope, root: Expression) -> Any:
+def read(scope: Scope, root: Expression) -> expr.Expr:
     """An expression, or a bit, register or literal that Qiskit will lift to one."""
     nodes = 0
 
-    def visit(node: Expression) -> Any:
+    def visit(node: Expression) -> expr.Expr:
         nonlocal nodes
         nodes += 1
         limits.check(nodes, limits.CLASSICAL_NODES, "parts in a classical expression")

@@ -13,10 +13,10 @@ from qiskit import circuit as qc
 from qiskit.circuit.library import PermutationGate
 
 from provenance.errors import InputError, NotAGateError
-from provenance.qasm import angles, limits, modifiers, primitives
+from provenance.qasm import angles, data_gates, limits, modifiers
 from provenance.qasm.bodies import body_of
-from provenance.qasm.library import DEFINITIONS, RENAMED, STANDARD, signature
 from provenance.qasm.names import escape
+from provenance.qasm.standard_gates import DEFINITIONS, RENAMED, STANDARD, signature
 from provenance.qasm.symbolic import QiskitAngle
 
 Symbols: TypeAlias = Mapping[qc.Parameter, angles.Angle]
@@ -85,10 +85,10 @@ class Definitions:
         if item.is_standard_gate():
             self.standard.add(name := WRITTEN[item.name])
             return name + arguments(item.params, symbols)
-        if data := None if type(operation) is PermutationGate else primitives.describe(operation):
-            values = operation.params if isinstance(data, primitives.Evolution) else []
+        if data := None if type(operation) is PermutationGate else data_gates.describe(operation):
+            values = operation.params if isinstance(data, data_gates.Evolution) else []
             rest = f"{signature(len(values), operation.num_qubits, 'float[64] ')} {{}}"
-            return self._add(f"@qattest.data {primitives.encode(data)}\ndefcal ", rest) + arguments(values, symbols)
+            return self._add(f"@qattest.data {data_gates.encode(data)}\ndefcal ", rest) + arguments(values, symbols)
         if isinstance(operation, qc.Gate) and is_opaque(operation):
             name = escape(operation.name)
             self._add("defcal ", f"{signature(len(item.params), operation.num_qubits, 'float[64] ')} {{}}", name)

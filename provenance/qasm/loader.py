@@ -11,10 +11,10 @@ from qiskit.circuit.classical import expr, types
 from qiskit.exceptions import QiskitError
 
 from provenance.errors import InputError
-from provenance.qasm import angles, classical, limits, primitives
+from provenance.qasm import angles, classical, data_gates, limits
 from provenance.qasm import syntax as s
 from provenance.qasm.builder import Builder
-from provenance.qasm.gates import Gates, Made
+from provenance.qasm.defined_gates import Gates, Made
 from provenance.qasm.names import ALL_CLBITS, unescape
 from provenance.qasm.parser import Parser, without_comments
 from provenance.qasm.scope import Scope
@@ -134,7 +134,7 @@ class _Loader(Builder):
             case s.Define() if outermost:
                 self.gates.define(statement, self._included)
             case s.Annotated(_, [("qattest.data", data)], s.Define(body=None) as definition) if outermost:
-                self.gates.define(definition, self._included, primitives.decode(data))
+                self.gates.define(definition, self._included, data_gates.decode(data))
             case s.Declare(kind="bit", role="" | "output") if outermost:
                 self._declare_bits(statement)
             case s.Declare(role="const"):
@@ -164,7 +164,7 @@ class _Loader(Builder):
             case s.Box():
                 self._box(statement, [])
             case s.Annotated(_, annotations, s.Box() as box):
-                self._box(box, [primitives.Note(*annotation) for annotation in annotations])
+                self._box(box, [data_gates.Note(*annotation) for annotation in annotations])
             case _:
                 super().statement(statement)
 
@@ -282,7 +282,7 @@ class _Loader(Builder):
     def _label(self, node: Expression) -> int:
         return node if isinstance(node, int) else self.scope.integer(node)  # a register can be wider than 62 bits
 
-    def _box(self, box: s.Box, notes: list[primitives.Note]) -> None:
+    def _box(self, box: s.Box, notes: list[data_gates.Note]) -> None:
         duration, unit = (None, None) if box.duration is None else self.duration(box.duration)
         with self.circuit.box(notes, duration=duration, unit=unit), self._loop(False):
             self._nested(box.body)

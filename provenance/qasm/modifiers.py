@@ -9,7 +9,7 @@ from qiskit.exceptions import QiskitError
 from qiskit.quantum_info import Operator, Statevector
 
 from provenance.errors import InputError
-from provenance.qasm.library import STANDARD
+from provenance.qasm.standard_gates import STANDARD
 from provenance.qiskit_private import has_stored_definition
 
 # ("ctrl", states), with a "0" or "1" for each control in the order of the operands; ("inv", None); ("pow", exponent)

@@ -3,7 +3,7 @@
 import re
 
 from provenance.qasm import limits
-from provenance.qasm.library import STANDARD
+from provenance.qasm.standard_gates import STANDARD
 
 KEYWORDS = frozenset(
     """OPENQASM include defcalgrammar def cal defcal gate opaque extern box let break continue if else end return for

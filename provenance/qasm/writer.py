@@ -15,7 +15,7 @@ from qiskit import circuit as qc
 from qiskit.circuit.classical import expr
 
 from provenance.errors import InputError, LimitError, NotAGateError, RefusedOperationError
-from provenance.qasm import angles, classical, limits, primitives
+from provenance.qasm import angles, classical, data_gates, limits
 from provenance.qasm.bodies import body_of
 from provenance.qasm.declarations import Declarations, listed
 from provenance.qasm.definitions import WRITTEN, Definitions, Symbols, angle_text, arguments, is_opaque
@@ -283,7 +283,7 @@ class _Block:
             text = f"switch (int({classical.write(operation.target, name)})) {_braced(cases)}"
         elif isinstance(operation, qc.BoxOp):
             time = "" if operation.duration is None else f"[{self._duration(operation.duration, operation.unit, name)}]"
-            notes = [primitives.annotation_line(note) for note in operation.annotations]
+            notes = [data_gates.annotation_line(note) for note in operation.annotations]
             text = "\n".join([*notes, f"box{time} {braced(operation.body, box=True)}"])
         else:
             raise InputError("OpenQASM 3 has no such control flow")

@@ -1,8 +1,8 @@
 """Whether two circuits do the same thing. docs/reference/equivalence.md says what each answer means.
 
-Both circuits are lowered to a few kinds of operation (`lowering`, `blocks`) and paired up (`question`). One is
+Both circuits are lowered to a few kinds of operation (`lowering`, `merging`) and paired up (`question`). One is
 then cancelled against the other (`rewriting`), which proves equivalence at any width and for all parameter
-values. Failing that, both are simulated (`dense`, `chains`) on probes, which can also show a difference.
+values. Failing that, both are simulated (`dense`, `mps_comparison`) on probes, which can also show a difference.
 """
 
 from provenance.format.qubit_layout import Layout, layout_of

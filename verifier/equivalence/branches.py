@@ -10,9 +10,9 @@ from provenance.circuits.gates import Complexes, Gate
 from provenance.circuits.statevector import Layer, evolve, fuse
 from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
-from verifier.equivalence.angles import evaluate
 from verifier.equivalence.budget import Budget
 from verifier.equivalence.conditions import leaves, value_of
+from verifier.equivalence.polynomials import evaluate
 from verifier.equivalence.program import Control, Measure, Op, Pair, Program, Spin, Turn, pair_matrix, turn_matrix
 
 MAX_AMPLITUDES = 2**23

@@ -36,7 +36,7 @@ OPERATIONS: dict[str, Callable[..., int]] = {
 MAX_WIDTH = 4096
 
 
-def condition(source: Any, bits: Mapping[Any, int]) -> Condition:
+def condition(source: expr.Expr | tuple[Clbit | ClassicalRegister, int], bits: Mapping[Clbit, int]) -> Condition:
     """From a bit, a register, a (target, value) pair or one of Qiskit's expressions."""
     if isinstance(source, tuple):
         return ("EQUAL", 1, condition(source[0], bits), ("VALUE", int(source[1])))

@@ -12,9 +12,9 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 
 from provenance.errors import UndecidedError
-from verifier.equivalence.blocks import HADAMARD, Merger
 from verifier.equivalence.budget import Budget
 from verifier.equivalence.conditions import ALWAYS, Condition, leaves, parity, value_of
+from verifier.equivalence.merging import HADAMARD, Merger
 from verifier.equivalence.program import SU2, Control, Measure, Program, Turn, pair_matrix, times
 
 CX = np.eye(4, dtype=complex)[[0, 3, 2, 1]]

@@ -11,10 +11,10 @@ from provenance.circuits.flatten import Flattener, Step, is_matrix
 from provenance.circuits.gates import Complexes
 from provenance.errors import InputError, UndecidedError
 from provenance.qasm.symbolic import QiskitAngle
-from verifier.equivalence.angles import Variables
-from verifier.equivalence.blocks import HADAMARD, ROUNDING, Merger
 from verifier.equivalence.budget import Budget
 from verifier.equivalence.conditions import ALWAYS, Condition, condition, leaves
+from verifier.equivalence.merging import HADAMARD, ROUNDING, Merger
+from verifier.equivalence.polynomials import Variables
 from verifier.equivalence.program import SU2, Control, Measure, Program, Spin, su2
 
 HALF = math.sqrt(0.5)
@@ -58,25 +58,28 @@ class Lowering:
                 self._other(step)
         merger.error += ROUNDING * count
 
-    def _spin(self, qubit: int, value: QiskitAngle, axis: str = "rz") -> None:
-        if axis in AXES:
-            self.merger.turn(qubit, AXES[axis][0])
+    def _spin(self, qubit: int, value: QiskitAngle) -> None:
+        """A rotation about Z."""
         if type(value) is float and math.isfinite(value):
             self.merger.turn(qubit, (cmath.exp(-0.5j * value), 0j))
         elif isinstance((angle := self._variables.angle(value, self._indices)).tree, float):
             self._spin(qubit, angle.tree)
         else:
             self.merger.place(Spin((self.merger.fence(qubit)[0],), angle))
-        if axis in AXES:
-            self.merger.turn(qubit, AXES[axis][1])
+
+    def _tilted(self, qubit: int, value: QiskitAngle, axis: str) -> None:
+        self.merger.turn(qubit, AXES[axis][0])
+        self._spin(qubit, value)
+        self.merger.turn(qubit, AXES[axis][1])
 
     def _standard(self, step: Step) -> None:
         name, item, qubits, values = step.standard, step.item, step.qubits, step.item.params
         if name in AXES:
-            self._spin(qubits[0], values[0], name)
+            self._tilted(qubits[0], values[0], name)
         elif name in ("u", "u3"):
-            for value, axis in ((values[2], "rz"), (values[0], "ry"), (values[1], "rz")):
-                self._spin(qubits[0], value, axis)
+            self._spin(qubits[0], values[2])
+            self._tilted(qubits[0], values[0], "ry")
+            self._spin(qubits[0], values[1])
         elif not qubits:
             self._variables.angle(values[0], self._indices)  # a global phase counts only if it is no number
         elif len(qubits) <= 2 and (matrix := item.matrix) is not None:

@@ -7,9 +7,9 @@ import numpy as np
 from provenance.circuits.gates import Complexes
 from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
-from verifier.equivalence.angles import evaluate
-from verifier.equivalence.blocks import SWAPPED
 from verifier.equivalence.budget import Budget
+from verifier.equivalence.merging import SWAPPED
+from verifier.equivalence.polynomials import evaluate
 from verifier.equivalence.program import Op, Pair, Spin, Turn, pair_matrix, turn_matrix
 
 MAX_BOND = 128

@@ -10,7 +10,7 @@ from qiskit.primitives.containers import ObservablesArray, ObservablesArrayLike
 from provenance.errors import InputError, UndecidedError
 from provenance.text import counted
 from verifier.equivalence.budget import Budget
-from verifier.equivalence.pauli import Word
+from verifier.equivalence.clifford_frame import Word
 
 Sum: TypeAlias = dict[Word, float]
 

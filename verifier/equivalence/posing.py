@@ -13,10 +13,10 @@ from provenance.errors import InputError, UndecidedError
 from provenance.format.arrays import Floats
 from provenance.format.qubit_layout import Layout, layout_of
 from provenance.text import counted
-from verifier.equivalence.angles import Variables
 from verifier.equivalence.budget import Budget
 from verifier.equivalence.lowering import lower
 from verifier.equivalence.observables import read_observables, renamed
+from verifier.equivalence.polynomials import Variables
 from verifier.equivalence.program import Program
 from verifier.equivalence.question import Question, View
 from verifier.equivalence.rewriting import effective_parameters

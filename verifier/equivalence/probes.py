@@ -13,8 +13,8 @@ import provenance
 from provenance.errors import InputError, UndecidedError
 from provenance.format.arrays import Floats
 from provenance.format.records import sha256
-from verifier.equivalence.angles import blurred
 from verifier.equivalence.budget import Budget
+from verifier.equivalence.polynomials import blurred
 from verifier.equivalence.program import Spin, walk
 from verifier.equivalence.question import Question
 

@@ -3,12 +3,13 @@
 import cmath
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from provenance.circuits.gates import Complexes
-from verifier.equivalence.angles import Angle
+from verifier.equivalence.conditions import Condition
+from verifier.equivalence.polynomials import Angle
 
 SU2: TypeAlias = tuple[complex, complex]
 """The first column of a one-qubit unitary with determinant one. Plain numbers multiply faster than arrays."""
@@ -50,7 +51,7 @@ class Control(NamedTuple):
 
     wires: tuple[int, ...]
     bits: frozenset[int]
-    cases: tuple[tuple[Any, Sequence["Op"]], ...]
+    cases: tuple[tuple[Condition, Sequence["Op"]], ...]
     loop: bool
 
 

@@ -9,8 +9,8 @@ from qiskit import QuantumCircuit
 
 from provenance.format.arrays import Floats
 from provenance.format.qubit_layout import Layout
-from verifier.equivalence.angles import Variables
 from verifier.equivalence.observables import Sum, renamed, weight
+from verifier.equivalence.polynomials import Variables
 from verifier.equivalence.program import Program, Spin
 from verifier.equivalence.result import Row
 

@@ -12,11 +12,11 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from verifier.equivalence.angles import Variables
-from verifier.equivalence.blocks import Merger
 from verifier.equivalence.budget import Budget
+from verifier.equivalence.clifford_frame import Frame, Pauli, Rotation, Word, commute, product
 from verifier.equivalence.deferral import Deferral
-from verifier.equivalence.pauli import Frame, Pauli, Rotation, Word, commute, product
+from verifier.equivalence.merging import Merger
+from verifier.equivalence.polynomials import Variables
 from verifier.equivalence.program import Control, Op, Program, inverse, walk
 from verifier.equivalence.question import Question, Wiring
 from verifier.equivalence.result import Gap

@@ -14,7 +14,6 @@ estimates are tested one by one, and all together.
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -22,6 +21,8 @@ from numpy.typing import ArrayLike, NDArray
 from provenance.errors import InputError
 from provenance.format.arrays import Floats, array_digest
 from verifier.statistics.conformal import conformal_p
+
+Counts = NDArray[np.int64]
 
 SENSORS = {
     "scale": "the kernel is scaled as a whole",
@@ -105,7 +106,7 @@ def check_repeats(zero_counts: ArrayLike, shots: ArrayLike, repeats: ArrayLike, 
     return _judge(values[:-1], values[-1], level)
 
 
-def _counts(zero_counts: ArrayLike, shots: ArrayLike, level: float) -> tuple[NDArray[Any], NDArray[Any]]:
+def _counts(zero_counts: ArrayLike, shots: ArrayLike, level: float) -> tuple[Counts, Counts]:
     if not 0 < level < 1:
         raise InputError(f"The level is a chance between 0 and 1; found {level}.")
     counts, trials = np.asarray(zero_counts, float), np.asarray(shots, float)
@@ -117,7 +118,7 @@ def _counts(zero_counts: ArrayLike, shots: ArrayLike, level: float) -> tuple[NDA
     return counts.astype(np.int64).ravel(), np.broadcast_to(trials, counts.shape).astype(np.int64).ravel()
 
 
-def _mirrored(counts: NDArray[Any], trials: NDArray[Any], chances: Floats) -> bool:
+def _mirrored(counts: Counts, trials: Counts, chances: Floats) -> bool:
     """Taken as independent, the two halves of a symmetric kernel would hold honest counts too often."""
     shape = chances.shape
     return (
@@ -137,7 +138,7 @@ def _judge(null: Floats, audited: Floats, level: float) -> ShotCheck:
 class _Sensors:
     """The values of `SENSORS`, in their order, for rows of counts."""
 
-    def __init__(self, trials: NDArray[Any], chances: Floats) -> None:
+    def __init__(self, trials: Counts, chances: Floats) -> None:
         self._trials, self._chances = trials, chances
         self._weights = 1 / (1 - chances + 1 / trials)  # the score for K times a constant
         self._odds = np.log(chances) - np.log1p(-chances)
@@ -147,7 +148,7 @@ class _Sensors:
             hits = np.arange(trials[0] + 1)
             self._table = _x_log_x(hits) + _x_log_x(hits[::-1])
 
-    def __call__(self, counts: NDArray[Any]) -> Floats:
+    def __call__(self, counts: Counts) -> Floats:
         entropy = _x_log_x(counts) + _x_log_x(self._trials - counts) if self._table is None else self._table[counts]
         surprise = entropy - counts * self._odds - self._base  # shots x KL(estimate, expected)
         scale = np.abs(((counts - self._trials * self._chances) * self._weights).sum(axis=1))
@@ -164,6 +165,6 @@ class _Sensors:
         return np.concatenate(values)
 
 
-def _x_log_x(values: NDArray[Any]) -> Floats:
-    product: Floats = values * np.log(np.maximum(values, 1))
+def _x_log_x(values: Counts) -> Floats:
+    product: Floats = np.log(np.maximum(values, 1), dtype=float) * values
     return product

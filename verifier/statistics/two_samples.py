@@ -12,7 +12,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +19,7 @@ from numpy.typing import NDArray
 from provenance.format.arrays import Floats
 
 Counts = NDArray[np.int64]
+Outcomes = NDArray[np.integer]
 
 FAMILIES = {
     "binding": "the counts of one binding differ beyond shot noise",
@@ -84,8 +84,8 @@ class NoiseTest:
     def shots(
         self,
         stages: Sequence[str],
-        first: NDArray[Any],
-        second: NDArray[Any],
+        first: Outcomes,
+        second: Outcomes,
         widths: Sequence[int],
         independent: bool = False,
     ) -> None:
@@ -157,7 +157,7 @@ def _totals(counts: Counts) -> Floats:
     return totals
 
 
-def _bernstein(excess: Floats, variance: Floats, step: Any = 1.0) -> Floats:
+def _bernstein(excess: Floats, variance: Floats, step: Floats | float = 1.0) -> Floats:
     exponent: Floats = excess**2 / (2 * variance + (2 * step / 3) * np.abs(excess) + ROUNDING)
     return exponent
 
@@ -168,7 +168,7 @@ def _bit_events(size: int) -> Floats:
     return np.column_stack([np.zeros((size, 0)), *bits, *(one ^ other for one, other in combinations(bits, 2))])
 
 
-def _views(shots: NDArray[Any], bits: Sequence[int]) -> Iterator[tuple[int, NDArray[Any]]]:
+def _views(shots: Outcomes, bits: Sequence[int]) -> Iterator[tuple[int, Outcomes]]:
     """Each byte of the outcome and, where there are several, a hash of them all: each with its number of values."""
     for place, width in enumerate(bits):
         yield 2**width, shots[..., place]
@@ -179,6 +179,6 @@ def _views(shots: NDArray[Any], bits: Sequence[int]) -> Iterator[tuple[int, NDAr
         yield 256, mixed >> 24
 
 
-def _histogram(outcomes: NDArray[Any], size: int) -> Counts:
+def _histogram(outcomes: Outcomes, size: int) -> Counts:
     cells = outcomes + size * np.arange(len(outcomes))[:, None]
     return np.bincount(cells.ravel(), minlength=size * len(outcomes)).reshape(len(outcomes), size)

@@ -12,7 +12,7 @@ from qiskit.synthesis import LieTrotter, MatrixExponential, QDrift, SuzukiTrotte
 
 from provenance.errors import InputError, LimitError
 from provenance.qasm import canonical_qasm, circuit_digest, load_qasm
-from provenance.qasm.library import DEFINITIONS, STANDARD
+from provenance.qasm.standard_gates import DEFINITIONS, STANDARD
 from tests.support.qasm import HEADER, assert_same_matrix, holding, matrix, round_trip
 
 A, B = qc.Parameter("a"), qc.Parameter("b")

@@ -8,7 +8,7 @@ from qiskit.circuit.library import CUGate, PermutationGate, RYGate, UnitaryGate
 from qiskit.quantum_info import Operator, Statevector, random_clifford, random_unitary
 
 from provenance import fidelity_kernel
-from provenance.qasm.library import STANDARD
+from provenance.qasm.standard_gates import STANDARD
 from tests.support.qasm import holding, round_trip
 from verifier import check_equivalence
 

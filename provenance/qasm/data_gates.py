@@ -96,7 +96,7 @@ class Evolution(_Data, tag="evolution"):
         return lambda time: PauliEvolutionGate(operator, time, label="evolution", synthesis=synthesis)
 
 
-Primitive = Unitary | State | Evolution
+DataGate = Unitary | State | Evolution
 
 
 def _complex(pairs: list[tuple[float, float]]) -> NDArray[np.complex128]:
@@ -107,7 +107,7 @@ def _pairs(values: ArrayLike) -> list[tuple[float, float]]:
     return [(value.real + 0.0, value.imag + 0.0) for value in np.asarray(values, dtype=complex).ravel().tolist()]
 
 
-def describe(operation: Operation) -> Primitive | None:
+def describe(operation: Operation) -> DataGate | None:
     """The data of an operation that is one of these. A subclass may mean something else, so it is not."""
     kind = type(operation)
     if kind is UnitaryGate:
@@ -149,10 +149,10 @@ def encode(data: object) -> str:
     return json.dumps(msgspec.to_builtins(data), separators=(",", ":"), allow_nan=False).replace("/", "\\u002f")
 
 
-def decode(payload: str) -> Primitive:
+def decode(payload: str) -> DataGate:
     limits.check_expanded(payload.count(",") // 2)
-    primitive: Primitive = records.decode(payload.encode(), Primitive, "The data of a gate")  # type: ignore[arg-type]
-    return primitive
+    data: DataGate = records.decode(payload.encode(), DataGate, "The data of a gate")  # type: ignore[arg-type]
+    return data
 
 
 class Note(Annotation):  # type: ignore[misc]

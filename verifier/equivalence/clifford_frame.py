@@ -11,8 +11,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 from provenance.errors import UndecidedError
-from verifier.equivalence.angles import EPSILON, Terms, Variables, added
 from verifier.equivalence.budget import Budget
+from verifier.equivalence.polynomials import EPSILON, Terms, Variables, added
 from verifier.equivalence.program import Op, Pair, Spin, Turn
 
 Pauli: TypeAlias = tuple[int, int, int]

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from qiskit.circuit import Gate, Operation, Parameter, QuantumCircuit
 
 from provenance.errors import InputError
-from provenance.qasm import angles, limits, primitives
+from provenance.qasm import angles, data_gates, limits
 from provenance.qasm.angles import Angle, Value
-from provenance.qasm.library import DEFINITIONS, PHASE_DISPUTED, STANDARD, STDGATES
 from provenance.qasm.names import unescape
+from provenance.qasm.standard_gates import DEFINITIONS, PHASE_DISPUTED, STANDARD, STDGATES
 from provenance.qasm.symbolic import QiskitAngle
 from provenance.qasm.syntax import Annotated, Call, Define
 
@@ -33,7 +33,7 @@ class Made(NamedTuple):
 
 class _Entry(NamedTuple):
     definition: Define
-    primitive: primitives.Primitive | None
+    data: data_gates.DataGate | None
     least_size: float
     depth: int
 
@@ -67,7 +67,7 @@ class Gates:
     def defines(self, name: str) -> bool:
         return name in self._defined
 
-    def define(self, definition: Define, included: bool, primitive: primitives.Primitive | None = None) -> None:
+    def define(self, definition: Define, included: bool, data: data_gates.DataGate | None = None) -> None:
         name = definition.name
         if name in self._seen or (included and name in STDGATES):
             raise InputError(f"The gate {name} is already defined.")
@@ -75,7 +75,7 @@ class Gates:
         limits.check(len(definition.qubits), limits.QUBITS, "qubits")
         if included and definition.source == DEFINITIONS.get(name):
             return
-        size, depth = limits.DEFINITION_WEIGHT + (primitive.size(len(definition.qubits)) if primitive else 0), 1
+        size, depth = limits.DEFINITION_WEIGHT + (data.size(len(definition.qubits)) if data else 0), 1
         for statement in definition.body or ():
             call = statement.statement if isinstance(statement, Annotated) else statement
             if not isinstance(call, Call) or (call.name not in self._defined and call.name not in self.standard):
@@ -89,7 +89,7 @@ class Gates:
             return
         self.standard.pop(name, None)
         self.disputed.discard(name)
-        self._defined[name] = _Entry(definition, primitive, size, depth)
+        self._defined[name] = _Entry(definition, data, size, depth)
 
     def _is_standard(self, definition: Define) -> bool:
         """Whether the body is Qiskit's own, as its exporters write it: they leave out the global phase."""
@@ -135,17 +135,17 @@ class Gates:
         definition, qubits = entry.definition, len(entry.definition.qubits)
         self._budget.spend(150 + 4 * qubits)
         parameters = [self.expression(value) for value in values]
-        if primitive := entry.primitive:
-            if len(values) != isinstance(primitive, primitives.Evolution):
+        if data := entry.data:
+            if len(values) != isinstance(data, data_gates.Evolution):
                 raise InputError(f"The data of {definition.name} does not fit its parameters.")
-            if isinstance(primitive, primitives.Evolution):
-                self._budget.spend(sum(20 + len(group) // 4 for group in primitive.groups))
+            if isinstance(data, data_gates.Evolution):
+                self._budget.spend(sum(20 + len(group) // 4 for group in data.groups))
                 if definition.name not in self._evolutions:
-                    self._budget.spend(sum(len(group) * qubits // 32 for group in primitive.groups))
-                    self._evolutions[definition.name] = primitive.build(qubits)
+                    self._budget.spend(sum(len(group) * qubits // 32 for group in data.groups))
+                    self._evolutions[definition.name] = data.build(qubits)
                 operation = self._evolutions[definition.name](*parameters)
             else:
-                operation = primitive.build(qubits)
+                operation = data.build(qubits)
             if operation.num_qubits != qubits:
                 raise InputError(f"The data of {definition.name} does not fit {qubits} qubits.")
             return Made(operation, entry.least_size)
