@@ -29,8 +29,8 @@ from policies.policy import Policy, Time
 from policies.principals import Principal, party
 from provenance.errors import InputError
 from provenance.format.envelope import statement
+from provenance.format.kinds import listed_name
 from provenance.format.records import encode
-from provenance.format.stages import base_name
 from provenance.kernels.records import SHOT_NULL
 from provenance.labels.measure import Joined
 from provenance.labels.predictions import Predictions
@@ -119,7 +119,7 @@ def build_rig(run: Forgery, case: Case, policy: Policy, labels: list[str], data:
 
     run.stages = {name: draft for name, draft in run.stages.items() if draft.kind not in OUTSIDE}
     stages = case.run.stages
-    keys = {base_name(name): key(stages[name].signer) for name in (*run.stages, "seal")}
+    keys = {listed_name(name): key(stages[name].signer) for name in (*run.stages, "seal")}
     owner, evaluation, audit, custodian = _signer(key(case.owner)), policy.evaluation, policy.audit, None
     with tempfile.TemporaryDirectory() as scratch:
         if labels and policy.custodian:

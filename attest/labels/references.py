@@ -15,6 +15,7 @@ from policies.policy import CLAIMS, ClaimName, Tolerances
 from provenance.errors import InputError, UsageError
 from provenance.files import StrPath, refuse_existing, write_file
 from provenance.format.envelope import statement
+from provenance.format.records import TOO_NEW
 from provenance.labels.measure import Joined, read_for
 from provenance.labels.opening import Opening
 from provenance.labels.predictions import Predictions
@@ -113,11 +114,11 @@ def reference(
 
 
 def _appraise(run: StrPath, policy: StrPath | None, trust: Trusted | None, signer: Trusted | None) -> None:
-    """Before any label is read. A hold is no obstacle: every run holds until it has its reference."""
+    """Before any label is read. Every run holds until it has its reference, but a newer record could hide a block."""
     verdict = verify(run, policy, trust, signer=signer)
-    if verdict.decision == "block":
+    if against := [f for f in verdict.findings if f.decision == "block" or TOO_NEW in f.message]:
         raise InputError(
-            f"{run} gets no reference, as a verifier blocks it: {verdict.findings[0].message} "
+            f"{run} gets no reference, as a verifier {against[0].decision}s it: {against[0].message} "
             "Every reference tells something of the labels. To sign one anyway, pass --force."
         )
 

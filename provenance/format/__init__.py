@@ -10,7 +10,7 @@ binds it to one place:
 
 Outside a run, an envelope may be written in any way that DSSE allows: either base64 alphabet, several signatures,
 no key id, unknown fields. Inside a run, every byte of a link is as qattest wrote it. A signed payload with an
-unknown field is refused, although in-toto would ignore it, as the field could be a requirement.
+unknown field holds as newer, although in-toto would ignore it, as the field could be a requirement.
 
 Whatever is stored has one reading. These forms, on which tools would differ, block:
 

@@ -11,6 +11,9 @@ import msgspec
 
 from provenance.errors import InputError, LimitError
 
+TOO_NEW = "is newer than this qattest"
+"""Said of every version, field and kind that a later release added."""
+
 Digest = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{64}$", max_length=64)]
 
 T = TypeVar("T")
@@ -77,7 +80,7 @@ def _refuse_newer(data: bytes, record_type: type[Versioned], error: Exception, w
         if (version := msgspec.json.decode(data, type=_Stamp).format) > newest:
             found = f"it has format {version}, and the newest known is {newest}"
     if found:
-        raise LimitError(f"{what} is newer than this qattest ({found}). Upgrade qattest to read it.") from None
+        raise LimitError(f"{what} {TOO_NEW} ({found}). Upgrade qattest to read it.") from None
 
 
 class _Stamp(msgspec.Struct):

@@ -6,13 +6,13 @@ HMAC-SHA-256(secret, `qattest labels salts`), and each version has a new secret 
 
 A commitment is an in-toto Statement of type `urn:qattest:commitment:v1` in a Sigstore bundle. Its subject is the
 opening, a Parquet file with the secrets in its metadata. A standalone reference is of type
-`urn:qattest:reference:v1`. A reference's record has `version` 2. One with no `version` is from release 0.1.0, and
+`urn:qattest:reference:v1`. A reference's record has `format` 2. One with no `format` is from release 0.1.0, and
 holds M0 unless it is for the conclusion alone. `matrix_digest` is 32 bytes of scrypt (N = 16,384, r = 8, p = 1)
 over the compact JSON of the sorted `[row, column, count]` of M0's cells that are not zero. Rows and columns count
 from 0 in the order of classes. Its salt is the commitment's digest followed by that of the predictions, in hex.
 
-A commitment's `spelling` names the rules by which values became text, and its amendments keep it. It is 2 for the
-rules in docs/labels/stores.md. Where it is absent or 1, times, lists and float32 have the text that their format
+A commitment's `format` names the rules by which values became text, and its amendments keep it. It is 2 for the
+rules in docs/labels/stores.md. Where it is 1, times, lists and float32 have the text that their format
 gave, so such a store verifies in the format and time zone in which it was committed.
 
 A commitment also holds an X25519 public key. The secret of a run's root is agreed between that key and a one-time

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from msgspec import to_builtins
 
-from attest import Run
+from attest import Run, labels
 from attest.drill.forgery import Draft, Forgery
 from attest.signing import load_signer
 from policies.layout import Layout
@@ -202,3 +202,13 @@ def test_a_newer_version_may_have_any_shape(record_type):
         decode(b'{"format":9}', record_type, "It")
     with pytest.raises(InputError, match="malformed"):
         decode(b"{}", record_type, "It")
+
+
+def test_a_newer_field_gets_a_fraud_no_reference(demo, tmp_path):
+    forgery = Forgery(demo.run)
+    forgery["model"].record["machines"][0]["intercept"] += 1
+    forgery["model"].record["added_later"] = 1
+    run = forgery.sign(tmp_path / "run", demo.key("operator"))
+    opened = demo.folder / "labels.commitment.json", demo.folder / "labels.opening"
+    with pytest.raises(InputError, match=r"gets no reference.*newer than this qattest"):
+        labels.reference(run, *opened, demo.key("custodian"), **demo.trust)
