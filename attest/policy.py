@@ -20,7 +20,7 @@ from verifier.toolkit import open_commitment, read_given
 
 
 def sign_policy(policy: Policy | StrPath, key: KeySource, out: StrPath, *, force: bool = False) -> None:
-    """Sign a policy, or the policy file at that path, into the layout `out`."""
+    """Sign a policy or its TOML file as its owner, and write the layout to `out`."""
     signer = load_signer(key)
     policy = policy if isinstance(policy, Policy) else read_policy(policy)
     if policy.audit:

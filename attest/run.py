@@ -130,14 +130,14 @@ class Run(JobWriter):
         return self.add(record, name=self.next_name(name) if name in self._chain else name, files=contents, uses=uses)
 
     def wrap(self, primitive: Primitive) -> Primitive:
-        """The same V2 sampler or estimator, with every job signed into this run."""
+        """Return a V2 sampler or estimator like this one, whose jobs are signed into the run."""
         from attest import jobs
 
         wrapped: Primitive = jobs.wrap(self, primitive)
         return wrapped
 
     def transpile(self, circuit: Any, backend: Any = None, **options: Any) -> Any:
-        """Compile, and record both forms for the verifier to prove equivalent."""
+        """Compile circuits, and record both forms so that the verifier can prove them equivalent."""
         from attest import jobs
 
         return jobs.transpile(self, circuit, backend, **options)

@@ -5,7 +5,10 @@ Inside a verifier's check, an InputError blocks, unless it is a LimitError. Any 
 
 
 class QattestError(Exception):
-    """Base of every error: says what was expected, what was found and what to do next."""
+    """The base of every error that qattest raises.
+
+    Each says what was expected, what was found and what to do next.
+    """
 
 
 class UsageError(QattestError):

@@ -22,6 +22,8 @@ from verifier.toolkit import Trusted, open_commitment, principals, read_given
 
 @dataclass(frozen=True)
 class Committed:
+    """The two files that `commit` or `amend` wrote, with the commitment's digest and content."""
+
     commitment: Path
     """Public."""
     opening: Path
@@ -40,7 +42,10 @@ def commit(
     table: str | None = None,
     query: str | None = None,
 ) -> Committed:
-    """Write OUT.commitment.json and OUT.opening. With `id=None`, labels are bound to row positions."""
+    """Commit to a label store, writing the public OUT.commitment.json and the private OUT.opening.
+
+    With `id=None`, labels are bound to row positions.
+    """
     paths, signer = _outputs(out), load_signer(key)
     return _sign(read_items(store, id, label, table=table, query=query), signer, paths, [], [], None)
 

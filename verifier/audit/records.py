@@ -28,7 +28,7 @@ resampled: draws overlap, and come from the pool alone.
 
 
 class Binding(Record, frozen=True):
-    """What gave the rows their features and predictions."""
+    """The model and preprocessing that a calibration is for."""
 
     model: Digest | None = None
     preprocessing: Digest | None = None
@@ -54,6 +54,8 @@ class Rows(Record, frozen=True):
 
 
 class Calibration(Versioned, frozen=True, kw_only=True):
+    """What `calibrate` learnt about clean batches, as plain data."""
+
     format: Literal[1] = 1
     binding: Binding
     level: Annotated[float, Meta(gt=0, lt=1)]

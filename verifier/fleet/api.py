@@ -33,7 +33,7 @@ def verify_many(
     trust_root: StrPath | None = None,
     latest: Paths | None = None,
 ) -> Iterator[Verdict]:
-    """As `verify`, for each run in order. A run that cannot be read, or that kills its worker, holds.
+    """Verify several runs in parallel. A run that cannot be read, or that kills its worker, holds.
 
     There is a process for each core unless `workers` says otherwise, or `scheduler` names a Dask cluster.
     """

@@ -14,7 +14,7 @@ CELLS = 2**22
 
 
 def conformal_p(calibration: ArrayLike, audited: ArrayLike) -> float:
-    """The p-value of one vector, of shape (sensors,), against clean draws of shape (n, sensors)."""
+    """The p-value of one row of sensor readings against clean ones, of shape (n, sensors)."""
     return float(conformal_p_batch(calibration, np.asarray(audited)[None])[0])
 
 

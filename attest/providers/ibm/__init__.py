@@ -1,4 +1,8 @@
-"""IBM Quantum's `Submitter`."""
+"""IBM Quantum's `Submitter`.
+
+The nonce is a digest of the run's id, a salt, and the pubs with their values. A tag made from it serves to find the
+job, and is never evidence.
+"""
 
 from qiskit_ibm_runtime import SamplerV2 as sampler
 
