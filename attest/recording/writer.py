@@ -11,8 +11,8 @@ from attest.signing import KeySource, Signer, load_signer
 from policies.signers import Identity
 from provenance.errors import InputError
 from provenance.files import StrPath
+from provenance.format.kinds import listed_name
 from provenance.format.records import StageRecord, kind_of
-from provenance.format.stages import base_name
 from verifier.reading.runs import read_run
 from verifier.toolkit import Evidence, Trust, authenticate, principals
 
@@ -71,7 +71,7 @@ class Writer:
         return stage is not None and stage in self._chain
 
     def signer(self, stage: str) -> Signer:
-        return self._stage_signers.get(base_name(stage), self._signer)
+        return self._stage_signers.get(listed_name(stage), self._signer)
 
     def evidence(self) -> Evidence:
         """The run as it stands on disk, authenticated."""
