@@ -5,6 +5,7 @@ from .audit.runs import pipeline_binding as pipeline_binding
 from .audit.runs import require_usable as require_usable
 from .audit.sensors import resolve as resolve
 from .audit.views import repeats as repeats
+from .contracts.inputs import departures as departures
 from .contracts.jobs.prover import Prover as Prover
 from .contracts.jobs.prover import approved_texts as approved_texts
 from .contracts.jobs.prover import uses_of as uses_of

@@ -18,7 +18,7 @@ from provenance.format.anchors import proof_path
 from provenance.metrics import metric_named
 from provenance.pipeline import svm
 from provenance.pipeline.records import Input, Model
-from verifier.contracts.inputs import departures
+from verifier.toolkit import departures
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
