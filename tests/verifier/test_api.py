@@ -30,6 +30,12 @@ def test_only_a_check_that_held_covers_a_pub(decision, checked):
     assert decide([*signed, *twice]).coverage == Coverage(3, checked)
 
 
+def test_a_contract_whose_finding_another_gave_does_not_pass():
+    same = [Finding(contract, "reads", "block", "Malformed.") for contract in ("circuit", "execution")]
+    verdict = decide([*same, Finding("execution", "algebra", "allow", "fine")])
+    assert (verdict.findings, verdict.passed) == (same[:1], [])
+
+
 def test_a_result_is_printed_with_how_it_is_known():
     (printed,) = decide([Result("energy", -1.1, (-1.2, -1.0), ("recomputed",), "Nothing.")]).to_dict()["results"]
     assert (printed["name"], printed["value"], list(printed["evidence"])) == ("energy", -1.1, ["recomputed"])

@@ -119,13 +119,15 @@ def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **detail
     pubs = [outcome for outcome in unique if isinstance(outcome, PubEvidence)]
     # Every check that reads a malformed record fails in the same words. The first of them says it.
     first = {(finding.decision, finding.message): finding for finding in reversed(against)}
+    said = [finding for finding in against if first[finding.decision, finding.message] is finding]
+    silent = {finding.contract for finding in against} - {finding.contract for finding in said}  # yet not sound
     return Verdict(
         strictest(finding.decision for finding in findings),
         self_attested,
         {name: _status(name, unique, grounded) for name in CLAIMS},
-        [finding for finding in against if first[finding.decision, finding.message] is finding],
+        said,
         [outcome.message for outcome in unique if isinstance(outcome, BlindRegion)],
-        [finding for finding in findings if (finding.contract, finding.check) not in failed],
+        [f for f in findings if (f.contract, f.check) not in failed and f.contract not in silent],
         [outcome for outcome in unique if isinstance(outcome, Result)],
         Coverage(len({(p.job, p.pub) for p in pubs}), len({(p.job, p.pub) for p in pubs if p.basis != "signed"})),
         details,

@@ -125,7 +125,6 @@ def execution_says(**fields):
         other_values,
         smuggled_job,
         fewer_shots,
-        pairs_in_a_table,
         edit(bump(0, 0, 1e-9), "x1"),
         execution_says(shots=1024),
         execution_says(shots=None),
@@ -135,11 +134,18 @@ def execution_says(**fields):
         execution_says(blocks=["square"]),
         lambda forgery: forgery["circuit"].record.update(overlap=False),
         lambda forgery: forgery[JOB].record.update(status="failed"),
-        lambda forgery: forgery[JOB].record["results"][0]["fields"][0].update(bits=4),
     ],
 )
 def test_jobs_that_are_not_the_declared_ones_are_blocked(sampled, approve, forge, change):
     assert caught(verify(forge(sampled, change), **approve()))["submitted"] == "block"
+
+
+@pytest.mark.parametrize(
+    "change", [pairs_in_a_table, lambda forgery: forgery[JOB].record["results"][0]["fields"][0].update(bits=4)]
+)
+def test_a_job_whose_arrays_do_not_fit_its_record_is_blocked(sampled, approve, forge, change):
+    (finding,) = verify(forge(sampled, change), **approve()).findings
+    assert finding.decision == "block" and JOB in finding.message
 
 
 @pytest.mark.parametrize("fields", [{"backend": "ibm_fez"}, {"shots": 256}, {"circuit": "start"}])
