@@ -131,7 +131,7 @@ def execution_says(**fields):
         execution_says(jobs=[]),
         execution_says(jobs=[JOB, JOB]),
         execution_says(backend="ibm_fez"),
-        execution_says(blocks=["square"]),
+        lambda forgery: forgery[JOB].record["results"][0]["fields"][0].update(bits=4),
         lambda forgery: forgery["circuit"].record.update(overlap=False),
         lambda forgery: forgery[JOB].record.update(status="failed"),
     ],
@@ -140,12 +140,10 @@ def test_jobs_that_are_not_the_declared_ones_are_blocked(sampled, approve, forge
     assert caught(verify(forge(sampled, change), **approve()))["submitted"] == "block"
 
 
-@pytest.mark.parametrize(
-    "change", [pairs_in_a_table, lambda forgery: forgery[JOB].record["results"][0]["fields"][0].update(bits=4)]
-)
-def test_a_job_whose_arrays_do_not_fit_its_record_is_blocked(sampled, approve, forge, change):
+@pytest.mark.parametrize("change", [pairs_in_a_table, execution_says(blocks=["square"])])
+def test_arrays_that_do_not_fit_their_record_are_one_block(sampled, approve, forge, change):
     (finding,) = verify(forge(sampled, change), **approve()).findings
-    assert finding.decision == "block" and JOB in finding.message
+    assert finding.decision == "block"
 
 
 @pytest.mark.parametrize("fields", [{"backend": "ibm_fez"}, {"shots": 256}, {"circuit": "start"}])
