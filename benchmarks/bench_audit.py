@@ -12,7 +12,7 @@ from examples import study
 from policies.regimes import I_X, I_XF, I_XFM, I_XFY, I_YM
 from tests.support.plain_sensors import ten_sensors
 from verifier.audit import Auditor, calibrate
-from verifier.audit.calibration import draw
+from verifier.audit.batch_calibration import draw
 
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data" / "cicids2017" / "cicids_sample.csv"

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from provenance.errors import InputError, LimitError, UnloggedError
 from provenance.files import StrPath
-from provenance.format.overview import overview
 from provenance.text import counted
 from verifier.contracts import appraise
 from verifier.core.case import Case, guarded
 from verifier.core.chain import authenticate, cut_short
 from verifier.core.evidence import Evidence
 from verifier.core.verdict import Contract, Finding, Outcome, Verdict, Workings, decide
+from verifier.decoded.overview import overview
 from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables, gather
 from verifier.reading.runs import read_run
 from verifier.reading.trust import Trust, Trusted, load_trust

@@ -43,7 +43,7 @@ def batches(pool: str, key: str, out: str, pipeline: str | None, size: int | Non
     if pipeline:
         if given := [name for name, value in rest.items() if value]:
             raise click.UsageError(f"--{given[0]} is for a plain table; with --pipeline, {pipeline} says it.")
-        from attest.pipeline.calibration import calibrate_pipeline
+        from attest.pipeline.batch_calibration import calibrate_pipeline
 
         calibration = calibrate_pipeline(pipeline, source, size, **settings)
     elif size is None:

@@ -1,4 +1,5 @@
 import datetime
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -35,6 +36,7 @@ def command(
     """List the runs in DIR. With a policy or a signer, each is verified too."""
     from msgspec import to_builtins
 
+    from verifier import verify_many
     from verifier.fleet.listing import list_runs
 
     if decision and not (arguments["policy"] or arguments["signer"]):
@@ -50,7 +52,8 @@ def command(
             and (not last or "" < day <= last)
         )
 
-    listed = list(filter(wanted, list_runs(folder, **arguments)))
+    trusts = arguments["policy"] or arguments["trust"] or arguments["signer"]
+    listed = list(filter(wanted, list_runs(folder, partial(verify_many, **arguments) if trusts else None)))
     if as_json:
         for entry in listed:
             print_json(to_builtins(entry), one_line=True)

@@ -62,9 +62,9 @@ def command(
     arguments["data"] = tuple(map(with_reading(arguments), arguments["data"] or ())) or None
     verdicts = _verify(runs, force, **arguments)
     for form, path in outputs.items():
-        from verifier.fleet import ci as gates
+        from verifier.fleet import ci
 
-        write_file(path, getattr(gates, form)(list(zip(runs, verdicts, strict=True))), force=True)
+        write_file(path, getattr(ci, form)(list(zip(runs, verdicts, strict=True))), force=True)
     if len(runs) == 1:
         conclude(verdicts[0], runs[0], as_json=as_json, verbose=verbose)
     _conclude_many(runs, verdicts, as_json, verbose)

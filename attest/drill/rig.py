@@ -152,7 +152,7 @@ def build_rig(run: Forgery, case: Case, policy: Policy, labels: list[str], data:
         trust = load_trust(Path(scratch, "layout"), owner.key)
     nulls = [
         _signer(key(null.signer)).bundle(statement({"null": null.digest}, SHOT_NULL, null.content))
-        for null in case.calibrations
+        for null in case.shot_nulls
         if not isinstance(null, InputError)
     ]
     return Rig(run, twin, trust, keys, labels, custodian, nulls, data)

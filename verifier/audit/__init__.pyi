@@ -1,6 +1,6 @@
 from .auditor import Auditor as Auditor
 from .batch import Batch as Batch
-from .calibration import calibrate as calibrate
+from .batch_calibration import calibrate as calibrate
 from .records import Binding as Binding
 from .records import Calibration as Calibration
 from .records import load_calibration as load_calibration

@@ -9,7 +9,7 @@ from policies.responses import RESPONSES, response_name
 from provenance.errors import InputError, MisfitError
 from verifier.audit import findings
 from verifier.audit.batch import Batch
-from verifier.audit.calibration import baseline_of, draw
+from verifier.audit.batch_calibration import baseline_of, draw
 from verifier.audit.exact import compare
 from verifier.audit.records import Binding, Calibration
 from verifier.audit.rules import Readings

@@ -30,7 +30,7 @@ class Case:
     """The label commitments that the auditor knows to be published."""
     roots: tuple[str, ...] = ()
     """Sigstore trusted roots, as JSON, whose logs and timestamp authorities the auditor believes."""
-    calibrations: Sequence[Signed[ShotNull] | InputError] = ()
+    shot_nulls: Sequence[Signed[ShotNull] | InputError] = ()
     """The auditor's nulls for noisy devices, each authenticated or else refused."""
     workings: Sequence[Workings] = ()
     """What the checks worked out, once they have all run. No check sees any."""

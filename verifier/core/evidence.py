@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from policies.signers import Principal, party
 from provenance.errors import EvidenceError
@@ -12,8 +12,9 @@ from provenance.format.records import StageRecord, decode, kind_of, sha256
 from provenance.format.stages import SHARED_PATH, Link, file_path, record_path
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
     from qiskit import QuantumCircuit
+
+    from provenance.format.arrays import Array
 
 R = TypeVar("R", bound=StageRecord)
 S = TypeVar("S")
@@ -68,7 +69,7 @@ class Stage:
             raise EvidenceError(f"Stage {self.name} lacks {path}.")
         return self.products[path]
 
-    def array(self, name: str) -> "NDArray[Any]":
+    def array(self, name: str) -> "Array":
         """The finite array in this stage's file NAME.npy."""
         from provenance.format.arrays import load_array
 

@@ -1,14 +1,13 @@
 """Finding the runs in a folder, and what each says of itself."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from provenance.errors import InputError, QattestError
 from provenance.files import StrPath
-from provenance.format.overview import Overview, overview
-from verifier.fleet.api import verify_many
+from verifier.core.verdict import Verdict
+from verifier.decoded.overview import Overview, overview
 from verifier.reading.litter import FINDER_FOLDER
 from verifier.reading.runs import is_run, read_run
 
@@ -22,13 +21,13 @@ class Listed:
     overview: Overview
 
 
-def list_runs(folder: StrPath, **arguments: Any) -> list[Listed]:
-    """Every run and archive under `folder`, oldest first. With trust as for `verify_many`, each is verified."""
+def list_runs(folder: StrPath, verify: Callable[[list[str]], Iterable[Verdict]] | None = None) -> list[Listed]:
+    """Every run and archive under `folder`, oldest first. `verify` is `verify_many` with its trust bound."""
     if not os.path.isdir(folder):
         raise InputError(f"{os.fspath(folder)} is not a folder.")
     runs = sorted(_find(os.fspath(folder)))
-    if any(arguments.get(name) for name in ("policy", "trust", "signer")):
-        judged = zip(runs, verify_many(runs, **arguments), strict=True)
+    if verify:
+        judged = zip(runs, verify(runs), strict=True)
         listed = [Listed(run, v.decision, v.self_attested, v.details.get("overview", Overview())) for run, v in judged]
     else:
         listed = [Listed(run, "unverified", None, _own_word(run)) for run in runs]

@@ -11,7 +11,7 @@ from provenance.tables.reading import Source
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
 from verifier.reading.commitments import read_latest
-from verifier.reading.shot_nulls import open_calibrations
+from verifier.reading.shot_nulls import open_shot_nulls
 from verifier.reading.trust import Trust
 
 Paths: TypeAlias = StrPath | Sequence[StrPath]
@@ -39,7 +39,7 @@ def gather(run: Evidence, trust: Trust, inputs: AuditorInputs) -> Case:
         encoding=_encoding(run, trust, data) if data and run.sealed else None,
         latest=tuple(read_latest(latest, trust.signers("reference"))),
         roots=(load_root(trust_root),) if trust_root else (),
-        calibrations=open_calibrations(calibration or (), trust),
+        shot_nulls=open_shot_nulls(calibration or (), trust),
         provider=_provider(run, service) if refetch or service is not None else None,
     )
 

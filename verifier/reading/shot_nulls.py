@@ -19,7 +19,7 @@ def references(trust: Trust) -> Sequence[Principal]:
     return [*(signer for signer in trust.policy.custodian if signer not in retired), trust.owner]
 
 
-def open_calibrations(paths: StrPath | Sequence[StrPath], trust: Trust) -> list[Signed[ShotNull] | InputError]:
+def open_shot_nulls(paths: StrPath | Sequence[StrPath], trust: Trust) -> list[Signed[ShotNull] | InputError]:
     """Each null that a reference signed, or why it does not count: that is no fault of the run."""
     opened: list[Signed[ShotNull] | InputError] = []
     for path in each_path(paths):

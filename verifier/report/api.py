@@ -17,7 +17,7 @@ from verifier.core.case import Case
 from verifier.core.verdict import Verdict
 from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables
 from verifier.reading.trust import Trusted
-from verifier.report import calibration, circuits, jobs, kernels, labels, summary
+from verifier.report import circuits, devices, jobs, kernels, labels, nulls, summary
 from verifier.report.labels import LabelStore
 from verifier.report.page import render, render_page
 
@@ -31,9 +31,9 @@ SECTIONS: tuple[tuple[str, str, View], ...] = (
     ("jobs", "Jobs", jobs.view),
     ("steps", "The operator's own steps", jobs.steps),
     ("records", "Other records", summary.records),
-    ("devices", "Calibration of the device", calibration.devices),
-    ("nulls", "Calibration of the counts", calibration.nulls),
-    ("audit", "Calibration of the audit", calibration.audit),
+    ("devices", "Calibration of the device", devices.devices),
+    ("nulls", "Calibration of the counts", nulls.nulls),
+    ("audit", "Calibration of the audit", nulls.audit),
 )
 
 

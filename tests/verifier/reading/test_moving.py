@@ -13,7 +13,7 @@ from attest.labels import prove
 from provenance.errors import InputError
 from provenance.files import DRAFT_PREFIX
 from tests.support import ROOT
-from verifier import verify
+from verifier import verify, verify_many
 from verifier.fleet.listing import list_runs
 from verifier.reading import runs as runfiles
 from verifier.reading.runs import read_run
@@ -138,7 +138,8 @@ def test_an_archive_as_finder_or_explorer_makes_it(demo, tmp_path, top):
     assert verdict.decision == "allow" and "Not read" in verdict.blind_regions[-1]
     assert read_run(tmp_path / "run.zip") == files
     shutil.unpack_archive(tmp_path / "run.zip", tmp_path / "unpacked")
-    assert [listed.decision for listed in list_runs(tmp_path / "unpacked", workers=1, **demo.trust)] == ["allow"]
+    (listed,) = list_runs(tmp_path / "unpacked", lambda runs: verify_many(runs, workers=1, **demo.trust))
+    assert listed.decision == "allow"
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,7 @@ from tests.support.runs import (
 from verifier import verify
 from verifier.api import examine
 from verifier.core.signatures import Signed
-from verifier.reading.shot_nulls import open_calibrations
+from verifier.reading.shot_nulls import open_shot_nulls
 from verifier.reading.trust import load_trust
 
 FLATTERING = {**TRUE, "label": ["malign", "benign", "benign", "benign"]}
@@ -284,7 +284,7 @@ def test_a_retired_key_signs_no_calibration(tmp_path, keys, make_policy):
     old = load_signer(keys / "custodian.key")
     (null := tmp_path / "null.json").write_bytes(old.bundle(statement({"x": "0" * 64}, SHOT_NULL, ShotNull(1, []))))
     for retired, counts in (([], True), ([Retired(old.principal, datetime.date(2020, 1, 1))], False)):
-        [opened] = open_calibrations(null, load_trust(**make_policy(retired=retired)))
+        [opened] = open_shot_nulls(null, load_trust(**make_policy(retired=retired)))
         assert isinstance(opened, Signed) == counts
 
 

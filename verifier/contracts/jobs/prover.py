@@ -6,7 +6,7 @@ The operator's side runs the same `Prover` before it submits a job.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -121,7 +121,7 @@ class Prover:
         ours, theirs = _registers(self._load(reference)), _registers(candidate)
         if moved := [name for name, bits in ours.items() if theirs.get(name, bits) != bits]:
             return Equivalence("different", f"The register {moved[0]} holds other bits.")
-        relation: Any = "unitary" if self._needs_phases(use) else "outcomes"
+        relation: Literal["unitary", "outcomes"] = "unitary" if self._needs_phases(use) else "outcomes"
         key = reference, use.circuit, layout, relation
         seen, result = self._results.get(key, (None, None))
         rows = () if use.values is None else use.values
@@ -139,7 +139,7 @@ def _registers(circuit: "QuantumCircuit") -> dict[str, list[int]]:
 
 def _read_at_end(circuit: "QuantumCircuit") -> set[int]:
     """The qubits whose last operation is a measurement, into a bit that nothing touches afterwards."""
-    read, later = set(), set[Any]()
+    read, later = set(), set[object]()
     for item in (item for item in reversed(circuit.data) if not item.is_directive()):
         if item.name == "measure" and later.isdisjoint((*item.qubits, *item.clbits)):
             read.add(circuit.find_bit(item.qubits[0]).index)

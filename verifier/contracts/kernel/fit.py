@@ -91,7 +91,7 @@ def _against_repeats(case: Case, executed: Executed, level: float) -> Iterator[O
     device, estimate = executed.record.backend, executed.estimate
     if (executed.counts[1] != estimate.shots).any():  # twirling gave more shots than a repeat has
         estimate = Estimate(device, estimate.circuit, int(executed.counts[1].max()), estimate.rows)
-    found = [_usable(case, calibration, estimate) for calibration in case.calibrations]
+    found = [_usable(case, null, estimate) for null in case.shot_nulls]
     if usable := [repeats for repeats in found if isinstance(repeats, Repeats)]:
         honest = load_array(max((repeats.counts for repeats in usable), key=len), "The calibration")
         result = check_repeats(*executed.counts, honest, level=level)
@@ -110,14 +110,14 @@ def _against_repeats(case: Case, executed: Executed, level: float) -> Iterator[O
         yield Finding("execution", "fit", "hold", message)
 
 
-def _usable(case: Case, calibration: Signed[ShotNull] | InputError, estimate: Estimate) -> Repeats | str:
-    """The repeats of `estimate` in a calibration, or why it has none that count."""
-    if isinstance(calibration, InputError):
-        return str(calibration).rstrip(".")
-    if case.policy and (reason := case.policy.objection("calibration", calibration.signer, case.run.operators)):
+def _usable(case: Case, null: Signed[ShotNull] | InputError, estimate: Estimate) -> Repeats | str:
+    """The repeats of `estimate` in a shot null, or why it has none that count."""
+    if isinstance(null, InputError):
+        return str(null).rstrip(".")
+    if case.policy and (reason := case.policy.objection("calibration", null.signer, case.run.operators)):
         return reason
     misses = []
-    for repeats in calibration.content.repeats:
+    for repeats in null.content.repeats:
         miss = [
             text for field, text in DIFFERENCES.items() if getattr(repeats.estimate, field) != getattr(estimate, field)
         ]

@@ -1,70 +1,26 @@
-"""Three calibrations: the device's own figures, the null for its counts, and the audit's clean batches."""
-
-from collections import defaultdict
-from statistics import median
+"""A run among honest samples: its counts in a shot null, and its batch among the audit's clean ones."""
 
 import numpy as np
 
 from provenance.errors import InputError
 from provenance.format.arrays import Floats, load_array
-from provenance.jobs import StoredJob
-from provenance.kernels.records import IDEAL, Execution, Repeats, device_name
+from provenance.kernels.records import IDEAL, Execution, Repeats
 from verifier.core.case import Case
-from verifier.core.evidence import Evidence
 from verifier.core.verdict import Verdict
-from verifier.decoded.devices import Figures, calibrated, read_snapshot, snapshot_of
-from verifier.decoded.jobs import jobs_of
 from verifier.decoded.kernels import Executed, read_execution
-from verifier.report.circuits import active_qubits
 
 MAX_SHOWN = 3
-MAX_BARS = 200
 MAX_DOTS = 200
 
 
-def devices(case: Case, verdict: Verdict) -> dict[str, object] | None:
-    by_device = defaultdict(list)
-    for job in calibrated(jobs_of(case.run)):
-        by_device[device_name(job.record.request.backend)].append(job)
-    shown = [_device(case.run, name, jobs) for name, jobs in list(by_device.items())[:MAX_SHOWN]]
-    return {"devices": shown, "more": len(by_device) - len(shown)} if shown else None
-
-
-def _device(run: Evidence, name: str, jobs: list[StoredJob]) -> dict[str, object]:
-    last = jobs[-1]
-    snapshot = read_snapshot(run, last)
-    circuits = {pub.circuit for pub in last.record.request.pubs}
-    used = {qubit for digest in circuits for qubit in active_qubits(run.circuit(digest))}
-    return {
-        "name": name,
-        "job": last.name,
-        "date": snapshot.last_update_date,
-        "snapshots": len({snapshot_of(job.record) for job in jobs}),
-        "qubits": len(snapshot.qubits),
-        "used": len(used),
-        "figures": {figure: _bars(values, used) for figure, values in snapshot.figures().items()},
-    }
-
-
-def _bars(figures: Figures, used: set[int]) -> dict[str, object]:
-    ours = [size for qubits, size in figures.items() if used.issuperset(qubits)]
-    middle = median(figures.values())
-    top = min(max(figures.values()), 5 * middle) or 1.0  # a dead qubit's error of 1 would flatten the rest
-    ranked = sorted((size, used.issuperset(qubits)) for qubits, size in figures.items())
-    step = -(-len(ranked) // MAX_BARS)
-    parts = [ranked[start : start + step] for start in range(0, len(ranked), step)]
-    bars = [(max(1, round(40 * min(1, part[-1][0] / top))), any(mine for _, mine in part)) for part in parts]
-    return {"device": middle, "used": median(ours) if ours else None, "bars": bars}
-
-
 def nulls(case: Case, verdict: Verdict) -> dict[str, object] | None:
-    if not case.calibrations:
+    if not case.shot_nulls:
         return None
     noisy = [stage for stage in case.run.of_kind(Execution) if stage.record(Execution).backend != IDEAL]
     executions = {executed.estimate: executed for executed in (read_execution(case.run, stage) for stage in noisy)}
     shown = [
         (signed.signer, repeats, executions.get(repeats.estimate))
-        for signed in case.calibrations
+        for signed in case.shot_nulls
         if not isinstance(signed, InputError)
         for repeats in signed.content.repeats
     ]
@@ -72,7 +28,7 @@ def nulls(case: Case, verdict: Verdict) -> dict[str, object] | None:
     return {
         "nulls": [{"signer": signer, **_null(repeats, executed)} for signer, repeats, executed in shown[:MAX_SHOWN]],
         "more": len(shown[MAX_SHOWN:]),
-        "refused": [str(error) for error in case.calibrations if isinstance(error, InputError)],
+        "refused": [str(error) for error in case.shot_nulls if isinstance(error, InputError)],
     }
 
 
