@@ -8,4 +8,5 @@ Every IBM address and credential in the command's environment is replaced by the
 import runpy
 from pathlib import Path
 
-runpy.run_path(str(Path(__file__).resolve().parents[1] / "tests/support/ibm_stand_in.py"), run_name="__main__")
+if __name__ == "__main__":
+    runpy.run_path(str(Path(__file__).resolve().parents[1] / "tests/support/ibm_stand_in.py"), run_name="__main__")

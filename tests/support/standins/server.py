@@ -28,7 +28,7 @@ class Services:
         self.life = datetime.timedelta(minutes=10)
         self.skew = datetime.timedelta()
         """How far the clocks of the log and the timestamp authority are ahead."""
-        self._secret = os.urandom(32)
+        self._secret = jwt.PyJWK({"kty": "oct", "k": os.urandom(32).hex()}, "HS256")
         self._server = HTTPServer(("127.0.0.1", 0), Handler)
         self._server.services = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
