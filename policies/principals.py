@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from policies.signers import Identity, Key, Principal, party  # noqa: F401
+from policies.signers import Identity, Key, Principal
 from provenance.errors import InputError
 from provenance.files import StrPath, read_file
 

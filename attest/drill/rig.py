@@ -26,7 +26,7 @@ from attest.signing import KeySigner
 from policies.explain import own_custodians
 from policies.layout import to_layout
 from policies.policy import Policy, Time
-from policies.principals import Principal, party
+from policies.signers import Principal, party
 from provenance.errors import InputError
 from provenance.format.envelope import statement
 from provenance.format.kinds import listed_name
@@ -37,8 +37,8 @@ from provenance.labels.predictions import Predictions
 from provenance.labels.records import COMMITMENT_FILE, View
 from verifier.api import examine_under
 from verifier.core.case import Case
+from verifier.core.commitments import SignedCommitment, open_commitment
 from verifier.core.verdict import Verdict
-from verifier.labels.versions import SignedCommitment, open_commitment
 from verifier.reading.auditor_inputs import AuditorInputs
 from verifier.reading.trust import Trust, load_trust
 

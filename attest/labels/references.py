@@ -34,7 +34,8 @@ from provenance.labels.salts import agree
 from provenance.metrics import Confusion
 from provenance.tables import Source
 from verifier.api import verify
-from verifier.labels.versions import SignedCommitment, open_commitment, read_given
+from verifier.core.commitments import SignedCommitment, open_commitment
+from verifier.reading.commitments import read_given
 from verifier.reading.trust import Trusted, principals
 
 CROWD = 10

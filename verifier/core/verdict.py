@@ -78,6 +78,8 @@ class Coverage:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The decision to allow, hold or block, with its findings, claims and blind regions."""
+
     decision: Decision
     self_attested: bool
     claims: dict[ClaimName, Status]

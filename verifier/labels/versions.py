@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from verifier.core.commitments import SignedCommitment, open_commitment  # noqa: F401
+from verifier.core.commitments import SignedCommitment
 from verifier.core.verdict import BlindRegion, Finding, Outcome
-from verifier.reading.commitments import read_given  # noqa: F401
 
 
 def currency(used: SignedCommitment, known: Sequence[SignedCommitment]) -> Iterator[Outcome]:
