@@ -41,7 +41,7 @@ def stage_order(case: Case) -> Iterator[Outcome]:
     steps = [name for name in listed if work[names.index(name)].kind == "step"]
     last = {name: place for place, name in enumerate(names)}
     vouching = [name for name in steps if set(policy.operator) - set(policy.stages[name])]
-    review = vouching[-1] if vouching and _closes(policy, vouching[-1], steps, last) else None
+    review = vouching[-1] if vouching and _closes(policy, vouching[-1], steps) else None
 
     for early, late in combinations(listed, 2) if policy.format > 1 else ():
         starts_early = names.index(late) < names.index(early) and late != review  # a review may be repeated
@@ -54,6 +54,8 @@ def stage_order(case: Case) -> Iterator[Outcome]:
     if review:
         admitted = set(listed[listed.index(review) + 1 :])
         admitted |= {*JOB, "transpile"} if "job" in admitted else set()
+        if policy.format == 1:  # only more of what was reviewed, or a step that was to precede it, undoes a review
+            admitted |= set(names) - {*names[: last[review]], *steps}
         if added := [stage.name for stage in work[last[review] + 1 :] if listed_name(stage.name) not in admitted]:
             message = (
                 f"{added[0]} comes after the step {review}, whose signer never saw it. If it may, "
@@ -62,13 +64,12 @@ def stage_order(case: Case) -> Iterator[Outcome]:
             yield Finding("policy", "stage_order", "hold", message)
 
 
-def _closes(policy: Policy, step: str, steps: list[str], last: dict[str, int]) -> bool:
+def _closes(policy: Policy, step: str, steps: list[str]) -> bool:
     """Whether only what the policy lists after `step` may follow it."""
     if policy.format > 1:
         return "seal" not in policy.order[policy.order.index(step) :]
-    # Its owner could not say what may follow. So a step that may only prepare the work closes nothing.
-    sealed_by_operator = set(policy.signers("seal")) & set(policy.operator)
-    return bool(sealed_by_operator) and step == steps[-1] and (len(steps) > 1 or last[step] > 0)
+    # Its owner could not say what may follow. A seal that no operator can sign vouches for all the work.
+    return step == steps[-1] and bool(set(policy.signers("seal")) & set(policy.operator))
 
 
 CHECKS: tuple[tuple[Contract, Check], ...] = (("chain", some_work), ("policy", stage_order))

@@ -34,7 +34,8 @@ def policy(folder, keys, listed="", released=False):
     layout = signed_policy(folder, keys / "owner.key", keys / "operator.pub", sections="\n".join(["[stages]", *lines]))
     if released:  # as 0.1.0 wrote it
         content = json.loads(unwrap(layout.read_bytes(), "It").payload)
-        content["readme"] = json.dumps({k: v for k, v in json.loads(content["readme"]).items() if "order" not in k})
+        fields = json.loads(content["readme"]) | {"format": 1}
+        content["readme"] = json.dumps({name: value for name, value in fields.items() if name != "order"})
         layout.write_bytes(load_signer(keys / "owner.key").envelope(json.dumps(content).encode()))
     return {"policy": layout, "trust": keys / "owner.pub"}
 
@@ -46,7 +47,9 @@ def policy(folder, keys, listed="", released=False):
         ("fit check", "fit check job fit check", "allow", "allow"),
         ("fit check", "job fit check job", "hold", "hold"),
         ("fit check", "job fit check fit", "hold", "hold"),
-        ("fit check", "job fit check refit", "hold", "hold"),
+        ("fit check", "job fit check plot", "hold", "allow"),
+        ("prepare", "fetch prepare job fit", "hold", "allow"),
+        ("fetch prepare", "fetch prepare job", "hold", "allow"),
         ("fit check", "check fit", "hold", "hold"),
         ("check", "job check job", "hold", "hold"),
         ("check", "check job", "hold", "allow"),
