@@ -10,6 +10,7 @@ from importlib import import_module
 
 from provenance.format.kinds import KINDS
 from provenance.format.stages import base_name
+from verifier.contracts.files import check_files
 from verifier.core.case import Case, guarded
 from verifier.core.verdict import Finding, Outcome
 
@@ -34,8 +35,8 @@ def appraise(case: Case) -> Iterator[Outcome]:
 
 
 def _records(case: Case) -> Iterator[Outcome]:
-    """No run is allowed with a record that cannot be read whole, even one that no check had need of."""
+    """No run is allowed with a record that cannot be read whole, or with a file that no check had need of."""
     for stage in case.run.stages.values():
         if stage.kind in KINDS:
-            stage.record(KINDS[stage.kind].record_type)
+            check_files(stage, stage.record(KINDS[stage.kind].record_type))
     yield from ()

@@ -146,6 +146,12 @@ def sampled(bench, ibm, backend):
     return bench
 
 
+@pytest.mark.parametrize(("stage", "name"), [(INTENT, "request.json"), (JOB, "response.json")])
+@pytest.mark.parametrize(("text", "decision"), [(b'{"a": NaN, "b": 1}', "allow"), (b'{"a": 0, "a": 1}', "block")])
+def test_a_key_twice_blocks_with_no_fetch(sampled, stage, name, text, decision):
+    assert sampled.verify(sampled.forge(lambda forgery: forgery[stage].files.update({name: text}))).decision == decision
+
+
 def test_another_result_at_the_provider_blocks(sampled, ibm, service):
     ibm.results[ibm.job["id"]] = execute("executor", ibm.job["params"]).encode()
     found(sampled.verify(service=service), "block", "another result at IBM")

@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from provenance.format.records import decode
-from provenance.format.stages import file_path
 from provenance.jobs import StoredJob
-from provenance.jobs.records import RESPONSE, RESULTS, VALUES, Observables, Pub
+from provenance.jobs.records import Observables, Pub
 from provenance.text import counted
 from verifier.core.case import Case
-from verifier.core.evidence import Evidence, Stage
+from verifier.core.evidence import Evidence
 from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Finding, Outcome, PubEvidence
 from verifier.decoded.jobs import jobs_of
@@ -33,7 +32,6 @@ def results(case: Case) -> Iterator[Outcome]:
         record, request = job.record, job.record.request
         for digest in filter(None, (request.options, request.backend.calibration, record.calibration)):
             settings(digest)
-        _check_files(run.stage(job.name), job)
         opaque = record.imported and request.rewritten and not request.pubs
         if not opaque and len(record.results) != (len(request.pubs) if record.status == "done" else 0):
             raise EvidenceError(
@@ -55,15 +53,6 @@ def results(case: Case) -> Iterator[Outcome]:
         )
     if jobs:
         yield Finding("execution", "results", "allow", f"the results of {counted(len(jobs), 'job')} fit their pubs")
-
-
-def _check_files(stage: Stage, job: StoredJob) -> None:
-    """Another file would pass for a result of the job, though no check reads it."""
-    names = (VALUES, RESULTS, RESPONSE) if job.record.request.backend.remote else (VALUES, RESULTS)
-    kept = {file_path(job.name, name) for name in names}
-    for path in stage.products:
-        if path.startswith(file_path(job.name, "")) and path not in kept:
-            raise EvidenceError(f"{path} is no file of a job like {job.name}.")
 
 
 def _form(circuit: "QuantumCircuit") -> tuple[int, int, dict[str, int]]:

@@ -66,7 +66,7 @@ def twice(forgery):
         (twice, "twice"),
         (lambda forgery: add_field(forgery, dtype="|b1"), "neither 0 nor 1"),
         (lambda forgery: add_field(forgery, dtype="|u1", name="evs"), "do not fit together"),
-        (lambda forgery: forgery[JOB].files.update({"counts.json": b"{}"}), "no file of a job"),
+        (lambda forgery: forgery[JOB].files.update({"counts.json": b"{}"}), "no file of a stage"),
     ],
 )
 def test_a_second_reading_of_a_job(estimated, change, words):
