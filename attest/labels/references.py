@@ -60,7 +60,7 @@ def reference(
     publish_matrix: bool = False,
     force: bool = False,
 ) -> Reference:
-    """Append the stage `reference` to the sealed run in the folder `run`.
+    """As the custodian, sign the true result into the sealed run in the folder `run`.
 
     Give the `policy` and its owner as `trust`, or the operator as `signer`. The claim, metric, negative
     class and leave to cover a subset come from these arguments or the policy, never from the run.
@@ -153,7 +153,7 @@ def reference_predictions(
     prediction: str = "prediction",
     score: str = "score",
 ) -> Reference:
-    """Write to `out` a reference for a table of predictions: R0, and for the aggregate claim a digest of M0.
+    """As the custodian, sign the true result of a table of predictions.
 
     With no `claim`, the digest is left out where guessing at it could give labels away. `publish_matrix`
     discloses M0 itself.

@@ -22,4 +22,14 @@ Whatever is stored has one reading. These forms, on which tools would differ, bl
   file.
 - a step: A file that its record does not list.
 - an archive: Entries that unpack differently with another tool.
+
+Each digest is a SHA-256, of the following.
+
+- a file: its bytes
+- a circuit (`provenance.circuit_digest`): its canonical text, in UTF-8
+- an array or kernel (`array_digest`, `kernel_digest`): the line `qattest-array f [ROWS, COLUMNS]` and the values as
+  little-endian doubles in row order, with -0 as 0. A complex array has `c` for `f`. A kernel must be finite.
+- a table: the JSON list of its column names in lower case, its ids, the digest of its values, and its labels if it
+  is a training table
+- a signed file: its payload, whatever wraps it
 """

@@ -19,7 +19,7 @@ __all__ = ["canonical_qasm", "circuit_digest", "load_qasm", "read_circuit"]
 
 
 def circuit_digest(circuit: QuantumCircuit) -> str:
-    """SHA-256 of the canonical text in UTF-8, in hex."""
+    """The SHA-256 of the circuit's canonical text, in hex."""
     return sha256(canonical_qasm(circuit).encode())
 
 

@@ -1,4 +1,21 @@
-"""The limits on a circuit and its text, which docs/reference/qasm-files.md states."""
+"""The limits on a circuit and its text.
+
+- Text: 64 MiB; 1,000,000 statements and blocks; 2,000,000 lines and comments; 4,000,000 operators and separators
+- Qubits, classical bits, parameters, classical registers: 16,384; 65,536; 65,536; 4,096
+- Nested blocks or gate definitions; levels in an expression: 32; 64
+- Operations once everything is expanded: 2,000,000
+- A symbolic angle: 16,384 terms, 256 factors in a product, 16 levels
+- One part of a symbolic sum or quotient: 16 terms when multiplied out, with no inner sum of more than 6
+- A classical expression: 1,024 parts
+- Work of loading: 1,000,000 steps of about a microsecond, and 16 more for each character
+
+The expanded size counts each pass of a `for` loop, each Trotter step, and an estimate for synthesising controls,
+matrices and states. A call to a custom gate adds 16. The body of a `while` loop counts once, so whoever simulates
+one must bound it. The limits on symbolic angles exist because Qiskit's simplifier can take exponential time on
+short expressions. Loading and writing are linear in the circuit, with one exception: Qiskit takes quadratic time in
+the terms of one symbolic angle, which shows past a few thousand. A circuit that calls a parameterised gate of a
+thousand operations about a hundred times can pass the limit on work: write `circuit.decompose()` instead.
+"""
 
 from provenance.errors import LimitError
 

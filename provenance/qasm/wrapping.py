@@ -1,4 +1,11 @@
-"""OpenQASM's `angle` type: a fraction of a turn in a fixed number of bits, whose arithmetic wraps round."""
+"""OpenQASM's `angle` type: a fraction of a turn in a fixed number of bits, whose arithmetic wraps round.
+
+`angle[n]` is a fraction of a turn in n bits, 128 by default and at most. Constants support `+`, `-`, `*` and `/` by
+an unsigned integer, `/` by an angle, `sin`, `cos` and `tan`. An `input angle` takes a value in [0, 2 pi), which is
+bound as given: use it as it is, in those three functions, or divided by a positive integer if it has 64 bits or
+more. Other arithmetic is refused; declare a `float`, or write `float(a)`. The parameters of a gate definition are
+floats, as in Qiskit.
+"""
 
 import math
 from dataclasses import dataclass

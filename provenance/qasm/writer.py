@@ -2,6 +2,27 @@
 
 Operations are sorted by the earliest layer in which they can run, then by their lowest wire, and qubits and
 parameters are named by position. So neither the order of independent operations nor a name reaches the text.
+
+Nothing moves across `break` or `continue`. Each kind of operation is written as follows.
+
+- A gate of `stdgates.inc`: Its name
+- Another standard gate (`ecr`, `rzz`, `u`, ...): Its name, with a fixed definition that is exact in global phase.
+  `u2` and `u3` are `qiskit_u2` and `qiskit_u3`, as `stdgates.inc` gives them another phase
+- A custom gate: `gate g_DIGEST`, named by its own text
+- A controlled or annotated gate: `ctrl @`, `negctrl @`, `inv @`, `pow(k) @`
+- `unitary`, `initialize`, `prepare_state`, `PauliEvolutionGate`: An empty `defcal` under `@qattest.data`, whose
+  JSON holds the matrix, the state, or the terms and product formula. Other tools parse these but cannot run them
+- A backend's own gate (`xslow`): An empty `defcal` of that name
+- `measure_2`, `reset_2` and the like: `measure` or `reset` under `@qattest.variant NAME`
+- `GlobalPhaseGate`: `gphase` under `@qattest.instruction`; a bare `gphase` is the circuit's own phase
+- `if`, `while`, `for`, `switch`, `box`, variables, stretches: The same statements. A box's annotations are kept,
+  and load as inert text
+- A register or variable whose name is reserved or is no identifier: `_u` and the name's UTF-8 bytes in hex
+- Loose or shared classical bits: One register `_c`, with a `let` for each of the circuit's
+
+None of this depends on the Qiskit release. The exceptions are library gates that are known only by their
+definition, such as `QFTGate`, and a general `ControlledGate` on more than 14 qubits or with a base gate on more
+than 8: they are written as the installed Qiskit defines them.
 """
 
 import functools
@@ -26,7 +47,7 @@ Wires: TypeAlias = dict[qc.Bit, int]  # qubits are numbered first, then classica
 
 
 def canonical_qasm(circuit: qc.QuantumCircuit) -> str:
-    """OpenQASM 3 that `load_qasm` reads back, and that only a change to the circuit itself changes."""
+    """The circuit's one canonical OpenQASM 3 text, which `load_qasm` reads back."""
     if not isinstance(circuit, qc.QuantumCircuit):
         raise InputError(f"Expected a QuantumCircuit; found {type(circuit).__name__}.")
     limits.check(circuit.num_qubits, limits.QUBITS, "qubits")

@@ -49,7 +49,7 @@ def check_equivalence(
     tolerance: float = TOLERANCE,
     budget: float = BUDGET,
 ) -> Equivalence:
-    """Whether `candidate` does what `reference` does.
+    """Decide whether the circuit `candidate` does what `reference` does.
 
     Args:
         relation: "unitary" (up to global phase and the layout), "outcomes" (from the all-zero state: the same

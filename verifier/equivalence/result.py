@@ -1,4 +1,15 @@
-"""The answer of an equivalence check."""
+"""The answer of an equivalence check.
+
+To replay a witness, bind `witness.values` to the reference and `witness.candidate_values` to the candidate. If
+`witness.prepare` is not empty, start qubit i of the reference, and its place in the candidate, with `U(theta, phi,
+0)`. Then compute its `quantity`:
+
+- `probability`: The probability of `witness.bits`, where bit 0 is on the right and `-` is either value
+- `expectation`: The value of observable number `witness.index`
+- `fidelity`: The fidelity of the two final states, with the reference's placed by the layout among qubits in zero
+- `kernel`: The kernel between the two rows of values
+- `measurement`: Which of the reference's qubits classical bit `witness.index` reads; -1 is none
+"""
 
 from dataclasses import dataclass
 from typing import Any, Literal
