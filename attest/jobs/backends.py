@@ -13,6 +13,7 @@ from provenance.errors import InputError
 from provenance.format.providers import PROVIDERS, BackendKind
 from provenance.format.records import sha256
 from provenance.jobs import backend_kind
+from provenance.qiskit_private import replaced
 
 
 def resolve_backend(name: str) -> BackendV2:
@@ -59,10 +60,10 @@ def reseeded(sampler: BaseSamplerV2, part: str) -> BaseSamplerV2:
     def derived(seed: object) -> int:
         return int(sha256(f"{seed} {part}".encode())[:7], 16)
 
-    own = copy.copy(sampler)
-    if isinstance(seed := getattr(sampler, "_seed", None), int | np.integer):
+    if isinstance(seed := getattr(sampler, "seed", None), int | np.integer):
         # Given a number, StatevectorSampler even repeats them for every row.
-        own._seed = np.random.default_rng(derived(seed)) if isinstance(sampler, StatevectorSampler) else derived(seed)
-    elif isinstance(sampler, BackendSamplerV2) and sampler.options.seed_simulator is not None:
-        own._options = dataclasses.replace(sampler.options, seed_simulator=derived(sampler.options.seed_simulator))
-    return own
+        own = np.random.default_rng(derived(seed)) if isinstance(sampler, StatevectorSampler) else derived(seed)
+        return replaced(sampler, "seed", own)
+    if isinstance(sampler, BackendSamplerV2) and (seed := sampler.options.seed_simulator) is not None:
+        return replaced(sampler, "options", dataclasses.replace(sampler.options, seed_simulator=derived(seed)))
+    return copy.copy(sampler)

@@ -1,6 +1,5 @@
 """Making a local backend run the circuit that is recorded, where left to itself it would run another."""
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +8,7 @@ from qiskit.circuit.library import XGate, get_standard_gate_name_mapping
 
 from attest.jobs.backends import backend_of
 from provenance.errors import InputError
+from provenance.qiskit_private import replaced
 
 STANDARD = get_standard_gate_name_mapping()
 
@@ -25,14 +25,11 @@ def as_recorded(primitive: Any, pubs: list[Any]) -> list[Any]:
             for item in special:
                 _refuse_misnamed(item)
             ready[id(pub.circuit)] = _bindable(pub.circuit) if aer and any(map(_left_unbound, special)) else pub.circuit
-    copies = [copy.copy(pub) for pub in pubs]
-    for pub in copies:
-        pub._circuit = ready[id(pub.circuit)]
-    return copies
+    return [replaced(pub, "circuit", ready[id(pub.circuit)]) for pub in pubs]
 
 
 def _walk(circuit: QuantumCircuit) -> Iterator[CircuitInstruction]:
-    for item in circuit._data:
+    for item in circuit.data:
         if item.is_control_flow():
             for block in item.operation.blocks:
                 yield from _walk(block)
@@ -70,7 +67,7 @@ def _bindable(circuit: QuantumCircuit) -> QuantumCircuit:
     for item in circuit.data:
         if item.is_control_flow():
             blocks = [_bindable(block) for block in item.operation.blocks]
-            plain._append(item.replace(operation=item.operation.replace_blocks(blocks)))
+            plain.append(item.replace(operation=item.operation.replace_blocks(blocks)), copy=False)
         elif _left_unbound(item):
             gate: ControlledGate = item.operation
             opened = [q for at, q in enumerate(item.qubits[: gate.num_ctrl_qubits]) if not gate.ctrl_state >> at & 1]
@@ -78,7 +75,7 @@ def _bindable(circuit: QuantumCircuit) -> QuantumCircuit:
             name = gate.name.removesuffix(f"_o{gate.ctrl_state}")
             closed = CircuitInstruction(Gate(name, gate.num_qubits, gate.params, gate.label), item.qubits)
             for each in (*flips, closed, *flips):
-                plain._append(each)
+                plain.append(each, copy=False)
         else:
-            plain._append(item)
+            plain.append(item, copy=False)
     return plain
