@@ -1,6 +1,7 @@
 from .api import examine as examine
 from .api import examine_under as examine_under
 from .audit.records import PREDICATE as PREDICATE
+from .audit.records import open_calibration as open_calibration
 from .audit.runs import pipeline_binding as pipeline_binding
 from .audit.runs import require_usable as require_usable
 from .audit.sensors import resolve as resolve
@@ -13,7 +14,9 @@ from .contracts.kernel.circuit import find_approved as find_approved
 from .contracts.kernel.circuit import prove_compiled as prove_compiled
 from .contracts.sequence import NO_RESULT as NO_RESULT
 from .contracts.sequence import has_results as has_results
+from .core.case import Case as Case
 from .core.chain import authenticate as authenticate
+from .core.commitments import SignedCommitment as SignedCommitment
 from .core.commitments import open_commitment as open_commitment
 from .core.evidence import Evidence as Evidence
 from .core.evidence import Stage as Stage

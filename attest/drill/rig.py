@@ -35,12 +35,8 @@ from provenance.kernels.records import SHOT_NULL
 from provenance.labels.measure import Joined
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import COMMITMENT_FILE, View
-from verifier.api import examine_under
-from verifier.core.case import Case
-from verifier.core.commitments import SignedCommitment, open_commitment
-from verifier.core.verdict import Verdict
-from verifier.reading.auditor_inputs import AuditorInputs
-from verifier.reading.trust import Trust, load_trust
+from verifier import Verdict
+from verifier.toolkit import AuditorInputs, Case, SignedCommitment, Trust, examine_under, load_trust, open_commitment
 
 OUTSIDE = ("anchor", "premise")
 """Stages that only a timestamp authority or a log could make again."""
@@ -129,7 +125,7 @@ def build_rig(run: Forgery, case: Case, policy: Policy, labels: list[str], data:
             if evaluation and evaluation.commitment:
                 evaluation = replace(evaluation, commitment=custodian.commitment.digest)
         if audit and audit.calibration:
-            from verifier.audit.records import open_calibration
+            from verifier.toolkit import open_calibration
 
             with suppress(InputError):  # one that does not count stays as it is, and holds the copies too
                 trusted = [each for each in (case.owner, *policy.custodian) if each]

@@ -2,7 +2,8 @@
 
 import threading
 from concurrent.futures import CancelledError, wait
-from typing import Any
+
+from qiskit.primitives import BasePrimitiveJob, PrimitiveResult
 
 from attest.jobs.ledger import JobWriter
 from attest.jobs.submitter import Described
@@ -17,18 +18,18 @@ from provenance.jobs.stored import unpack
 class LocalJob:
     begun = True
 
-    def __init__(self, run: JobWriter, described: Described, job: Any) -> None:
+    def __init__(self, run: JobWriter, described: Described, job: BasePrimitiveJob) -> None:
         self.job = job
         self._run = run
         self._described = described
         self._wait = job.result
         self._lock = threading.Lock()
-        self._outcome: tuple[StoredJob, Any, InputError | None] | None = None
+        self._outcome: tuple[StoredJob, PrimitiveResult, InputError | None] | None = None
         """The job as signed, its result, and why that could not be signed. It counts once its stage is in the run."""
         run.ledger.open[self] = None
         job.result = self._read
 
-    def _read(self, *args: Any, **kwargs: Any) -> Any:
+    def _read(self, *args: object, **kwargs: object) -> PrimitiveResult:
         """Stands in for `job.result` once, so that the result is signed before the user can change it."""
         error = self._settle(*args, **kwargs)
         _, result, refusal = self._outcome or (None, None, None)
@@ -58,7 +59,7 @@ class LocalJob:
         future = getattr(self.job, "_future", None)
         return bool(self.job.in_final_state() if future is None else wait([future], 0).done or future.cancelled())
 
-    def _settle(self, *args: Any, **kwargs: Any) -> Exception | None:
+    def _settle(self, *args: object, **kwargs: object) -> Exception | None:
         if self._signed():
             return None
         try:
@@ -71,7 +72,7 @@ class LocalJob:
         self._sign("done", result)
         return None
 
-    def _sign(self, status: Status, result: Any = None, error: str | None = None) -> None:
+    def _sign(self, status: Status, result: PrimitiveResult = None, error: str | None = None) -> None:
         with self._lock:
             if not self._signed():
                 name = self._run.next_name("job")
@@ -86,7 +87,7 @@ class LocalJob:
             self._run.ledger.open.pop(self, None)
 
     def _add(
-        self, name: str, status: Status, result: Any, error: str | None, refusal: InputError | None = None
+        self, name: str, status: Status, result: PrimitiveResult, error: str | None, refusal: InputError | None = None
     ) -> None:
         request, packed = self._described.request, self._described.packed
         results, data = ([], None) if result is None else pack_result(result)

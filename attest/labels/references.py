@@ -33,10 +33,8 @@ from provenance.labels.records import (
 from provenance.labels.salts import agree
 from provenance.metrics import Confusion
 from provenance.tables import Source
-from verifier.api import verify
-from verifier.core.commitments import SignedCommitment, open_commitment
-from verifier.reading.commitments import read_given
-from verifier.reading.trust import Trusted, principals
+from verifier import verify
+from verifier.toolkit import SignedCommitment, Trusted, open_commitment, principals, read_given
 
 CROWD = 10
 """A class that is predicted for fewer items than this singles them out."""

@@ -49,7 +49,7 @@ def bounded_waits() -> AbstractContextManager[None]:
     return client.timed((PATIENCE.connect, PATIENCE.read))
 
 
-def connect(account: str | None = None) -> Any:
+def connect(account: str | None = None) -> object:
     """The client's saved account of that name, or its default: the environment, then the saved default."""
     from qiskit_ibm_runtime import QiskitRuntimeService
     from qiskit_ibm_runtime.accounts import AccountNotFoundError
@@ -139,7 +139,7 @@ class Api:
     def _json(self, path: str, **query: object) -> dict[str, Any]:
         return parse(self._repeated(requests.get, path, query))
 
-    def _repeated(self, method: Method, path: str, query: dict[str, Any] | None = None) -> bytes:
+    def _repeated(self, method: Method, path: str, query: dict[str, object] | None = None) -> bytes:
         """For requests that do no harm when they are made twice."""
         for attempt in range(PATIENCE.attempts - 1):
             try:
@@ -150,7 +150,7 @@ class Api:
             time.sleep(PATIENCE.pause * 2**attempt)
         return self._admitted(method, path, query or {}, None)
 
-    def _admitted(self, method: Method, path: str, query: dict[str, Any], body: bytes | None) -> bytes:
+    def _admitted(self, method: Method, path: str, query: dict[str, object], body: bytes | None) -> bytes:
         """Waits out the rate limit and renews an expired token: after either answer, nothing has happened."""
         waited, renewed = 0.0, False
         while True:
@@ -169,7 +169,7 @@ class Api:
                 message = f"IBM Quantum answered {response.status_code} to {method.__name__.upper()} {path}: "
                 raise ProviderError(message + self.redacted(response.text), response.status_code)
 
-    def _once(self, method: Method, path: str, query: dict[str, Any], body: bytes | None) -> requests.Response:
+    def _once(self, method: Method, path: str, query: dict[str, object], body: bytes | None) -> requests.Response:
         source = self.login.session
         headers = {name: value for name, value in source.headers.items() if name.lower() != "content-type"}
         headers |= {"Accept": "application/json"} | ({"Content-Type": "application/json"} if body else {})

@@ -7,9 +7,10 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from qiskit import qpy
+from qiskit import QuantumCircuit, qpy
 
 from provenance.errors import EvidenceError, ProviderError, WireError
+from provenance.format.arrays import Floats
 from provenance.format.records import decode
 from provenance.format.stages import Start, file_path
 from provenance.jobs import StoredJob
@@ -116,14 +117,14 @@ def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterat
             )
 
 
-def _as_sent(circuit: Any) -> str:
+def _as_sent(circuit: QuantumCircuit) -> str:
     """QPY may spell a parameter expression in its own way. These bytes are made here, not taken from the run."""
     stream = io.BytesIO()
     qpy.dump(circuit, stream)
     return circuit_digest(qpy.load(io.BytesIO(stream.getvalue()))[0])
 
 
-def _decoupling(written: Any, sent: Any, values: Any = None) -> str:
+def _decoupling(written: QuantumCircuit, sent: QuantumCircuit, values: Floats | None = None) -> str:
     """Whether `sent` is `written` with pulses that cancel: equivalent, different or undecided."""
     from verifier.equivalence import check_equivalence
 
@@ -134,10 +135,10 @@ def _decoupling(written: Any, sent: Any, values: Any = None) -> str:
     return result.status if in_order else "different"
 
 
-def _same_work(written: Any, sent: Any) -> bool:
+def _same_work(written: QuantumCircuit, sent: QuantumCircuit) -> bool:
     """Decoupling adds single-qubit pulses only, so the job stays on the same qubits."""
 
-    def wide(circuit: Any) -> list[tuple[str, list[int]]]:
+    def wide(circuit: QuantumCircuit) -> list[tuple[str, list[int]]]:
         kept = (op for op in circuit.data if op.name == "measure" or (len(op.qubits) > 1 and op.name != "barrier"))
         return sorted((op.name, [circuit.find_bit(qubit).index for qubit in op.qubits]) for op in kept)
 
@@ -162,7 +163,7 @@ def _templates(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, 
         yield Finding("execution", "provider", "hold", message) if demanding else BlindRegion(message)
 
 
-def _template_statuses(pairs: list[tuple[Any, Any]] | None, decoupled: bool) -> set[str]:
+def _template_statuses(pairs: list[tuple[QuantumCircuit, QuantumCircuit]] | None, decoupled: bool) -> set[str]:
     if pairs is None:
         return {"different"}
     changed = (pair for pair in pairs if circuit_digest(pair[0]) != circuit_digest(pair[1]))
@@ -197,7 +198,7 @@ def _results(run: Evidence, job: StoredJob, program: str, data: bytes, what: str
         raise EvidenceError(message)
 
 
-def _close(theirs: Any, ours: Any) -> bool:
+def _close(theirs: np.ndarray, ours: np.ndarray) -> bool:
     if theirs.dtype.kind in "fc":
         return np.allclose(theirs, ours, rtol=ESTIMATE_TOLERANCE, atol=ESTIMATE_TOLERANCE, equal_nan=True)
     return np.array_equal(theirs, ours)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from qiskit import primitives
+from qiskit import QuantumCircuit, primitives
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 
@@ -37,10 +37,10 @@ def rewrites(primitive: str, options: dict[str, Any]) -> bool:
 @dataclass(frozen=True)
 class Inputs:
     primitive: Literal["sampler", "estimator"]
-    pubs: list[Any] | None
+    pubs: list[SamplerPub | EstimatorPub] | None
     """None where the client sent templates, from which the service draws random circuits."""
     options: dict[str, Any]
-    metadata: list[Any]
+    metadata: list[object]
     """Of each pub's circuit."""
 
     @property
@@ -71,7 +71,7 @@ def decode_inputs(program: str, params: dict[str, Any]) -> Inputs:
     return Inputs(ROLES[program], pubs, params.get("options") or {}, [pub.circuit.metadata for pub in pubs])
 
 
-def _legacy_pub(pub: Any) -> Any:
+def _legacy_pub(pub: object) -> object:
     return tuple(pub) if isinstance(pub, list) else pub
 
 
@@ -81,7 +81,7 @@ def executor_model(params: dict[str, Any]) -> Any:
     return client.params_models["v2.0"].model(**params).quantum_program
 
 
-def executor_circuits(program: Any) -> list[Any]:
+def executor_circuits(program: Any) -> list[QuantumCircuit]:
     return load_circuits(unzip(program.circuits.b64_data))
 
 
@@ -104,7 +104,7 @@ def decode_result(program: str, data: bytes) -> primitives.PrimitiveResult:
     return result
 
 
-def _executor_result(data: bytes) -> Any:
+def _executor_result(data: bytes) -> object:
     convert, model = client.result_models["v2.0"]
     result = convert(model.model_validate_json(data))
     # The first decoder is the one that was just replaced. The others only compute on arrays.
@@ -137,14 +137,14 @@ def _revive(value: Any) -> Any:
     return content
 
 
-def _array(text: str) -> Any:
+def _array(text: str) -> object:
     try:
         return np.load(io.BytesIO(unzip(text)), allow_pickle=False)
     except (ValueError, zlib.error):  # the client labels the name of an extrapolator as an array
         return text
 
 
-def holds(held: Any, sent: Any) -> bool:
+def holds(held: object, sent: object) -> bool:
     """Whether the service holds all that was sent. It may add defaults of its own, and drop nulls."""
     if isinstance(sent, dict):
         return isinstance(held, dict) and all(holds(held.get(key), item) for key, item in sent.items())
