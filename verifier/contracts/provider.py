@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from functools import partial
 
+from provenance.errors import EvidenceError
 from provenance.format.providers import ANY_PROVIDER, PROVIDERS
 from provenance.jobs import StoredJob
 from provenance.text import counted
 from verifier.core.case import Case, Check, guarded
 from verifier.core.fetched import Fetched
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome, covering
 from verifier.decoded.jobs import jobs_of, kernel_jobs
 from verifier.providers.fetcher import fetcher

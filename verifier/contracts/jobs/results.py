@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from provenance.errors import EvidenceError
 from provenance.format.records import decode
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Observables, Pub
 from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
-from verifier.core.signatures import EvidenceError
 from verifier.core.verdict import BlindRegion, Finding, Outcome, PubEvidence
 from verifier.decoded.jobs import jobs_of
 
