@@ -12,11 +12,12 @@ To replay a witness, bind `witness.values` to the reference and `witness.candida
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from msgspec import to_builtins
 from numpy.typing import ArrayLike
+
+from provenance.format.records import Printable
 
 Row = tuple[float, ...]
 
@@ -78,7 +79,7 @@ class Gap:
 
 
 @dataclass(frozen=True)
-class Equivalence:
+class Equivalence(Printable):
     status: Literal["equivalent", "different", "undecided"]
     message: str
     method: str = "none"
@@ -98,7 +99,3 @@ class Equivalence:
     def covers(self, values: ArrayLike) -> bool:
         """Whether this is a proof of equivalence that also holds on other rows of parameter values."""
         return self.radius is not None and bool((np.abs(np.asarray(values, dtype=float)) <= self.radius).all())
-
-    def to_dict(self) -> dict[str, Any]:
-        fields: dict[str, Any] = to_builtins(self)
-        return fields
