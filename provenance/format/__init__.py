@@ -32,4 +32,6 @@ Each digest is a SHA-256, of the following.
 - a table: the JSON list of its column names in lower case, its ids, the digest of its values, and its labels if it
   is a training table
 - a signed file: its payload, whatever wraps it
+
+An array's header must agree with its file's size, so it cannot claim memory.
 """

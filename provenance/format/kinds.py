@@ -2,6 +2,21 @@
 
 Each kind added after 0.1.0 starts with `_`, as no step's name can. So a new kind never takes a name that a stored
 run, a policy's `[stages]` or a user's program has in use.
+
+What each kind of 0.1.0 records:
+
+- `start`: The versions of Python and of the packages used.
+- `input`: Digests of the data, the preprocessing and its fitted values, ids and encoded features.
+- `circuit`, `execution`: A feature map, and its kernels.
+- `transpile`, `intent`, `receipt`, `job`: A compilation, and a job from before it is sent to its results.
+- `model`, `predictions`: Weights and intercepts, with the digest of the kernel consumed; each item's class and
+  score.
+- `evaluation`, `reference`: The operator's M, R and root of labels; the custodian's R0, tests of M and the root,
+  and commitment.
+- `step`: A stage of your own, under its own name.
+- `premise`, `anchor`: An anchored file that precedes the run; an outside time.
+- `interrupted`: The type of an error that stopped the program.
+- `seal`: Every earlier stage, in order, with the digest of its link.
 """
 
 import pkgutil

@@ -1,4 +1,9 @@
-"""A parsed program to a circuit: its declarations and its control flow."""
+"""A parsed program to a circuit: its declarations and its control flow.
+
+With physical qubits (`$n`), the width is the highest number plus one. A loop whose counter is used as an index is
+unrolled. A `delay` on several qubits starts with a barrier. Arithmetic on two sized integer constants is refused if
+it outgrows the wider type, as tools differ on whether it wraps. With a literal, the result is a plain number.
+"""
 
 import contextlib
 import re

@@ -32,6 +32,16 @@ Past any of these limits, a method gives way to the next, and the last leaves th
 - Conditions, in rewriting: A parity of any number of bits, or any condition on 10
 - A `while` loop: 2,000 turns
 - An angle's expression: 10,000 nodes
+
+For classical bits and kernels a layout is only a hint, so a false or missing one cannot change what is true. For
+the other relations it says which qubits are compared.
+
+A custom gate means its definition, whatever its name, also under a control, an inverse or a power. One with no
+definition, or that expands past the limit on operations, is `undecided`.
+
+Parameters correspond in binding order. If the compiler dropped some, the rest are matched by name or, where
+canonical QASM has renumbered them, to those of the reference that have an effect. `result.parameters` gives the
+match.
 """
 
 from provenance.format.qubit_layout import Layout, layout_of

@@ -1,4 +1,18 @@
-"""Loading the circuits in IBM's record of a job. They are QPY, and the operator wrote those bytes."""
+"""Loading the circuits in IBM's record of a job. They are QPY, and the operator wrote those bytes.
+
+`--refetch` decodes IBM's record of a job, whose inputs the operator wrote. Its JSON builds no object that it names.
+Its circuits are QPY, and Qiskit's reader calls whatever an instruction names in `qiskit.circuit` and its library.
+So the bytes are searched first: a circuit that names anything there but a standard gate or a statement, or is QPY
+older than version 13, holds and is not loaded.
+
+Three things remain. An evolution gate can have a class of `qiskit.synthesis.evolution` built from JSON. The
+reader's native code parses hostile bytes. And a payload can exhaust memory or time, which ends the verifier with no
+verdict.
+
+
+
+Nothing in a run folder is given to the client's JSON decoder.
+"""
 
 import base64
 import io
