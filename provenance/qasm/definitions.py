@@ -49,9 +49,7 @@ class Definitions:
     def __init__(self, write_body: Callable[[qc.QuantumCircuit, Symbols], list[str]]) -> None:
         self.standard: set[str] = set()  # the standard gates that were called
         self._custom: dict[str, tuple[int, str]] = {}
-        self._known: dict[
-            int, tuple[qc.Operation, str | None, list[qc.Parameter]]
-        ] = {}  # holds each object to pin its id
+        self._known: dict[int, tuple[object, str | None, list[qc.Parameter]]] = {}  # holds each object to pin its id
         self._write_body = write_body
         self._depth = 0
 
