@@ -10,6 +10,7 @@ from provenance.pipeline.records import Input
 from provenance.tables.reading import Source
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
+from verifier.core.fetched import Fetched
 from verifier.reading.commitments import read_latest
 from verifier.reading.shot_nulls import open_shot_nulls
 from verifier.reading.trust import Trust
@@ -59,7 +60,7 @@ def _encoding(run: Evidence, trust: Trust, data: Tables) -> Input | None:
     return encode_tables(*data, (approved.declaration if approved else declared).preprocessing, like=declared)
 
 
-def _provider(run: Evidence, service: object) -> object:
+def _provider(run: Evidence, service: object) -> dict[str, Fetched]:
     from verifier.providers.fetcher import fetch
 
     return fetch(run, service)
