@@ -1,5 +1,6 @@
 """Rules for every test: loopback only, seeded properties, and no silent skips in CI."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -10,6 +11,9 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["tests.support.fixtures"]
+
+# By default the collector walks the objects of the large libraries so often that it takes a sixth of the time.
+gc.set_threshold(50_000, 20, 20)
 
 # Test processes already fill the cores.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"):
