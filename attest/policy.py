@@ -48,6 +48,7 @@ def read_policy(path: StrPath) -> Policy:
         self_attested=file.self_attested,
         circuits=circuits,
         uncalibrated=each(file.uncalibrated),
+        accept_unchecked=file.accept_unchecked,
         refetch=file.refetch,
         pipeline=pipeline,
         evaluation=_evaluation(file.evaluation, custodian, folder) if file.evaluation else None,

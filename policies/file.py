@@ -60,6 +60,7 @@ class PolicyFile(Record, frozen=True, kw_only=True):
     circuits: Names = []
     uncalibrated: Names = []
     refetch: bool = False
+    accept_unchecked: bool = False
     roles: Roles
     stages: dict[str, Names] = {}
     evaluation: EvaluationSection | None = None

@@ -110,6 +110,8 @@ class Policy(Versioned, frozen=True, kw_only=True):
     """Every job must have run on IBM, and the auditor must fetch it from there again."""
     uncalibrated: list[str] = []
     """Devices whose kernel counts are accepted with no statistical test, as a blind region."""
+    accept_unchecked: bool = False
+    """Results that nothing could check are accepted on the operator's word. Otherwise they hold."""
     pipeline: Pipeline | None = None
     evaluation: Evaluation | None = None
     audit: Audit | None = None
