@@ -33,6 +33,6 @@ def declare(
     claim = Transpile(shared.circuit(source), shared.circuit(compiled), layout_of(compiled), backend, options or {})
     if not book.prover.knows(claim):
         run.add(claim, shared=shared.values())
-        book.texts[claim.source] = shared[claim.source][1]
+        book.texts |= {digest: shared[digest][1] for digest in (claim.source, claim.compiled)}
         book.prover.declare(claim)
     return compiled

@@ -63,7 +63,7 @@ class Ledger:
 
         for stage in evidence.of_kind(Transpile):
             claim = stage.record(Transpile)
-            self.texts[claim.source] = evidence.shared(claim.source)
+            self.texts |= {digest: evidence.shared(digest) for digest in (claim.source, claim.compiled)}
             self.prover.declare(claim)
         answered = {stage.record(Job).intent for stage in evidence.of_kind(Job)}
         self.unopened = [stage for stage in evidence.of_kind(Intent) if stage.name not in answered]

@@ -51,7 +51,9 @@ def check_circuits(run: JobWriter, described: Described) -> None:
     book.texts |= approved | {digest: data for digest, (_, data) in described.packed.shared.items() if digest in needed}
     values = split_values(request.pubs, described.packed.values, VALUES)
     for use in uses_of([("this job", request, values)]):
-        for outcome in (*book.prover.sources(use), *book.prover.approval(use, list(approved))):
+        prover, sources = book.prover, list(approved)
+        prover.notice(use)
+        for outcome in (*prover.sources(use), *prover.approval(use, sources), *prover.placement(use, sources)):
             if isinstance(outcome, Finding) and outcome.decision == "block":
                 raise InputError(f"{outcome.message} Nothing was sent.")
             if isinstance(outcome, Finding) and outcome.decision == "hold":

@@ -18,6 +18,7 @@ from qiskit.quantum_info import SparseObservable
 
 from provenance.errors import InputError
 from provenance.format.arrays import dump_array
+from provenance.format.qubit_layout import Layout, layout_of
 from provenance.format.records import decode, encode, sha256
 from provenance.jobs.records import Field, Observables, Pub, PubResult
 from provenance.jobs.stored import StoredJob
@@ -52,19 +53,22 @@ class PackedPubs:
 def pack_pubs(pubs: Iterable[SamplerPub | EstimatorPub]) -> PackedPubs:
     """A copy of what the pubs hold now, which later changes to their arrays do not reach."""
     shared, records, values, circuits = Shared(), [], [np.empty(0)], {}
-    seen: dict[int, tuple[str, list[str]]] = {}  # a kernel sends thousands of pubs with one circuit
+    seen: dict[int, tuple[str, list[str], Layout | None]] = {}  # a kernel sends thousands of pubs with one circuit
     for pub in pubs:
         if id(pub.circuit) not in seen:
-            seen[id(pub.circuit)] = shared.circuit(pub.circuit), [each.name for each in pub.circuit.parameters]
-        digest, names = seen[id(pub.circuit)]
+            names = [each.name for each in pub.circuit.parameters]
+            seen[id(pub.circuit)] = shared.circuit(pub.circuit), names, layout_of(pub.circuit)
+        digest, names, layout = seen[id(pub.circuit)]
         circuits[digest] = pub.circuit
         values.append(pub.parameter_values.as_array(names).reshape(-1))
         shape = tuple(map(int, pub.parameter_values.shape))
         if isinstance(pub, EstimatorPub):
             precision = None if pub.precision is None else float(pub.precision)
-            records.append(Pub(digest, shape, len(names), shared.json(_terms(pub.observables)), precision=precision))
+            observables = shared.json(_terms(pub.observables))
+            records.append(Pub(digest, shape, len(names), observables, precision=precision, layout=layout))
         else:
-            records.append(Pub(digest, shape, len(names), shots=None if pub.shots is None else int(pub.shots)))
+            shots = None if pub.shots is None else int(pub.shots)
+            records.append(Pub(digest, shape, len(names), shots=shots, layout=layout))
     flat = np.concatenate(values)
     if not np.isfinite(flat).all():
         raise InputError(f"A parameter value is {flat[~np.isfinite(flat)][0]}; every value must be finite.")

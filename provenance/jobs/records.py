@@ -68,6 +68,8 @@ class Pub(Record, frozen=True, omit_defaults=True):
     shots: Annotated[int, Meta(ge=1)] | None = None
     precision: float | None = None
     """Like `shots`, None where the primitive's default applies."""
+    layout: Layout | None = None
+    """What a compiler left on the circuit. It is a hint, for the verifier to prove."""
 
 
 class Request(Record, frozen=True):

@@ -4,11 +4,39 @@ from collections.abc import Iterator
 from functools import cache
 
 from provenance.jobs import Transpile
+from provenance.jobs.records import Pub
 from provenance.text import counted
-from verifier.contracts.jobs.prover import Prover, Use, approved_texts, uses_of
+from verifier.contracts.jobs.prover import Origin, Prover, Use, approved_texts, uses_of
 from verifier.core.case import Case
+from verifier.core.evidence import once
 from verifier.core.verdict import BlindRegion, Finding, Outcome
 from verifier.decoded.jobs import jobs_of, kernel_jobs
+
+
+@once
+def _uses(case: Case) -> dict[tuple[str, bool], Use]:
+    uses = uses_of((job.name, job.record.request, job.values) for job in jobs_of(case.run))
+    return {(use.circuit, bool(use.observables)): use for use in uses}
+
+
+@once
+def prover_of(case: Case) -> Prover:
+    """One prover for all checks, so that nothing is proved twice."""
+    from provenance.qasm import load_qasm
+
+    run, approved = case.run, approved_texts(case.policy)
+    load = cache(lambda digest: load_qasm(approved[digest].decode()) if digest in approved else run.circuit(digest))
+    prover = Prover(load, run.shared, case.policy)
+    for stage in run.of_kind(Transpile):
+        prover.declare(stage.record(Transpile))
+    for use in _uses(case).values():
+        prover.notice(use)
+    return prover
+
+
+def origin_of(case: Case, pub: Pub) -> Origin | None:
+    """The approved circuit that a pub ran a form of or, where none is approved, the declared source."""
+    return prover_of(case).origin(_uses(case)[pub.circuit, bool(pub.observables)], list(approved_texts(case.policy)))
 
 
 def circuits(case: Case) -> Iterator[Outcome]:
@@ -22,13 +50,7 @@ def circuits(case: Case) -> Iterator[Outcome]:
         )
     if not jobs and not claims:
         return
-    from provenance.qasm import load_qasm
-
-    prover = Prover(
-        cache(lambda d: load_qasm(approved[d].decode()) if d in approved else run.circuit(d)), run.shared, case.policy
-    )
-    for _, claim in claims:
-        prover.declare(claim)
+    prover = prover_of(case)
     # The kernel contract proves an execution's jobs. A part that failed and was run again has their circuit.
     kernel = kernel_jobs(run)
     theirs = {pub.circuit for job in jobs if job.name in kernel for pub in job.record.request.pubs}
@@ -39,13 +61,14 @@ def circuits(case: Case) -> Iterator[Outcome]:
         for pub in job.record.request.pubs
         if job.record.status == "done" or pub.circuit not in theirs
     }
-    uses = uses_of((job.name, job.record.request, job.values) for job in jobs)
+    uses = _uses(case).values()
     ran = {use.circuit for use in uses}
     idle = {claim.compiled: name for name, claim in reversed(claims) if claim.compiled not in ran}
     for use in (*uses, *(Use(name, digest) for digest, name in idle.items())):
         yield from prover.sources(use)
         if use.circuit in judged:
             yield from prover.approval(use, list(approved))
+            yield from prover.placement(use, list(approved))
     if claims:
         message = counted(len(claims), "compiled circuit is its source", "compiled circuits are their sources")
         yield Finding("circuit", "compilation", "allow", message)

@@ -140,7 +140,7 @@ def test_honest_counts_are_held_no_more_often_than_the_level(bench):
 
 
 def test_a_policy_blocks_other_circuits_even_with_no_declared_source(honest, make_policy):
-    other = make_policy(circuits=[canonical_qasm(ansatz(angle=0.5)), APPROVED[1]])
+    other = make_policy(circuits=[canonical_qasm(ansatz(measured, 0.5)) for measured in (True, False)])
     found(honest.verify(**other), "block", "any circuit that the policy approves")
     undeclared = honest.forge(lambda forgery: forgery.stages.pop("transpile-000001"))
     found(honest.verify(undeclared, **other), "block", "any circuit that the policy approves")
@@ -214,9 +214,9 @@ def test_a_local_model_of_a_device_does_not_pass_for_it():
         assert device_name(Backend(name, "noisy")) == name
 
 
-def test_a_circuit_that_was_bound_first_draws_a_warning_with_the_remedy(bench, make_policy):
-    with bench.run(**make_policy(circuits=APPROVED)) as run, pytest.warns(match="do not bind them"):
-        run.wrap(SamplerV2()).run([ansatz().assign_parameters(VALUES[0])])
+def test_a_circuit_that_was_bound_and_then_compiled_unseen_draws_a_warning_with_the_remedy(bench, make_policy):
+    with bench.run(**make_policy(circuits=APPROVED)) as run, pytest.warns(match="run.transpile"):
+        run.wrap(SamplerV2()).run([transpile(ansatz().assign_parameters(VALUES[0]), DEVICE)])
 
 
 def test_a_run_that_knows_the_policy_runs_only_what_it_approves(bench, make_policy):
