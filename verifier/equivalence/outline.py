@@ -90,7 +90,9 @@ class Outline:
             if matrices and all(matrix is not None for matrix in matrices):
                 turn = np.linalg.multi_dot([np.eye(2), *matrices[::-1]])
                 axis = turn.conj().T @ PAULIS["Z"] @ turn
-                bases |= {qubit: name for name in "XY" if np.abs(axis - PAULIS[name]).max() < 1e-6}
+                for name in "XY":
+                    if np.abs(axis - PAULIS[name]).max() < 1e-6:
+                        bases[qubit] = name
         return bases
 
     def resembles(self, other: "Outline") -> bool:
