@@ -17,6 +17,13 @@ reading_options = options(
         "--header/--no-header", default=None, help="Whether the table has a header. If not, columns are 1, 2 and so on."
     ),
     click.option("--quotes/--no-quotes", default=None, help="Whether double quotes enclose cells, or are plain text."),
+    click.option("--where", metavar="COLUMN=VALUE", multiple=True, help="Keep only these rows, as in split=test."),
+    click.option(
+        "--form",
+        metavar="FORM",
+        help="If it is not recognised: text, spaces, json, arff, libsvm, or for a folder shards or classes.",
+    ),
+    click.option("--thousands", type=click.Choice([",", "."]), help="The mark between thousands in numbers."),
 )
 
 id_options = options(
@@ -30,7 +37,7 @@ id_options = options(
 store_options = options(
     id_options,
     click.option("--label", metavar="COLUMN", help="The column of labels.  [default: label]"),
-    click.option("--table", metavar="NAME", help="The database table or the sheet, if there are several."),
+    click.option("--table", metavar="NAME", help="The database table, sheet or JSON key, if there are several."),
     click.option("--query", metavar="SQL", help="A query to run in the database, in place of a table."),
 )
 
@@ -52,12 +59,12 @@ prediction_options = options(
 
 
 def with_reading(arguments: dict[str, Any]) -> Callable[[object], object]:
-    """Take --header and --quotes out of `arguments`. The result puts them on a source."""
+    """Take the `reading_options` out of `arguments`. The result puts them on a source."""
     from provenance.tables import Reading
 
-    header, quotes = arguments.pop("header"), arguments.pop("quotes")
-    given = (header, quotes) != (None, None)
-    return lambda source: Reading(source, header=header, quotes=quotes) if source and given else source
+    options = {name: arguments.pop(name) for name in ("header", "quotes", "where", "form", "thousands")}
+    given = {name: value for name, value in options.items() if value not in (None, ())}
+    return lambda source: Reading(source, **given) if source and given else source
 
 
 def with_ids(arguments: dict[str, Any]) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from provenance.files import StrPath, refuse_existing, write_file
 from provenance.format.records import encode
 from provenance.labels.opening import Opening
 from provenance.labels.records import MAX_PROOFS, MAX_SIGNED_BYTES, Disclosure, Proof, peek_commitment
-from provenance.labels.salts import salt, salt_key
 from provenance.tables.cells import SPACE, cell_text
 from provenance.text import some
 from verifier.toolkit import read_given
@@ -35,7 +34,7 @@ def prove(ids: Iterable[object], commitment: StrPath, opening: StrPath, out: Str
     if unknown := [item for item in wanted if item not in places]:
         raise InputError(f"The commitment has no items {some(unknown)}.")
     _, paths = items.tree(secret, list(places.values()))
-    proofs = [Proof(i, labels[i], places[i], salt(salt_key(secret), places[i]), paths[places[i]]) for i in wanted]
+    proofs = [Proof(i, labels[i], places[i], items.salt(secret, places[i]), paths[places[i]]) for i in wanted]
     disclosure = Disclosure(1, digest, proofs)
     if len(data := encode(disclosure)) > MAX_SIGNED_BYTES:
         raise LimitError(f"The proofs take more than the limit of {MAX_SIGNED_BYTES:,} bytes. Prove fewer at a time.")

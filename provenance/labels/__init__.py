@@ -1,8 +1,10 @@
 """Label stores as evidence: salted commitments, their openings, and what is measured against them.
 
 Items are sorted by the UTF-8 bytes of their ids. Leaf i is `salt || id || 0x00 || label`, and the tree is that of
-RFC 6962. The salt is the first 32 hex digits of SHA-256(key || i in decimal). The key is the first 40 hex digits of
-HMAC-SHA-256(secret, `qattest labels salts`), and each version has a new secret of 32 random bytes.
+RFC 6962. Each version has a new secret of 32 random bytes. The salt is AES-256 of i as 16 big-endian bytes, in hex,
+under the key HMAC-SHA-256(secret, `qattest labels salt stream`). In a commitment of `format` 1, and in a run's root
+of the labels used, it is the first 32 hex digits of SHA-256(key || i in decimal), where the key is the first 40 hex
+digits of HMAC-SHA-256(secret, `qattest labels salts`).
 
 A commitment is an in-toto Statement of type `urn:qattest:commitment:v1` in a Sigstore bundle. Its subject is the
 opening, a Parquet file with the secrets in its metadata. A standalone reference is of type

@@ -9,10 +9,10 @@ from provenance import merkle
 from provenance.errors import InputError, LimitError
 from provenance.format.records import encode
 from provenance.labels.records import Commitment, Ids, Unnamed
-from provenance.labels.salts import SALT_DIGITS, salt_key
+from provenance.labels.salts import SALT_DIGITS, salt, salt_key, salt_stream
 from provenance.metrics import MAX_CLASSES
 from provenance.tables import Source, Table, read_table
-from provenance.tables.cells import gaps, spellings, time_text
+from provenance.tables.cells import gaps, key_text, spellings
 from provenance.tables.engine import scratch_table, session, threads
 from provenance.tables.headers import SAY_WHICH
 from provenance.tables.reading import reading
@@ -56,7 +56,7 @@ def keyed_table(source: Source, id: Ids, column: str) -> Table:
     how = reading(source)
     if isinstance(how.source, list | tuple) or getattr(how.source, "ndim", None) == 1:
         how = reading(how, source={column: how.source})
-    return read_table(how, expect=[*id_names(id), column])
+    return read_table(how, expect=[*id_names(id), column], features=False)
 
 
 def id_names(id: Ids) -> list[str]:
@@ -73,8 +73,8 @@ def id_expression(source: Table, id: Ids) -> str:
         names = [source.find(name) for name in id_names(id)]
     except InputError as error:
         raise InputError(
-            f"{error} Name the ids with --id, or bind by row with --by-position (id=None). "
-            "If there is no header, give --no-header."
+            f"{error} Name the ids with --id, or bind by row with --by-position (id=None)."
+            + " If there is no header, give --no-header." * source.header_assumed
         ) from None
     if not names or len(set(names)) < len(names):
         raise InputError(f"Name each column of the ids of {source.name} once.")
@@ -94,7 +94,13 @@ class Items:
         self.table = scratch_table(self)
         """Has the columns id and label. An item's rowid is its place in the tree."""
         self._source = source  # its scratch file lives as long as it does
-        pairs = f"SELECT {id_expression(source, id)} AS id, {source.value(label)} AS label FROM {source.rows}"
+        ids = id_expression(source, id)
+        if not source.has(label):
+            try:
+                source.find(label)
+            except InputError as error:
+                raise InputError(f"{error} Name the labels with --label.") from None
+        pairs = f"SELECT {ids} AS id, {source.value(label)} AS label FROM {source.rows}"
         if source.find(label) in map(source.find, id_names(id)):
             raise InputError(f"The ids and the labels of {self.name} must be different columns.")
         self.as_saved = f"(SELECT *, row_number() OVER () AS row FROM ({pairs}))"
@@ -131,7 +137,8 @@ class Items:
             listed = "; ".join(f"{item[:60]!r} in {self._rows('id = ?', item)}" for (item,) in first[:3])
             raise InputError(
                 f"{self.name} repeats ids: {repeats:,} of its rows have the id of an earlier one, such as {listed}. "
-                "Each item needs an id of its own."
+                "Each item needs an id of its own: name another column, or several, with --id, or keep part of the "
+                "rows with --where."
             )
         return int(size)
 
@@ -186,10 +193,16 @@ class Items:
         found = dict(
             self.sql(f"SELECT id, {column} FROM {self.table} WHERE id IN {wanted}", encode(list(ids)).decode())
         )
-        # Signed predictions may spell a time otherwise than the store. A proof needs the store's own spelling.
+        # Signed predictions may spell a time or a number otherwise. A proof needs the store's own spelling.
         if column == "label" and len(found) < len(ids):
-            query = f"SELECT asked, label FROM {wanted} JOIN {self.table} ON {time_text('asked')} = {time_text('id')}"
-            found |= self.sql(query, encode([item for item in ids if item not in found]).decode())
+            query = f"SELECT asked, label, id FROM {wanted} JOIN {self.table} ON {key_text('asked')} = {key_text('id')}"
+            taken = {item: item for item in found}
+            for asked, label, item in self.sql(query, encode([item for item in ids if item not in found]).decode()):
+                if taken.setdefault(item, asked) != asked:
+                    raise InputError(f"The ids {taken[item][:60]!r} and {asked[:60]!r} are one item of {self.name}.")
+                if asked in found:
+                    raise InputError(f"The id {asked[:60]!r} could be more than one item of {self.name}.")
+                found[asked] = label
         return found
 
     def tree(self, secret: bytes, wanted: Collection[int] = ()) -> tuple[str, merkle.Paths]:
@@ -209,13 +222,18 @@ class Items:
         root, upper = merkle.fold([root for root, _ in blocks], {index // BLOCK for index in wanted})
         return root.hex(), {i: blocks[i // BLOCK][1][i % BLOCK] + upper[i // BLOCK] for i in wanted}
 
+    def salt(self, secret: bytes, place: int) -> str:
+        return salt(salt_key(secret), place) if self.spelling == 1 else salt_stream(secret, place, 1)
+
     def _leaf_hashes(self, secret: bytes, start: int) -> list[bytes]:
         """`leaf_hash(leaf(salt, id, label))` for one block, in SQL."""
         count = min(BLOCK, len(self) - start)
-        leaf = f"concat(chr(0), left(sha256(? || rowid), {SALT_DIGITS}), id, chr(0), label)"
-        [(hashes,)] = self.sql(
-            f"SELECT string_agg(sha256({leaf}), '' ORDER BY rowid) "
-            f"FROM {self.table} WHERE rowid >= {start} AND rowid < {start + count}",
-            salt_key(secret),
-        )
+        block = f"(SELECT rowid AS place, * FROM {self.table} WHERE rowid >= {start} AND rowid < {start + count})"
+        if self.spelling == 1:
+            salted, key = f"(SELECT *, left(sha256(? || place), {SALT_DIGITS}) AS salt FROM {block})", salt_key(secret)
+        else:
+            salted = f"{block} POSITIONAL JOIN (SELECT unnest(string_split(?, ',')) AS salt)"
+            key = salt_stream(secret, start, count)
+        hashed = "sha256(concat(chr(0), salt, id, chr(0), label))"
+        [(hashes,)] = self.sql(f"SELECT string_agg({hashed}, '' ORDER BY place) FROM {salted}", key)
         return list(struct.unpack("32s" * count, bytes.fromhex(hashes)))

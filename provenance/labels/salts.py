@@ -3,6 +3,7 @@
 import hmac
 
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from provenance.errors import InputError
 from provenance.format.records import sha256
@@ -23,6 +24,12 @@ def salt_key(secret: bytes) -> str:
 def salt(key: str, place: int) -> str:
     """Half of a keyed hash. It says nothing of another salt, and being cut short it cannot be extended."""
     return sha256(f"{key}{place}".encode())[:SALT_DIGITS]
+
+
+def salt_stream(secret: bytes, start: int, count: int) -> str:
+    """The salts of `count` places from `start`, with commas between them: blocks of AES-256 in counter mode."""
+    cipher = Cipher(algorithms.AES(derive(secret, "salt stream")), modes.CTR(start.to_bytes(16)))
+    return cipher.encryptor().update(bytes(16 * count)).hex(",", 16)
 
 
 def leaf(salt: str, item: str, label: str) -> bytes:

@@ -1,4 +1,4 @@
-"""The one reader of users' tables: CSV, TSV, Parquet, JSON Lines, spreadsheets, databases and data frames."""
+"""The one reader of users' tables: files of many forms, folders, databases and data frames."""
 
 from provenance.tables.cells import canonical_label
 from provenance.tables.reading import Reading, Source

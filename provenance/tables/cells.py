@@ -85,6 +85,16 @@ def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
+def key_text(cell: str) -> str:
+    """In SQL, one text for an id or a label: 1001.0 is 1001, and a time is as `time_text` has it."""
+    return f"CASE WHEN contains({cell}, ':') THEN {time_text(cell)} ELSE {whole_text(cell)} END"
+
+
+def whole_text(cell: str) -> str:
+    """In SQL, a whole number without the `.0` that a column of floats gives it."""
+    return rf"CASE WHEN suffix({cell}, '.0') THEN regexp_replace({cell}, '^(0|-?[1-9]\d*)\.0$', '\1') ELSE {cell} END"
+
+
 def time_text(cell: str) -> str:
     """In SQL, one text for each ISO 8601 time: in UTC if it has a zone, and a date if it is midnight and has none."""
     clock = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d"

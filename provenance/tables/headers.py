@@ -10,7 +10,7 @@ from provenance.tables.table import MISSING, header_key
 
 HEAD_ROWS = 100
 USUAL_NAMES = frozenset(("id", "label", "prediction", "score"))
-SAY_WHICH = "Say which with --header or --no-header (the columns are then 1, 2 and so on), or give it plain names."
+SAY_WHICH = "Say which with --header or --no-header (the columns are then 1, 2 and so on, as in --id 1 --label 2)."
 
 Rows = Sequence[Sequence[str]]
 

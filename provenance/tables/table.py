@@ -1,14 +1,16 @@
 """A table of text cells under named columns, whatever it was read from."""
 
+import difflib
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from provenance.errors import InputError, LimitError
-from provenance.tables.cells import SPACE, gaps, spellings, time_text
+from provenance.tables.cells import SPACE, canonical_label, gaps, spellings, time_text, whole_text
 from provenance.tables.engine import literal, session
 from provenance.tables.reading import SPELLING, Spelling
+from provenance.text import some
 
 if TYPE_CHECKING:
     from provenance.format.arrays import Floats
@@ -17,8 +19,21 @@ MAX_COLUMNS = 20_000
 MIN_SUMMED = 4
 MISSING = ("", "na", "n/a", "#n/a", "null", "none", "?")
 
+USUAL = {
+    "id": r"(^|[\W_])(id|idx|index|key|uid|uuid|guid|name|file|filename|path)$|id$",
+    "label": r"label|class|target|categor|answer|truth|gold|outcome|^y($|_)",
+    "prediction": r"pred|label|class|target|answer|output|^y($|_)",
+    "score": r"score|prob|conf|logit|target",
+}
+"""What else the columns that qattest looks for are often called."""
+
+_GROUPED = {
+    mark: rf"[+-]?[1-9][0-9]{{0,2}}({re.escape(mark)}[0-9]{{3}})+({re.escape(point)}[0-9]+)?"
+    for mark, point in (",.", ".,")
+}
+_SPACED = re.compile(r"[+-]?[1-9][0-9]{0,2}([ '\u2019\u00a0\u202f][0-9]{3})+([.,][0-9]+)?")
 _THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
-_PLAIN_NUMBERS = "Save numbers with a decimal point and no other separator, and with commas between columns."
+_PLAIN_NUMBERS = "If it marks thousands, say so with --thousands. Otherwise save numbers with a decimal point."
 
 
 def header_key(name: str) -> str:
@@ -48,6 +63,10 @@ class Table:
         """The columns whose text is that of a float32 made wider, by position."""
         self.doubts: dict[int, str] = {}
         """For each column that has two readings, what to tell a user who needs it."""
+        self.unread: Sequence[str] = ()
+        """Nested fields and other arrays, which are columns once they are named."""
+        self.thousands: str | None = None
+        """The mark between thousands, if the user said which it is."""
         self._header = [cell.strip(SPACE) for cell in header]
         self.names = _unique(self._header)
         """The headers, trimmed. A repeated one is numbered, as `Length (1)` and `Length (2)`."""
@@ -76,9 +95,31 @@ class Table:
         if len(matches) > 1:
             raise InputError(f"{self.name} has more than one column {name!r}. Name one of {matches}.")
         if not matches:
-            shown = ", ".join(repr(name[:40]) for name in self.names[:12]) + (", ..." if self.names[12:] else "")
+            known = self._likeliest(header_key(name))
+            shown = ", ".join(repr(name[:40]) for name in known[:12]) + (", ..." if known[12:] else "")
             raise InputError(f"{self.name} has no column {name!r}. Its header has {shown}.")
         return matches[0]
+
+    def _likeliest(self, key: str) -> list[str]:
+        """The names of the columns, with those first that could be meant by `key`."""
+        names = list(dict.fromkeys([*self.names, *self.unread]))
+        close = difflib.get_close_matches(key, [header_key(name)[:80] for name in names], cutoff=0.7)
+        usual = re.compile(USUAL.get(key, re.escape(key)))
+        return sorted(names, key=lambda name: (header_key(name) not in close, not usual.search(header_key(name))))
+
+    def keep(self, column: str, values: Sequence[str]) -> None:
+        """Drop the rows whose cell in `column` is none of `values`. They are compared as labels are."""
+        cell = self.value(column)
+        with session(self.name) as cursor:
+            found = [text for (text,) in cursor.execute(f"SELECT DISTINCT {cell} FROM {self.rows}").fetchall()]
+        kept = []
+        for value in values:
+            wanted = canonical_label(value)
+            if not (same := [text for text in found if canonical_label(text) == wanted]):
+                raise InputError(f"No row of {self.name} has {value!r} in {column!r}. It has {some(sorted(found))}.")
+            kept += same
+        self.scan = f"SELECT * FROM ({self.scan}) WHERE {cell} IN ({', '.join(map(literal, kept))})"
+        self.name += f" ({column}={' or '.join(values)})"
 
     def _matches(self, name: str) -> list[str]:
         pairs = zip(self.names, self._header, strict=True)
@@ -99,7 +140,8 @@ class Table:
         position = self._positions[self.find(column)]
         if position in self.float32:
             return f"CASE WHEN contains({cell}, '.') THEN {cell}::FLOAT::VARCHAR ELSE {cell} END"
-        return f"CASE WHEN contains(c{position}, ':') THEN {time_text(cell)} ELSE {cell} END"
+        timed = f"WHEN contains(c{position}, ':') THEN {time_text(cell)}"
+        return f"CASE {timed} WHEN contains(c{position}, '.0') THEN {whole_text(cell)} ELSE {cell} END"
 
     def text(self, column: str) -> list[str]:
         """A column as trimmed text. A missing cell is empty."""
@@ -134,9 +176,9 @@ class Table:
             query = f"SELECT {number} AS number FROM (SELECT unnest([{cells}]) AS x FROM {self.rows})"
             parsed = cursor.execute(query).fetchnumpy()["number"].reshape(-1, len(columns))
         values, unread = np.array(parsed, dtype=np.float64), np.ma.getmaskarray(parsed)
-        for position in np.flatnonzero(unread.any(axis=0)).tolist():
+        for position in np.flatnonzero(unread.any(axis=0) | (self.thousands == ".")).tolist():
             values[:, position] = self._with_commas(columns[position])
-        if self.spelling > 1 and (self.semicolons or unread.any()):
+        if self.spelling > 1 and not self.thousands and (self.semicolons or unread.any()):
             self._check_points([columns[position] for position in np.flatnonzero(~unread.any(axis=0)).tolist()])
         if self.spelling > 1 and _ends_in_sums(values):
             raise InputError(
@@ -157,9 +199,25 @@ class Table:
         if doubt:
             raise InputError(f"{self.name}, {doubt} could mark decimals or thousands. {_PLAIN_NUMBERS}")
 
+    def _ungrouped(self, cells: list[str]) -> list[str]:
+        """Without separators of thousands, where one of the numbers, such as 1,200.5, can be read no other way."""
+        if self.spelling == 1:
+            return cells
+        cells = [re.sub(r"[^0-9.,+-]", "", cell) if _SPACED.fullmatch(cell) else cell for cell in cells]
+        for mark, grouped in _GROUPED.items():
+            marked = [cell for cell in cells if mark in cell]
+            other = "." if mark == "," else ","
+            shown = any(cell.count(mark) > 1 or other in cell for cell in marked) or any(
+                other in cell and not re.fullmatch(_GROUPED[other], cell) for cell in cells
+            )
+            certain = mark == self.thousands if self.thousands else shown
+            if certain and all(re.fullmatch(grouped, cell) for cell in marked):
+                return [cell.replace(mark, "").replace(",", ".") for cell in cells]
+        return cells
+
     def _with_commas(self, column: str) -> list[float]:
         """A column with decimal commas, provided that they cannot be separators of thousands."""
-        cells, values = self.text(column), []
+        cells, values = self._ungrouped(self.text(column)), []
         for row, cell in enumerate(cells, 1):
             try:
                 values.append(
@@ -170,7 +228,8 @@ class Table:
                     f"{self.name}, row {row}: {cell[:40]!r} in column {column!r} is not a number."
                 ) from None
         commas = [(row, cell) for row, cell in enumerate(cells, 1) if "," in cell]
-        if commas and (any("." in cell for cell in cells) or all(re.fullmatch(_THOUSANDS, c) for _, c in commas)):
+        doubtful = self.thousands != "." and all(re.fullmatch(_THOUSANDS, cell) for _, cell in commas)
+        if commas and (doubtful or any("." in cell for cell in cells)):
             raise InputError(
                 f"{self.name}, row {commas[0][0]}: the comma of {commas[0][1]!r} in column {column!r} could mark "
                 f"decimals or thousands. {_PLAIN_NUMBERS}"

@@ -6,7 +6,7 @@ import pytest
 
 from provenance.labels.opening import Opening
 from provenance.labels.records import peek_commitment
-from provenance.labels.salts import salt, salt_key
+from provenance.labels.salts import derive, salt_stream
 
 
 def stock_in_toto(folder):
@@ -68,7 +68,7 @@ def test_the_run_holds_no_secret(demo):
             stored += base64.b64decode(envelope["payload"])
     commitment, _ = peek_commitment((demo.folder / "labels.commitment.json").read_bytes(), "commitment")
     [secret] = Opening(demo.folder / "labels.opening", commitment).secrets
-    for private in (secret, bytes.fromhex(salt_key(secret)), bytes.fromhex(salt(salt_key(secret), 0))):
+    for private in (secret, derive(secret, "salt stream"), bytes.fromhex(salt_stream(secret, 0, 1))):
         assert not any(form in stored for form in (private, private.hex().encode(), base64.b64encode(private)))
     for role in ("owner", "custodian", "operator"):
         assert demo.key(role).read_bytes().splitlines()[1] not in stored

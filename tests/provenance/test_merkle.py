@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from provenance import merkle_root
 from provenance.labels import items as items_module
 from provenance.labels.items import read_items
-from provenance.labels.salts import leaf, salt, salt_key
+from provenance.labels.salts import leaf, salt, salt_key, salt_stream
 from provenance.merkle import fold, includes, leaf_hash
+from provenance.tables import Reading
 
 
 def by_definition(leaves):
@@ -56,19 +57,23 @@ def test_a_store_hashed_in_blocks_has_the_plain_tree(monkeypatch, size):
     monkeypatch.setattr(items_module, "BLOCK", 4)
     pairs = [("aZé😀\uffff"[n % 5] + str(n), f"class {'ü' * (n % 3)}{n % 3}") for n in range(size)]
     secret = bytes(range(32))
-    leaves = [leaf(salt(salt_key(secret), place), *pair) for place, pair in enumerate(sorted(pairs))]
+    leaves = [leaf(salt_stream(secret, place, 1), *pair) for place, pair in enumerate(sorted(pairs))]
     root, paths = read_items(dict(zip(("id", "label"), zip(*pairs, strict=True), strict=True))).tree(
         secret, range(size)
     )
     assert (bytes.fromhex(root), paths) == fold([leaf_hash(data) for data in leaves], range(size))
 
 
-def test_a_store_of_several_full_blocks(tmp_path):
+@pytest.mark.parametrize("spelling", [1, 2])
+def test_a_store_of_several_full_blocks(tmp_path, spelling):
     """Large enough for DuckDB to split it between threads."""
     pairs = [(str(n), str(n % 7)) for n in range(140_000)]
     (tmp_path / "s.csv").write_text("id,label\n" + "\n".join(map(",".join, pairs)))
     key = salt_key(secret := bytes(32))
-    leaves = [leaf(salt(key, place), *pair) for place, pair in enumerate(sorted(pairs))]
-    root, paths = read_items(tmp_path / "s.csv").tree(secret, [139_999])
+    places = range(len(pairs))
+    salts = [salt(key, place) for place in places] if spelling == 1 else salt_stream(secret, 0, len(pairs)).split(",")
+    assert len(set(salts)) == len(pairs)
+    leaves = [leaf(salts[place], *pair) for place, pair in enumerate(sorted(pairs))]
+    root, paths = read_items(Reading(tmp_path / "s.csv", spelling=spelling)).tree(secret, [139_999])
     assert root == merkle_root(leaves).hex()
     assert includes(bytes.fromhex(root), 140_000, 139_999, leaf_hash(leaves[-1]), paths[139_999])

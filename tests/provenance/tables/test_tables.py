@@ -78,7 +78,7 @@ def test_an_unusable_file_names_its_cause(desk, content, cause):
         (".jsonl", '{"id": 1, "label": 0, "label": 1}\n'),
         (".jsonl", '{"id": 1, "label": 0}\n{"id": 2, "lab'),
         (".jsonl", '{"id": 1, "label": 0}\n[2, 1]\n'),
-        (".json", '{"id": [1, 2], "label": [0, 1]}'),
+        (".json", '{"id": [1, 2], "label": [0]}'),
         (".parquet", "id,label\n"),
         (".xlsx", "id,label\n"),
         (".db", "SQLite format 3\0 and no more"),
@@ -94,8 +94,8 @@ def test_a_word_may_be_an_id():
 
 
 def test_a_typed_whole_number_in_json(desk):
-    lines = '{"id": 7.0, "label": 1.0}\n{"id": "7.0", "label": true}\n{"id": 12345678901234567890123, "label": "é"}'
-    assert pairs(desk.file(lines, ".jsonl")) == {"7": "1", "7.0": "true", "12345678901234567890123": "é"}
+    lines = '{"id": 7.0, "label": 1.0}\n{"id": "07.0", "label": true}\n{"id": 12345678901234567890123, "label": "é"}'
+    assert pairs(desk.file(lines, ".jsonl")) == {"7": "1", "07.0": "true", "12345678901234567890123": "é"}
 
 
 def test_other_columns_may_hold_arrays_and_images(desk):

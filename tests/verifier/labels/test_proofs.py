@@ -10,7 +10,7 @@ import pytest
 from attest import labels
 from provenance.errors import InputError
 from provenance.labels.opening import Opening
-from provenance.labels.salts import agree, leaf, salt, salt_key
+from provenance.labels.salts import agree, leaf, salt, salt_key, salt_stream
 from provenance.merkle import leaf_hash, merkle_root
 from tests.support.labels import table
 from verifier.labels import verify_proofs
@@ -83,6 +83,7 @@ def test_labels_cannot_be_guessed(desk):
 
     def guesses(secrets, salts=()):
         streams = [[salt(salt_key(secret), place) for place in range(4)] for secret in secrets]
+        streams += [salt_stream(secret, 0, 4).split(",") for secret in secrets]
         found = set()
         for stream in (*streams, *([known] * 4 for known in salts)):
             for guess in map("".join, itertools.product("01", repeat=4)):
@@ -101,4 +102,4 @@ def test_labels_cannot_be_guessed(desk):
 
     secret = Opening(done.opening, done.record).secrets[0]
     assert guesses([secret]) == {"1", true}, "with the secret, the same search succeeds"
-    assert secret.hex() not in public and salt(salt_key(secret), 0) not in public
+    assert secret.hex() not in public and salt_stream(secret, 0, 1) not in public

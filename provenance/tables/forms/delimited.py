@@ -11,7 +11,7 @@ from pathlib import Path
 
 from provenance.errors import InputError, MalformedTableError
 from provenance.tables.cells import SPACE
-from provenance.tables.grids import MAX_LINE_BYTES, from_rows, scan
+from provenance.tables.forms.grids import MAX_LINE_BYTES, from_rows, scan
 from provenance.tables.headers import HEAD_ROWS, Rows, find_header, named_row
 from provenance.tables.reading import Reading
 from provenance.tables.table import Table
@@ -27,11 +27,16 @@ def from_text(path: Path, how: Reading, expect: Sequence[str]) -> Table:
     with open(path, encoding="utf-8-sig", errors="replace", newline="") as stream:
         lines = io.StringIO(stream.read(MAX_LINE_BYTES), newline="").readlines()[:HEAD_ROWS]
     if any("\0" in line for line in lines):
-        raise InputError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8, or give it its format's suffix.")
+        raise InputError(f"{path} is not UTF-8 text, nor another form of table that qattest reads. Save it as UTF-8.")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     quotes = how.quotes is not False
     grids = {separator: list(_split(lines, separator, quotes)) for separator in SEPARATORS}
     separator = max(grids, key=lambda separator: _fit(grids[separator], () if how.header is False else expect))
+    if how.form == "spaces" or (how.form != "text" and not _fit(grids[separator], ())[1]):
+        grids[" "] = list(_split((line.rstrip() for line in lines), " ", quotes))
+        if how.form == "spaces" or _is_spaced(grids[separator], grids[" "], how.header, expect):
+            header, skip = find_header(grids[" "], expect, str(path), how.header)
+            return from_rows(str(path), header, _Text(path, " ", skip, len(header)).rows(quotes))
     header, skip = find_header(grids[separator], expect, str(path), how.header)
     text = _Text(path, separator, skip, len(header))
     line_end, plain = _survey(path, separator)
@@ -125,6 +130,16 @@ def _fit(rows: Rows, expect: Sequence[str]) -> tuple[bool, int, int]:
     widths = Counter(len(row) for row in rows if len(row) > 1)
     count, width = max(((count, width) for width, count in widths.items()), default=(0, 0))
     return named_row(rows, expect) is not None, count, width
+
+
+def _is_spaced(whole: Rows, words: Rows, header: bool | None, expect: Sequence[str]) -> bool:
+    """Whether spaces part the cells. A single column of names such as `sea lion` stays whole, if it is all we need."""
+    widths = {len(row) for row in words if row}
+    if header is False:
+        return max(widths, default=0) > 1 and (set(expect) != {"1"} if expect else len(widths) == 1)
+    if named_row(whole, expect) is not None:
+        return False
+    return named_row(words, expect) is not None or (len(widths) == 1 and min(widths) > 1)
 
 
 def _well_quoted(lines: list[str], separator: str, rows: int) -> bool:

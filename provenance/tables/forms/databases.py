@@ -6,7 +6,7 @@ from pathlib import Path
 
 from provenance.errors import InputError
 from provenance.tables.engine import identifier
-from provenance.tables.grids import from_rows
+from provenance.tables.forms.grids import from_rows
 from provenance.tables.table import Table
 
 CONNECT_SECONDS = 10
