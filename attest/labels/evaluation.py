@@ -43,6 +43,11 @@ def record_evaluation(
     if "predictions" not in run.stages:
         raise InputError("The run has no predictions to evaluate. Call record_predictions first.")
     view = make_view(metric, negative, run.policy.view if run.policy else None)
+    if not view.scoring.of_classes:
+        raise InputError(
+            f"The operator cannot report {view.metric}, as the run would then hold the labels. "
+            "Record the predictions alone, under a policy with blind = true, and let the custodian score them."
+        )
     predictions = run.evidence().stage("predictions").record(Predictions)
     committed = None if commitment is None else _commitment(run, commitment, trust)
     items = read_items(committed.spelt(store) if committed else store, id, label, table=table, query=query)

@@ -1,6 +1,9 @@
 """A run as one file to hand to an auditor."""
 
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from attest.recording.contents import half_written, named_by_links
@@ -12,6 +15,23 @@ from verifier.toolkit import to_archive
 
 def archive_path(run: StrPath) -> str:
     return f"{os.path.abspath(run)}.zip"
+
+
+@contextmanager
+def unpacked(run: StrPath) -> Iterator[StrPath]:
+    """A run as a folder to add to. An archive is unpacked, and replaced only if the block ends well."""
+    if not os.path.isfile(run):
+        yield run
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "run").resolve()
+        for name, data in read_run(run).items():
+            if not (path := (folder / name).resolve()).is_relative_to(folder):
+                raise InputError(f"{run} holds {name[:80]!r}, which lies outside the run.")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
+        yield folder
+        pack(folder, run, force=True)
 
 
 def pack(run: StrPath, out: StrPath | None = None, *, force: bool = False) -> Path:

@@ -7,16 +7,20 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 from provenance.errors import InputError
 from provenance.format.records import encode
-from provenance.labels.items import Items, id_expression, keyed_table
+from provenance.labels.columns import Columns, columns_for
+from provenance.labels.items import Items, id_expression, id_names, keyed_table
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import Commitment, Ids, View
 from provenance.labels.salts import derive, leaf, salt, salt_key
 from provenance.merkle import merkle_root
-from provenance.metrics import Answers, Confusion
-from provenance.tables import Source
+from provenance.metrics import BLANK, Answers, Confusion
+from provenance.metrics.lists import check_numbering
+from provenance.tables import Source, Table
+from provenance.tables.cells import gaps, spellings
 from provenance.tables.reading import reading
 from provenance.text import some
 
@@ -30,24 +34,50 @@ def read_predictions(
     if isinstance(given := reading(source).source, Predictions):
         return given
     table = keyed_table(source, id, prediction)
+    return _read(table, id, Columns(prediction, score), blanks=False)
+
+
+def read_for(
+    commitment: Commitment, view: View, source: Source, id: Ids, prediction: str, score: str, *, blanks: bool = True
+) -> Predictions:
+    """A table of predictions for a committed store, with the columns that the metric reads."""
+    if isinstance(given := reading(source).source, Predictions):
+        return given
+    id = commitment.id_column(id)
+    table = keyed_table(commitment.spelt(source), id, prediction)
+    return _read(table, id, columns_for(table, view.scoring, id_names(id), prediction, score), blanks)
+
+
+def _read(table: Table, id: Ids, columns: Columns, blanks: bool) -> Predictions:
     ids = table.select(id_expression(table, id))
-    labels = table.labels(prediction)
-    scores = table.numbers([score])[:, 0].tolist() if score else None
+    labels = [BLANK] * len(ids) if columns.label is None else _answers(table, columns.label, blanks)
+    names = [columns.score] if columns.score else list(columns.classes.values())
+    numbers: list[list[float]] = table.numbers(names).T.tolist() if names else []
     if not ids:
         raise InputError(f"{table.name} has a header but no predictions.")
-    for what, column in (("id", ids), ("finite score", list(map(math.isfinite, scores or ())))):
+    for what, column in (("id", ids), *(("finite score", list(map(math.isfinite, each))) for each in numbers)):
         if not all(column):
             raise InputError(f"{table.name} has no {what} in data row {list(map(bool, column)).index(False) + 1}.")
     if len(set(ids)) < len(ids):
         repeated = [item for item, count in Counter(ids).items() if count > 1]
         raise InputError(f"{table.name} has more than one prediction for the ids {some(repeated)}.")
-    return Predictions(ids, labels, scores)
+    if columns.score:
+        return Predictions(ids, labels, numbers[0])
+    return Predictions(ids, labels, by_class=dict(zip(columns.classes, numbers, strict=True)) or None)
 
 
-def read_for(commitment: Commitment, view: View, source: Source, id: Ids, prediction: str, score: str) -> Predictions:
-    """A table of predictions for a committed store, with the columns that the metric reads."""
-    scores = score if view.scoring.reads_scores else None
-    return read_predictions(commitment.spelt(source), commitment.id_column(id), prediction, scores)
+def _answers(table: Table, column: str, blanks: bool) -> list[str]:
+    cells = table.select(table.value(column))
+    spelling = spellings(set(cells), table.spelling)
+    missing = gaps(set(spelling.values()))
+    if missing and not blanks:
+        row, label = next((row, spelling[cell]) for row, cell in enumerate(cells, 1) if spelling[cell] in missing)
+        raise InputError(
+            f"{table.name}, row {row}: {column!r} is empty{f' ({label})' if label else ''}. "
+            "Fill it in, or have the custodian score it as wrong with --count-wrong."
+        )
+    spelling = {cell: BLANK if label in missing else label for cell, label in spelling.items()}
+    return [spelling[cell] for cell in cells]
 
 
 @dataclass(frozen=True)
@@ -59,36 +89,52 @@ class Joined:
     stored: list[str]
 
     @classmethod
-    def of(cls, predictions: Predictions, items: Items, view: View, *, in_view: bool = False) -> "Joined":
-        """`in_view` says that the predictions are known to be in the view, as those of a run's own model are."""
+    def of(
+        cls, predictions: Predictions, items: Items, view: View, *, in_view: bool = False, count_wrong: bool = False
+    ) -> "Joined":
+        """`in_view` says that the predictions are known to be in the view, as those of a run's own model are.
+
+        With `count_wrong`, an answer that only resembles a label is scored as wrong, and not refused.
+        """
         labels: Mapping[str, str] = items.look_up(predictions.ids)
         if unknown := [item for item in predictions.ids if item not in labels]:
             raise InputError(f"{items.name} has no label for the predicted ids {some(unknown)}.")
-        if view.negative is not None and not items.sql(f"FROM {items.table} WHERE label = ? LIMIT 1", view.negative):
-            raise InputError(f"No item of {items.name} has the negative label {view.negative!r}.")
+        one, side = view.singled_out, "negative" if view.chosen is None else "positive"
+        if one is not None and not items.sql(f"FROM {items.table} WHERE label = ? LIMIT 1", one):
+            raise InputError(f"No item of {items.name} has the {side} label {one!r}.")
         joined = cls(predictions, view, [labels[item] for item in predictions.ids])
-        if not in_view:
+        if not in_view and view.scoring.of_classes:
             classes = {label for (label,) in items.sql(f"SELECT DISTINCT label FROM {items.table}")}
-            _check_spelling(classes, set(predictions.labels), view)
+            if (answered := set(predictions.labels) - {BLANK}) or not view.scoring.reads_scores:
+                _check_spelling(classes, answered, view, count_wrong)
         return joined
 
     def relabelled(self, items: Items) -> "Joined":
         """The same predictions with the labels of another store, for the items that it has."""
-        said, labels = self.predictions, items.look_up(self.predictions.ids)
-        kept = [row for row, item in enumerate(said.ids) if item in labels]
-        if not kept:
+        ids, labels = self.predictions.ids, items.look_up(self.predictions.ids)
+        if not labels:
             raise InputError(f"{items.name} has none of the predicted ids.")
-        ids, scores = [said.ids[row] for row in kept], said.scores and [said.scores[row] for row in kept]
-        predicted = self.view.predicted(said.labels)
-        return Joined(Predictions(ids, [predicted[row] for row in kept], scores), self.view, [labels[i] for i in ids])
+        kept = self.only([item in labels for item in ids])
+        return Joined(kept.predictions, self.view, [labels[item] for item in kept.predictions.ids])
+
+    def only(self, wanted: Sequence[bool]) -> "Joined":
+        """Of some of the items."""
+        said = self.predictions
+        # A part of the predictions could happen to be all 0 or 1, and then be read in another way than the whole.
+        labels = said.labels if self.view.negative is None else self.view.predicted(said.labels)
+        scores = said.scores and list(compress(said.scores, wanted))
+        by_class = said.by_class and {name: list(compress(each, wanted)) for name, each in said.by_class.items()}
+        part = Predictions(list(compress(said.ids, wanted)), list(compress(labels, wanted)), scores, by_class)
+        return Joined(part, self.view, list(compress(self.stored, wanted)))
 
     @property
     def labels(self) -> list[str]:
-        return self.stored if self.view.negative is None else self.view.binary(self.stored)
+        return self.stored if self.view.singled_out is None else self.view.binary(self.stored)
 
     @cached_property
     def answers(self) -> Answers:
-        return Answers(self.labels, self.view.predicted(self.predictions.labels), self.predictions.scores)
+        said = self.predictions
+        return Answers(self.labels, self.view.predicted(said.labels), said.scores, said.by_class)
 
     @property
     def matrix(self) -> Confusion:
@@ -100,7 +146,9 @@ class Joined:
 
     @property
     def positive(self) -> str | None:
-        return self.view.positive(self.matrix)
+        metric = self.view.scoring
+        by_class = metric.reads_classes and self.predictions.by_class
+        return self.view.positive(self.matrix) if metric.has_positive and not by_class else None
 
     def root(self, secret: bytes) -> str:
         pairs = sorted(zip(self.predictions.ids, self.stored, strict=True))
@@ -118,8 +166,10 @@ class Joined:
         return hmac.digest(derive(secret, "ranking"), encode(ranking), "sha256").hex() if ranking else None
 
 
-def _check_spelling(classes: set[str], predicted: set[str], view: View) -> None:
+def _check_spelling(classes: set[str], predicted: set[str], view: View, count_wrong: bool) -> None:
     """Predictions spelt unlike the labels would all count as wrong, and give a result that means nothing."""
+    if not predicted:
+        raise InputError("Every prediction is blank.")
     if view.negative is not None and predicted <= {"0", "1"}:
         if predicted <= classes and any(view.binary([label]) != [label] for label in predicted):
             raise InputError(
@@ -128,13 +178,15 @@ def _check_spelling(classes: set[str], predicted: set[str], view: View) -> None:
                 "the rest."
             )
         return
+    check_numbering(classes, predicted)
     folded = {label.casefold() for label in classes}
-    if recased := sorted(label for label in predicted - classes if label.casefold() in folded):
+    recased = sorted(label for label in predicted - classes if label.casefold() in folded)
+    if recased and not (count_wrong and predicted & classes):
         raise InputError(f"The predictions {some(recased)} differ from labels only in letter case. Spell them alike.")
     if not predicted & classes:
         raise InputError(
             f"None of the predictions ({some(sorted(predicted))}) is a label of the store. "
-            "If they are 0 and 1, name the negative class."
+            "If they are 0 and 1, name the negative class with --negative. If they are scores, give --metric."
         )
-    if scores := sorted(filter(_FRACTION.fullmatch, predicted - classes)):
+    if (scores := sorted(filter(_FRACTION.fullmatch, predicted - classes))) and not count_wrong:
         raise InputError(f"The predictions {some(scores)} are no labels of the store. Give classes, not scores.")

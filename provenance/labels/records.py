@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from provenance.errors import InputError
 from provenance.format.envelope import Envelope, Statement
 from provenance.format.records import Digest, Record, StageRecord, Versioned, decode, encode, sha256
+from provenance.labels.precision import Decimals
 from provenance.labels.predictions import Predictions
-from provenance.metrics import DEFAULT_METRIC, METRICS, Confusion, Metric, metric_named
+from provenance.metrics import BLANK, DEFAULT_METRIC, METRICS, Confusion, Metric, metric_named
 from provenance.tables.cells import canonical_label
 from provenance.tables.reading import Source, reading
 
@@ -96,44 +97,66 @@ class View(Record, frozen=True):
 
     metric: str = DEFAULT_METRIC
     negative: str | None = None
+    chosen: str | None = None
+    """The positive class, where the user chose it. It counts as 1, and every other label as 0."""
+
+    def __post_init__(self) -> None:
+        if self.negative is not None and self.chosen is not None:
+            raise InputError("Name the positive class or the negative one, not both.")
 
     @property
     def scoring(self) -> Metric:
         return metric_named(self.metric)
+
+    @property
+    def singled_out(self) -> str | None:
+        """The label that stands against all others."""
+        return self.negative if self.chosen is None else self.chosen
 
     def positive(self, matrix: Confusion) -> str | None:
         """None also for an unknown metric, so that a run which names one can still be shown."""
         return self.scoring.positive(matrix) if self.metric in METRICS else None
 
     def binary(self, labels: list[str]) -> list[str]:
-        return ["0" if label == self.negative else "1" for label in labels]
+        one, rest = ("0", "1") if self.chosen is None else ("1", "0")
+        special = {self.singled_out: one, BLANK: BLANK}
+        return [special.get(label, rest) for label in labels]
 
     def predicted(self, predictions: list[str]) -> list[str]:
-        """Predictions in this view. Those that are all 0 or 1 are in it already."""
-        return predictions if self.negative is None or set(predictions) <= {"0", "1"} else self.binary(predictions)
+        """Predictions in this view. Beside a negative class, those that are all 0 or 1 are in it already."""
+        as_they_are = self.chosen is None and (self.negative is None or set(predictions) <= {"0", "1", BLANK})
+        return predictions if as_they_are else self.binary(predictions)
 
     def named(self, positive: str | None) -> str:
         """The result's name, with the class that it depends on."""
-        if positive is None:
+        if (positive := self.chosen or positive) is None:
             return self.metric
         which = repr(positive[:40]) if self.negative is None else f"all but {self.negative[:40]!r}"
         return f"{self.metric} (positive: {which})"
 
     def __str__(self) -> str:
-        return self.metric if self.negative is None else f"{self.metric} with {self.negative!r} as the negative class"
+        side = "negative" if self.chosen is None else "positive"
+        return self.metric + (f" with {self.singled_out!r} as the {side} class" if self.singled_out is not None else "")
 
 
-def make_view(metric: str | None = None, negative: object = None, default: View | None = None) -> View:
+def make_view(
+    metric: str | None = None, negative: object = None, default: View | None = None, positive: object = None
+) -> View:
     """A view as a user spells it. What they leave out is as in `default`."""
     default = default or View()
-    name = (metric or default.metric).strip().lower().replace("-", "_")
-    return View(metric_named(name).name, default.negative if negative is None else canonical_label(negative))
+    name = metric_named((metric or default.metric).strip().lower().replace("-", "_")).name
+    if negative is None and positive is None:
+        return replace(default, metric=name)
+    return View(name, *(None if label is None else canonical_label(label) for label in (negative, positive)))
 
 
 def predictions_digest(predictions: Predictions, view: View) -> str:
     """Of the predictions in any order, with their scores where the result depends on them."""
-    scores = [[score + 0.0 for score in predictions.scores]] if predictions.scores and view.scoring.reads_scores else []
-    return sha256(encode(sorted(zip(predictions.ids, predictions.labels, *scores, strict=True))))
+    by_class = sorted((predictions.by_class or {}).items()) if view.scoring.reads_classes else []
+    columns = [predictions.scores] if predictions.scores and view.scoring.reads_scores else []
+    scores = [[score + 0.0 for score in column] for column in (*columns, *(column for _, column in by_class))]
+    rows = sorted(zip(predictions.ids, predictions.labels, *scores, strict=True))
+    return sha256(encode({"classes": [name for name, _ in by_class], "rows": rows} if by_class else rows))
 
 
 def matrix_digest(matrix: Confusion, commitment: str, predictions: str) -> str:
@@ -189,6 +212,8 @@ class Reference(StageRecord, frozen=True, tag="reference"):
     """For a run: whether the operator's matrix is M0."""
     matrix_digest: Digest | None = None
     """For a table of predictions: what a matrix that is reported later is tested against."""
+    decimals: Decimals | None = None
+    """Those to which `result` is rounded. With None it is exact, or what the run itself reported."""
 
     @property
     def positive_class(self) -> str | None:

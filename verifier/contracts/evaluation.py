@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
-from policies.policy import ClaimName, Evaluation
+from msgspec.structs import replace
+
+from policies.policy import CLAIMS, ClaimName, Evaluation
 from provenance.errors import EvidenceError
+from provenance.labels.precision import half_unit, shown
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
 from provenance.pipeline.records import Model
 from verifier.contracts.roles import independent
 from verifier.core.case import Case, Check
 from verifier.core.commitments import SignedCommitment, open_commitment
-from verifier.core.verdict import BlindRegion, Claim, Contract, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Claim, Contract, Finding, Outcome, Result
 from verifier.labels import claims
 from verifier.labels.claims import Compared
 from verifier.labels.versions import currency
@@ -24,11 +27,15 @@ def consistency(case: Case) -> Iterator[Outcome]:
     """What needs no labels: M counts the signed predictions, and R follows from M."""
     run = case.run
     predictions = run.stage("predictions").record(Predictions) if "predictions" in run.stages else None
+    if predictions and predictions.by_class is not None and "model" in run.stages:
+        raise EvidenceError("The predictions have a score for each class, which the run's model does not give.")
     if "evaluation" not in run.stages:
-        if "reference" in run.stages:
-            raise EvidenceError("The run has a reference, but no evaluation.")
-        if case.policy and case.policy.evaluation:
-            yield Finding("evaluation", "consistency", "hold", "The policy requires an evaluation; the run has none.")
+        required = case.policy.evaluation if case.policy else None
+        if "reference" in run.stages and predictions is None:
+            raise EvidenceError("The run has a reference, but no predictions.")
+        if required and not (required.blind and predictions):
+            missing = "predictions" if required.blind else "an evaluation"
+            yield Finding("evaluation", "consistency", "hold", f"The policy requires {missing}; the run has none.")
         if predictions and "model" not in run.stages:
             yield BlindRegion("The predictions are signed, not recomputed: the run has no model.")
         return
@@ -42,6 +49,8 @@ def consistency(case: Case) -> Iterator[Outcome]:
         raise EvidenceError(f"The run reports {reported.view}; the policy requires {case.policy.view}.")
     claims.check_predicted(reported.matrix, predictions, reported.view, "The reported")
     metric = reported.view.scoring
+    if not metric.of_classes:
+        raise EvidenceError(f"The run reports {metric.name}, which only a custodian computes.")
     if metric.follows_from_matrix:
         own = metric.from_matrix(reported.matrix)
         if not abs(reported.result - own) <= case.tolerances.metric:
@@ -58,27 +67,55 @@ def consistency(case: Case) -> Iterator[Outcome]:
 
 def reference(case: Case) -> Iterator[Outcome]:
     run, policy = case.run, case.policy
-    if "evaluation" not in run.stages:
+    reported = run.stage("evaluation").record(Evaluated) if "evaluation" in run.stages else None
+    blind = bool(policy and policy.evaluation and policy.evaluation.blind)
+    if not reported and not ("predictions" in run.stages and (blind or "reference" in run.stages)):
         return
     if policy is None or "reference" not in run.stages:
-        yield from _unreferenced(case)
+        yield from _unreferenced(case, reported)
         return
     required = policy.evaluation or Evaluation(claim="conclusion")
-    stage, reported = run.stage("reference"), run.stage("evaluation").record(Evaluated)
-    true = stage.record(Reference).beside(reported)
+    stage = run.stage("reference")
+    true = stage.record(Reference).beside(reported) if reported else stage.record(Reference)
     commitment = open_commitment(stage.read(COMMITMENT_FILE), policy.custodian, "The reference's commitment")
     predictions = run.stage("predictions").record(Predictions)
     claims.check_binding(true, commitment, predictions, run.run_id, case.tolerances.metric)
-    if true.view != reported.view:
-        raise EvidenceError(f"The run reports {reported.view}, but the reference is for {true.view}.")
-    _check_ranking(case, reported, true.format)
-
     premises = [
         *_version(case, commitment, required),
         *claims.coverage(true.items, commitment.content.items, required.subset),
     ]
-    compared = _compare(reported, true, commitment, required, case)
+    if reported:
+        if true.view != reported.view:
+            raise EvidenceError(f"The run reports {reported.view}, but the reference is for {true.view}.")
+        _check_ranking(case, reported, true.format)
+        compared = _compare(reported, true, commitment, required, case)
+    else:
+        if policy.evaluation and true.view != policy.view:
+            raise EvidenceError(f"The reference is for {true.view}; the policy requires {policy.view}.")
+        if policy.evaluation and not blind:  # which `consistency` holds
+            return
+        if true.format == 1 or (true.same_matrix, true.same_ranking, true.same_items) != (None, None, None):
+            raise EvidenceError("The run has a reference to an evaluation, but no evaluation.")
+        compared, required = _scored(true, commitment), replace(required, materiality=0.0)
+        yield BlindRegion("Whether the operator had the labels from elsewhere, or earlier scores, cannot be seen.")
     yield from claims.standing_on(premises, claims.settle(compared, required, REMEDY))
+    yield _result(true, commitment)
+
+
+def _scored(true: Reference, commitment: SignedCommitment) -> dict[ClaimName, Compared]:
+    """In a blind run no labels are used but the custodian's own, so no second set can differ from them."""
+    said: dict[ClaimName, str] = {
+        "conclusion": f"{true.name} is {shown(true.result, true.decimals)}, as the custodian scored the predictions",
+        "aggregate": "the only aggregate is the custodian's",
+        "item": f"the only labels used are those of {commitment}",
+    }
+    return {name: Compared(True, said[name]) for name in CLAIMS[: CLAIMS.index(true.level) + 1]}
+
+
+def _result(true: Reference, commitment: SignedCommitment) -> Result:
+    half = half_unit(true.decimals)
+    rests_on = f"The custodian scored the signed predictions against the labels of {commitment}."
+    return Result(true.name, true.result, (true.result - half, true.result + half), ("certified",), rests_on)
 
 
 def _check_ranking(case: Case, reported: Evaluated, version: int) -> None:
@@ -88,13 +125,15 @@ def _check_ranking(case: Case, reported: Evaluated, version: int) -> None:
         claims.check_ranking(reported.view.scoring, classes, version, machines[0].classes[1] if machines else None)
 
 
-def _unreferenced(case: Case) -> Iterator[Outcome]:
-    _check_ranking(case, case.run.stage("evaluation").record(Evaluated), version=2)
+def _unreferenced(case: Case, reported: Evaluated | None) -> Iterator[Outcome]:
+    if reported:
+        _check_ranking(case, reported, version=2)
     if case.policy and case.policy.waives_reference:
         yield BlindRegion("No custodian vouches for the labels: the reported result rests on the operator's own.")
         return
     advice = "The custodian adds one with `qattest labels reference`." if case.policy else "Verify with the policy."
-    yield Finding("evaluation", "reference", "hold", f"The result has no reference from a trusted custodian. {advice}")
+    subject = "The result has" if reported else "The predictions have"
+    yield Finding("evaluation", "reference", "hold", f"{subject} no reference from a trusted custodian. {advice}")
 
 
 def _version(case: Case, commitment: SignedCommitment, required: Evaluation) -> Iterator[Outcome]:
@@ -118,7 +157,7 @@ def _compare(
     materiality = 0.0 if true.same_ranking else required.materiality
     compared: dict[ClaimName, Compared] = {
         "conclusion": claims.compare_results(
-            true.name, reported.result, true.result, materiality, case.tolerances.metric
+            true.name, reported.result, true.result, materiality, case.tolerances.metric, half_unit(true.decimals)
         )
     }
     if true.matrix is None and true.same_matrix is None:

@@ -17,7 +17,7 @@ from verifier.reading.trust import Trusted, principals
 Judge: TypeAlias = Callable[[SignedCommitment, list[Principal]], Iterable[Outcome]]
 
 
-def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, details: dict[str, object]) -> Verdict:
+def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, details: dict[str, object], *, in_use: bool = False) -> Verdict:
     """Authenticate the commitment, then `judge` against it. The judge may add to `details`."""
     custodians = principals(trust)
     if not custodians:
@@ -27,7 +27,7 @@ def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, 
     def outcomes() -> Iterator[Outcome]:
         signed = open_commitment(data, custodians, commitment)
         details.update(signed.details)
-        yield from standing_on(list(currency(signed, known)), judge(signed, custodians))
+        yield from standing_on(list(currency(signed, known, in_use=in_use)), judge(signed, custodians))
 
     found: list[Outcome] = []
     try:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from policies.policy import CLAIMS, ClaimName, Evaluation
 from provenance.errors import EvidenceError
+from provenance.labels.precision import half_unit
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import Reference, View, predictions_digest
 from provenance.metrics import Confusion, Metric, class_order
@@ -55,6 +56,7 @@ def check_binding(
     if reference.matrix is not None:
         check_predicted(reference.matrix, predictions, reference.view, "The reference's")
         metric, result = reference.view.scoring, reference.result
+        tolerance += half_unit(reference.decimals)
         if metric.follows_from_matrix and not abs(metric.from_matrix(reference.matrix) - result) <= tolerance:
             raise EvidenceError(f"The reference's {metric.name} does not follow from its own confusion matrix.")
 
@@ -89,15 +91,18 @@ def standing_on(premises: Sequence[Outcome], outcomes: Iterable[Outcome]) -> Ite
             yield outcome
 
 
-def compare_results(metric: str, result: float, true: float, materiality: float, tolerance: float) -> Compared:
-    """An improvement is a change too."""
+def compare_results(
+    metric: str, result: float, true: float, materiality: float, tolerance: float, hidden: float = 0.0
+) -> Compared:
+    """An improvement is a change too. `hidden` is how far the exact value may lie from `true`, to be counted against."""
     difference = result - true
-    if abs(difference) <= tolerance:
+    if abs(difference) + hidden <= tolerance:
         return Compared(True, f"{metric} is {true:.10g}, as from the committed labels")
-    holds = abs(difference) <= materiality + tolerance
+    holds = abs(difference) + hidden <= materiality + tolerance
+    size = f"of {difference:+.4g}" if abs(difference) > hidden else "in the digits that the reference rounds away"
     return Compared(
         holds,
-        f"{metric} is {result:.10g}, but {true:.10g} from the committed labels: a difference of {difference:+.4g}, "
+        f"{metric} is {result:.10g}, but {true:.10g} from the committed labels: a difference {size}, "
         f"{'within' if holds else 'past'} the materiality threshold of {materiality:g}.",
         differs=True,
     )

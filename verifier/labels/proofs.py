@@ -34,7 +34,7 @@ def verify_proofs(proofs: StrPath, commitment: StrPath, trust: Trusted, *, lates
             if labels.setdefault(proof.id, proof.label) != proof.label:
                 raise EvidenceError(f"The commitment gives item {proof.id[:60]!r} two labels.")
         details["labels"] = labels
-        yield Finding("evaluation", "proofs", "allow", f"{counted(len(labels), 'item is', 'items are')} in {signed}")
+        yield Finding("evaluation", "proofs", "allow", f"{counted(len(labels), 'label is', 'labels are')} in {signed}")
         yield BlindRegion(
             f"The proofs cover {len(labels):,} of {counted(signed.content.items, 'item')}, and no result."
         )

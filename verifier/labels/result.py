@@ -12,6 +12,7 @@ from policies.signers import Principal
 from provenance.errors import EvidenceError, UsageError
 from provenance.files import StrPath
 from provenance.labels.measure import read_for
+from provenance.labels.precision import half_unit
 from provenance.labels.records import REFERENCE_PREDICATE, Ids, Reference, make_view, matrix_digest
 from provenance.metrics import Confusion
 from provenance.tables import Source
@@ -45,6 +46,7 @@ def verify_result(
     claim: ClaimName | None = None,
     metric: str | None = None,
     negative: object = None,
+    positive: object = None,
     materiality: float = 0.0,
     rounded: bool = False,
     subset: bool = False,
@@ -53,16 +55,18 @@ def verify_result(
     prediction: str = "prediction",
     score: str = "score",
 ) -> Verdict:
-    """Decide whether `result`, a value of `metric`, is what `predictions` earn on the committed labels.
+    """Decide whether `result` is what `predictions` earn on the committed labels.
+
+    The metric and its classes are the reference's. Any that are given must be those.
 
     `matrix` is the reported confusion matrix, as scikit-learn lays it out; with it the aggregate claim is
     required too. With `rounded`, the result is compared at the decimals that it is written to.
     """
-    if not 0 <= materiality <= 1 or claim not in (None, *CLAIMS):
-        raise UsageError(f"The materiality lies between 0 and 1, and the claim is one of {', '.join(CLAIMS)}.")
+    if not 0 <= materiality < math.inf or claim not in (None, *CLAIMS):
+        raise UsageError(f"The materiality is a number from 0 up, and the claim is one of {', '.join(CLAIMS)}.")
     value, rounding = _number(result)
-    tolerance = EXACT + (rounding if rounded or rounding < 10**-FULL_DIGITS else 0)
-    view, data, rows = make_view(metric, negative), read_given(reference), _rows(matrix)
+    allowed = rounding if rounded or rounding < 10**-FULL_DIGITS else 0
+    data, rows = read_given(reference), _rows(matrix)
     required = Evaluation(claim or ("conclusion" if rows is None else "aggregate"), materiality=materiality)
     details: dict[str, object] = {}
 
@@ -71,9 +75,10 @@ def verify_result(
         true = open_statement(
             data, custodians, REFERENCE_PREDICATE, Reference, name, about="predictions"
         ).content.predicate
+        view = make_view(metric, negative, true.view, positive)
         if true.view != view:
             raise UsageError(
-                f"The reference is for {true.view}, not {view}. Say what was reported: --metric, --negative."
+                f"The reference is for {true.view}, not {view}. Leave out --metric and the classes to take its own."
             )
         with users_input():
             said = read_for(signed.content, view, predictions, id, prediction, score)
@@ -82,7 +87,14 @@ def verify_result(
             claims.check_ranking(view.scoring, true.matrix.actual, true.format)
         details.update(metric=view.metric, name=true.name, positive=true.positive_class)
         details.update(reported=value, reference=true.result, difference=value - true.result)
-        conclusion = claims.compare_results(true.name, value, true.result, materiality, tolerance)
+        details.update(decimals=true.decimals)
+        low, high = view.scoring.bounds
+        if materiality > high - low:
+            raise UsageError(f"The materiality of {view.metric} lies between 0 and {high - low:g}.")
+        hidden = half_unit(true.decimals)
+        if value > high and abs(value / 100 - true.result) <= max(rounding / 100, hidden) + EXACT:
+            raise UsageError(f"{view.metric} is at most {high:g}. If {result} is a percentage, write {result}%.")
+        conclusion = claims.compare_results(true.name, value, true.result, materiality, EXACT + max(allowed, hidden))
         if not conclusion.holds and abs(value - true.result) <= rounding + EXACT:
             conclusion = Compared(False, f"{conclusion.message} If the result is rounded, pass --rounded.")
         compared: dict[ClaimName, Compared] = {"conclusion": conclusion}
@@ -92,8 +104,9 @@ def verify_result(
                 compared["aggregate"] = aggregate
         covered = list(claims.coverage(true.items, signed.content.items, subset))
         yield from claims.standing_on(covered, claims.settle(compared, required, REMEDY))
-        if rounded:
-            yield BlindRegion(f"The result is rounded: a change of up to {rounding:g} cannot be seen.")
+        if rounded or hidden:
+            which = "result" if allowed >= hidden else "reference"
+            yield BlindRegion(f"The {which} is rounded: a change of up to {allowed + hidden:g} cannot be seen.")
         yield BlindRegion("The predictions are taken as given: they may have been made from the labels.")
 
     return appraise(commitment, trust, latest, judge, details)

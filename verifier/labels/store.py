@@ -32,6 +32,7 @@ def verify_store(
     predictions: Source = None,
     metric: str | None = None,
     negative: object = None,
+    positive: object = None,
     materiality: float = 0.0,
     subset: bool = False,
     id: Ids = ID,
@@ -50,7 +51,7 @@ def verify_store(
         raise UsageError("The materiality lies between 0 and 1.")
     if changes is not None:
         refuse_existing(changes)
-    view = make_view(metric, negative)
+    view = make_view(metric, negative, positive=positive)
     patterns: list[str] = []
     details: dict[str, object] = {"changed": [], "missing": [], "extra": [], "patterns": patterns}
 
@@ -86,7 +87,7 @@ def verify_store(
             with users_input():
                 write_file(changes, diagnosis.changes_csv(found), private=True)
 
-    return appraise(commitment, trust, latest, judge, details)
+    return appraise(commitment, trust, latest, judge, details, in_use=True)
 
 
 def _items(found: Differences | None, signed: SignedCommitment) -> Compared:

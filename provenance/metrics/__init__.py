@@ -5,111 +5,32 @@ To add a metric, put a `Metric` in `METRICS`. No other module knows one by its n
 
 import math
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from functools import cached_property, partial
-from itertools import groupby
-from typing import Annotated
-
-from msgspec import Meta
+from functools import partial
 
 from provenance.errors import InputError, LimitError
-from provenance.format.records import Record
+from provenance.metrics import lists
+from provenance.metrics.answers import BLANK, MAX_CLASSES, Answers, Confusion, class_order, confusion
 
-MAX_CLASSES = 100_000
-
-Cell = tuple[str, str, Annotated[int, Meta(ge=1, le=2**53)]]
-
-
-_NUMBER = re.compile(r"[+-]?([0-9]{1,40}([.,][0-9]{0,40})?|\.[0-9]{1,40})([eE][+-]?[0-9]{1,3})?")
-_WHOLE = re.compile(r"-?[0-9]{1,30}")
-
-
-def class_order(classes: Iterable[str], *, version: int = 2) -> list[str]:
-    """The one order of classes: numbers by value, then other labels by code point.
-
-    A reference of `version` 1 was computed with only whole numbers counted as numbers.
-    """
-    number = _WHOLE if version == 1 else _NUMBER
-    return sorted(
-        set(classes), key=lambda c: (0, Decimal(c.replace(",", ".")), c) if number.fullmatch(c) else (1, 0, c)
-    )
-
-
-class Confusion(Record, frozen=True):
-    """M, as its cells that are not zero: (true label, prediction, count), sorted. Equal matrices are equal."""
-
-    cells: list[Cell]
-
-    def __post_init__(self) -> None:
-        places = [cell[:2] for cell in self.cells]
-        if not places or places != sorted(set(places)):
-            raise ValueError("a confusion matrix lists at least one cell, each once and in order")
-
-    @classmethod
-    def of_counts(cls, counts: Mapping[tuple[str, str], int]) -> "Confusion":
-        if not any(counts.values()):
-            raise InputError("There are no items to evaluate.")
-        matrix = cls(sorted((true, said, count) for (true, said), count in counts.items() if count))
-        if len(matrix.classes) > MAX_CLASSES:
-            raise LimitError(f"There are more than the limit of {MAX_CLASSES:,} classes.")
-        return matrix
-
-    @property
-    def classes(self) -> list[str]:
-        return class_order(label for cell in self.cells for label in cell[:2])
-
-    @property
-    def counts(self) -> Counter[tuple[str, str]]:
-        return Counter({(true, said): count for true, said, count in self.cells})
-
-    @property
-    def actual(self) -> Counter[str]:
-        return _totals((true, count) for true, _, count in self.cells)
-
-    @property
-    def predicted(self) -> Counter[str]:
-        return _totals((said, count) for _, said, count in self.cells)
-
-    @property
-    def correct(self) -> Counter[str]:
-        return _totals((true, count) for true, said, count in self.cells if true == said)
-
-    def dense(self) -> list[list[int]]:
-        """Rows are true labels and columns are predictions, both in the order of `classes`."""
-        counts, classes = self.counts, self.classes
-        return [[counts[true, said] for said in classes] for true in classes]
-
-
-def _totals(pairs: Iterable[tuple[str, int]]) -> Counter[str]:
-    totals: Counter[str] = Counter()
-    for label, count in pairs:
-        totals[label] += count
-    return totals
-
-
-def confusion(labels: Iterable[str], predictions: Iterable[str]) -> Confusion:
-    return Confusion.of_counts(Counter(zip(labels, predictions, strict=True)))
-
-
-@dataclass(frozen=True)
-class Answers:
-    """The true label of each item beside what was said of it. It is all that a metric sees."""
-
-    labels: Sequence[str]
-    predictions: Sequence[str]
-    scores: Sequence[float] | None = None
-
-    @cached_property
-    def matrix(self) -> Confusion:
-        return confusion(self.labels, self.predictions)
+__all__ = [
+    "BLANK",
+    "DEFAULT_METRIC",
+    "MAX_CLASSES",
+    "METRICS",
+    "Answers",
+    "Confusion",
+    "Metric",
+    "class_order",
+    "confusion",
+    "metric_named",
+    "score",
+]
 
 
 @dataclass(frozen=True)
 class Metric:
-    """How answers become a result. It has `of_matrix`, or else `of_answers` and `aggregate`."""
+    """How answers become a result. It has `of_matrix`, or else `of_answers` and, for classes, `aggregate`."""
 
     name: str
     of_matrix: Callable[[Confusion, str | None], float] | None = None
@@ -120,14 +41,20 @@ class Metric:
     """All that `of_answers` depends on, in an order that names no item. A run holds only a keyed digest of it."""
     reads_scores: bool = False
     """Whether predictions come with a score, which rises with the positive class. A reference then binds it."""
+    reads_classes: bool = False
+    """Whether predictions may come with a score for each class. A reference then binds those."""
+    of_classes: bool = True
+    """False where M would be the labels themselves, or mean nothing. Only the custodian computes such a result."""
     has_positive: bool = False
     bounds: tuple[float, float] = (0, 1)
+    rises: bool = True
+    """Whether a higher result is the better one."""
 
     def positive(self, matrix: Confusion) -> str | None:
         """The class that is taken as positive: the second of two. None where all classes are treated alike."""
         if not self.has_positive:
             return None
-        if set(matrix.classes) <= {"0", "1"}:
+        if set(matrix.classes) <= {"0", "1", BLANK}:
             return "1"
         actual = class_order(matrix.actual)  # by the true labels, so that no prediction can change the definition
         return actual[1] if len(actual) == 2 else None
@@ -142,9 +69,13 @@ class Metric:
         return self.of_matrix(matrix, self.positive(matrix))
 
     def result(self, answers: Answers) -> float:
-        if self.reads_scores and (answers.scores is None or not all(map(math.isfinite, answers.scores))):
+        needs_scores = self.reads_scores and not (self.reads_classes and answers.by_class)
+        if needs_scores and (answers.scores is None or not all(map(math.isfinite, answers.scores))):
             raise InputError(f"{self.name} needs a finite score with every prediction.")
-        return self.of_answers(answers) if self.of_answers else self.from_matrix(answers.matrix)
+        result = self.of_answers(answers) if self.of_answers else self.from_matrix(answers.matrix)
+        if not math.isfinite(result):
+            raise InputError(f"The predictions are so large that {self.name} is not a finite number.")
+        return result
 
 
 def _accuracy(matrix: Confusion, _: str | None) -> float:
@@ -178,18 +109,27 @@ def _ranking(answers: Answers) -> list[tuple[float, str]]:
     return sorted(zip((score + 0.0 for score in answers.scores or ()), answers.labels, strict=True))
 
 
-def _roc_auc(answers: Answers) -> float:
-    """The chance that an item of the second class outscores one of the first. A tie counts half."""
-    classes = class_order(answers.labels)
-    if len(classes) != 2:
-        raise InputError(f"roc_auc needs labels of two classes; found {len(classes)}. Name a negative class.")
-    below = twice_won = 0
-    for _, tied in groupby(_ranking(answers), key=lambda pair: pair[0]):
-        sides = [label for _, label in tied]
-        negatives = sides.count(classes[0])
-        twice_won += (len(sides) - negatives) * (2 * below + negatives)
-        below += negatives
-    return twice_won / (2 * below * (len(answers.labels) - below))
+def _in_arrays(name: str, **options: int) -> Callable[[Answers], float]:
+    """A function of `arrays`, which is imported only when it is called, as NumPy slows every command's start."""
+
+    def result(answers: Answers) -> float:
+        from provenance.metrics import arrays
+
+        return float(getattr(arrays, name)(answers, **options))
+
+    return result
+
+
+def _of_numbers(name: str, bounds: tuple[float, float], *, rises: bool) -> Metric:
+    return Metric(name, of_answers=_in_arrays(name), reads_scores=True, of_classes=False, bounds=bounds, rises=rises)
+
+
+def _top(k: int) -> Metric:
+    return Metric(f"top_{k}_accuracy", of_answers=_in_arrays("top", k=k), reads_classes=True, of_classes=False)
+
+
+def _exact_match(answers: Answers) -> float:
+    return sum(map(str.__eq__, answers.labels, answers.predictions)) / len(answers.labels)
 
 
 _precision = partial(_share, of_actual=0, of_predicted=1)
@@ -208,7 +148,25 @@ METRICS = {
         Metric("macro_precision", _precision),
         Metric("macro_recall", _recall),
         Metric("macro_f1", _f1),
-        Metric("roc_auc", of_answers=_roc_auc, aggregate=_ranking, reads_scores=True, has_positive=True),
+        Metric("roc_auc", of_answers=_in_arrays("roc_auc"), aggregate=_ranking, reads_scores=True, has_positive=True),
+        Metric(
+            "log_loss",
+            of_answers=_in_arrays("log_loss"),
+            reads_scores=True,
+            reads_classes=True,
+            of_classes=False,
+            has_positive=True,
+            bounds=(0, math.inf),
+            rises=False,
+        ),
+        _top(5),
+        _of_numbers("rmse", (0, math.inf), rises=False),
+        _of_numbers("mae", (0, math.inf), rises=False),
+        _of_numbers("r2", (-math.inf, 1), rises=True),
+        Metric("multilabel_micro_f1", of_answers=lists.micro_f1, of_classes=False),
+        Metric("multilabel_macro_f1", of_answers=lists.macro_f1, of_classes=False),
+        Metric("multilabel_samples_f1", of_answers=lists.samples_f1, of_classes=False),
+        Metric("exact_match", of_answers=_exact_match, of_classes=False),
     )
 }
 DEFAULT_METRIC = "balanced_accuracy"
@@ -216,6 +174,8 @@ DEFAULT_METRIC = "balanced_accuracy"
 
 def metric_named(name: str) -> Metric:
     """An unknown one may be a later release's, so evidence that names it holds."""
+    if top := re.fullmatch(r"top_([1-9][0-9]{0,3})_accuracy", name):
+        return _top(int(top[1]))
     if name not in METRICS:
         raise LimitError(f"{name[:60]!r} is not a metric that this qattest knows. It has {', '.join(METRICS)}.")
     return METRICS[name]
