@@ -12,6 +12,7 @@ from policies.principals import load_principal, load_root
 from policies.regimes import regime_name
 from policies.responses import response_name
 from policies.signers import Principal
+from provenance.errors import InputError
 from provenance.files import MAX_FILE_BYTES, StrPath, read_file, write_file
 from provenance.format.records import encode
 from provenance.labels.records import make_view
@@ -90,7 +91,17 @@ def _evaluation(section: EvaluationSection, custodian: list[Principal], folder: 
     if section.commitment:
         path = folder / section.commitment
         pinned = open_commitment(read_given(path), custodian, path).digest
-    view = make_view(section.metric, section.negative)
+    view = make_view(section.metric, section.negative, positive=section.positive)
+    if not (view.scoring.of_classes or section.blind):
+        raise InputError(f"Only the custodian computes {view.metric}. Set blind = true under [evaluation].")
     return Evaluation(
-        section.required, view.metric, section.materiality, pinned, section.latest, view.negative, section.subset
+        section.required,
+        view.metric,
+        section.materiality,
+        pinned,
+        section.latest,
+        view.negative,
+        section.subset,
+        section.blind,
+        view.chosen,
     )

@@ -154,7 +154,7 @@ def _watched(policy: Policy, sensors: Iterable[Regime] | None) -> Regime:
     """What the sensors whose firing holds a run can see of it."""
     if policy.audit is None or RESPONSES[policy.audit.response].rule is None:
         return NOTHING
-    with_matrix = policy.evaluation is not None and policy.view.scoring.follows_from_matrix
+    with_matrix = policy.evaluation and not policy.evaluation.blind and policy.view.scoring.follows_from_matrix
     seen = REGIMES[policy.audit.regime] & (I_XFM if with_matrix else I_XF)
     return seen if sensors is None else reduce(Regime.__or__, (each for each in sensors if each <= seen), NOTHING)
 
@@ -275,6 +275,8 @@ def _assumes(policy: Policy, owner: Principal | None) -> Iterator[str]:
         yield "The auditor keeps this very policy: an operator with the owner's key can sign another."
     if policy.evaluation and not policy.waives_reference:
         yield "The labels that the custodian committed are true."
+        if policy.evaluation.blind:
+            yield "The operator had no other way to the labels, and few earlier scores. The custodian can cap those."
         if not (policy.evaluation.commitment or policy.evaluation.latest):
             yield "Every store that the custodian signed is acceptable. evaluation.commitment pins one."
         if policy.evaluation.subset:

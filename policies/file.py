@@ -31,6 +31,8 @@ class EvaluationSection(Record, frozen=True):
     latest: bool = False
     negative: str | int | None = None
     subset: bool = False
+    blind: bool = False
+    positive: str | int | None = None
 
     @property
     def required(self) -> ClaimName:

@@ -44,7 +44,8 @@ class Layout(Versioned, frozen=True):
 def to_layout(policy: Policy) -> Layout:
     unlisted = {"seal", *(name for name, kind in KINDS.items() if kind.repeats and name != "step")}
     names = ["start", *(PIPELINE if policy.pipeline else ())]
-    names += ["predictions", "evaluation"] if policy.evaluation else []
+    if policy.evaluation:
+        names += ["predictions"] if policy.evaluation.blind else ["predictions", "evaluation"]
     names += [name for name in policy.stages if name not in unlisted]
     names += ["seal", "reference"] if policy.evaluation and not policy.waives_reference else ["seal"]
     names = list(dict.fromkeys(names))

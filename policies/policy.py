@@ -51,6 +51,10 @@ class Evaluation(Record, frozen=True):
     """The label that counts as 0, with every other as 1. With a pipeline, it is the pipeline's."""
     subset: bool = False
     """Whether a run may evaluate only some of the committed items."""
+    blind: bool = False
+    """Whether a run may end with its predictions, for the custodian alone to score."""
+    positive: str | None = None
+    """The label that counts as 1, with every other as 0."""
 
 
 class Pipeline(Record, frozen=True):
@@ -134,6 +138,16 @@ class Policy(Versioned, frozen=True, kw_only=True):
         if self.pipeline and self._negative != self.pipeline.declaration.preprocessing.negative:
             raise InputError("evaluation.negative is not the pipeline's. Set data.negative in the pipeline alone.")
 
+        self._check_evaluation()
+
+    def _check_evaluation(self) -> None:
+        if (required := self.evaluation) is None:
+            return
+        if required.blind and not self.custodian:
+            raise InputError("evaluation.blind needs a roles.custodian, who scores the predictions.")
+        if required.positive is not None and self._negative is not None:
+            raise InputError("Set evaluation.positive or a negative class, not both.")
+
     def _unrevoked(self, name: str, role: list[Principal]) -> list[Principal]:
         left = [signer for signer in role if signer not in self.revoked]
         if role and not left:  # an empty role would mean that nobody need sign
@@ -153,7 +167,8 @@ class Policy(Versioned, frozen=True, kw_only=True):
     @property
     def view(self) -> View:
         """The metric and the negative class that an evaluation must use."""
-        return make_view(self.evaluation.metric if self.evaluation else None, self._negative)
+        required = self.evaluation or Evaluation()
+        return make_view(required.metric, self._negative, positive=required.positive)
 
     @property
     def _negative(self) -> str | None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from attest.cli import labels_checks
+from attest.cli.labels_checks import positive_option
 from attest.cli.labels_options import (
     CLAIM,
     commitment_option,
@@ -17,7 +18,7 @@ from attest.cli.labels_options import (
     with_reading,
 )
 from attest.cli.output import plain
-from attest.cli.trust import trust_options
+from attest.cli.trust import options, trust_options
 from provenance.text import counted
 
 if TYPE_CHECKING:
@@ -25,6 +26,13 @@ if TYPE_CHECKING:
 
 key_option = click.option("--key", required=True, metavar="CUSTODIAN.key", help="The custodian's private key.")
 name_option = click.option("--out", required=True, metavar="NAME", help="Writes NAME.commitment.json and NAME.opening.")
+scoring_options = options(
+    positive_option,
+    click.option("--count-wrong", is_flag=True, help="Score a blank or garbled answer as wrong, and do not refuse it."),
+    click.option(
+        "--decimals", type=int, metavar="N", help="Publish results to N decimals.  [default: 4, more past 1,000 items]"
+    ),
+)
 
 
 @click.group(commands=[labels_checks.verify, labels_checks.check, labels_checks.check_proofs])
@@ -79,6 +87,7 @@ def _announce(done: "Committed") -> None:
 @opening_option
 @key_option
 @click.option("--claim", type=CLAIM, help="Sign no more than this claim needs.  [default: the policy's, or all]")
+@scoring_options
 @click.option("--publish-matrix", is_flag=True, help="Disclose the true confusion matrix. It can give labels away.")
 @click.option("--force", is_flag=True, help="For a run: sign even if a verifier blocks it.")
 @trust_options
@@ -88,11 +97,16 @@ def _announce(done: "Committed") -> None:
 def reference(
     target: str, out: str | None, policy: str | None, trust: tuple[str, ...], signer: tuple[str, ...], **arguments: Any
 ) -> None:
-    """Sign the true result for a sealed run, or for predictions."""
+    """Sign the true result for a sealed run, or for predictions.
+
+    RUN is a folder or an archive, and gains the reference. It needs no evaluation of its own.
+    """
     from attest import labels
+    from provenance.labels.precision import shown
 
     source = with_reading(with_ids(arguments))(target)
-    if os.path.isdir(target):
+    archive = not out and (policy or signer or target.lower().endswith(".zip"))
+    if archive or os.path.isdir(os.path.join(target, "links")) or (os.path.isdir(target) and not out):
         if out:
             raise click.UsageError("The reference of a run goes into the run: leave out --out.")
         for column in ("id", "prediction", "score"):
@@ -101,11 +115,9 @@ def reference(
     elif out and not (policy or trust or signer or arguments.pop("force")):
         record = labels.reference_predictions(source, out=out, **arguments)
     else:
-        raise click.UsageError(
-            "Give a run folder, or a table of predictions with --out and no --policy, --signer or --force."
-        )
+        raise click.UsageError("Give a run, or a table of predictions with --out and no --policy, --signer or --force.")
     name = record.name if record.positive else record.view
-    click.echo(plain(f"{name}: {record.result:.10g} on {counted(record.items, 'item')}."))
+    click.echo(plain(f"{name}: {shown(record.result, record.decimals)} on {counted(record.items, 'item')}."))
     click.echo(plain(f"Wrote a reference for the {record.level} claim to {out or target}."))
 
 

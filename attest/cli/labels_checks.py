@@ -16,7 +16,7 @@ from attest.cli.labels_options import (
 )
 from attest.cli.output import json_option, plain
 from attest.cli.trust import latest_option, options
-from attest.cli.verdict import conclude
+from attest.cli.verdict import coloured, conclude, show_blind_regions
 from provenance.text import counted
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ auditor_options = options(
     latest_option,
     json_option,
 )
+positive_option = click.option("--positive", metavar="VALUE", help="Count this label as 1 and every other as 0.")
 materiality_option = click.option(
     "--materiality", type=float, default=0.0, metavar="X", help="The largest change of the result that is immaterial."
 )
@@ -41,6 +42,7 @@ materiality_option = click.option(
 @click.option("--changes", metavar="FILE.csv", help="Write every difference, with its labels, to this file.")
 @click.option("--predictions", metavar="TABLE", help="Show the effect on the confusion matrix and the result.")
 @prediction_options
+@positive_option
 @materiality_option
 def verify(as_json: bool, **arguments: Any) -> None:
     """Check a store against its commitment, and say what differs."""
@@ -63,9 +65,13 @@ def verify(as_json: bool, **arguments: Any) -> None:
 @click.option("--rounded", is_flag=True, help="Compare the result at the decimals that it is written to.")
 @id_options
 @prediction_options
+@positive_option
 @materiality_option
 def check(as_json: bool, matrix: str | None, **arguments: Any) -> None:
-    """Check a reported result against a reference."""
+    """Check a reported result against a reference.
+
+    The metric and its classes are by default those of the reference.
+    """
     from verifier.labels import verify_result
 
     try:
@@ -87,7 +93,13 @@ def check_proofs(as_json: bool, **arguments: Any) -> None:
     verdict = verify_proofs(**arguments)
     for item, label in verdict.details["labels"].items() if verdict and not as_json else ():
         click.echo(f"{plain(item)}\t{plain(label)}")
-    conclude(verdict, _subject(verdict, arguments["proofs"]), as_json=as_json)
+    subject = _subject(verdict, arguments["proofs"])
+    if as_json or not verdict:
+        conclude(verdict, subject, as_json=as_json)
+    count = len(verdict.details["labels"])
+    click.echo(f"{coloured(verdict.decision, loud=True)}  {plain(subject)}")
+    click.echo(f"  Shown: the custodian committed to exactly the {counted(count, 'label')} above.")
+    show_blind_regions(verdict.blind_regions)
 
 
 def _subject(verdict: "Verdict", what: str) -> str:

@@ -22,7 +22,9 @@ def roc_auc(answers: Answers) -> float:
     """The chance that an item of the second class outscores one of the first. A tie counts half."""
     second, scores = _is_second(answers.labels, "roc_auc"), np.asarray(answers.scores, dtype=float)
     negatives, positives = np.sort(scores[~second]), np.sort(scores[second])
-    twice_won = np.searchsorted(negatives, positives, "left").sum() + np.searchsorted(negatives, positives, "right").sum()
+    twice_won = (
+        np.searchsorted(negatives, positives, "left").sum() + np.searchsorted(negatives, positives, "right").sum()
+    )
     return int(twice_won) / (2 * len(negatives) * len(positives))
 
 
@@ -31,14 +33,15 @@ def log_loss(answers: Answers) -> float:
         table, true = _by_class(answers.labels, answers.by_class)
     else:
         scores = np.asarray(answers.scores, dtype=float)
-        table, true = np.column_stack([1 - scores, scores]), _is_second(answers.labels, "log_loss").astype(np.intp)
+        second = _is_second(answers.labels, "log_loss", ", or give a column of probabilities for each class")
+        table, true = np.column_stack([1 - scores, scores]), second.astype(np.intp)
     if table.min() < 0 or table.max() > 1:
         raise InputError("log_loss needs probabilities, and some of the scores lie outside 0 to 1.")
     sums = table.sum(axis=1)
     if (off := np.abs(sums - 1) > SUM_SLACK).any():
         row = int(off.argmax())
         raise InputError(f"The probabilities in data row {row + 1} sum to {sums[row]:.4g}; log_loss needs 1.")
-    return float(-np.log(np.clip(table[np.arange(len(true)), true] / sums, EPSILON, 1 - EPSILON)).mean())
+    return _mean(-np.log(np.clip(table[np.arange(len(true)), true] / sums, EPSILON, 1 - EPSILON)))
 
 
 def top(answers: Answers, k: int) -> float:
@@ -52,23 +55,28 @@ def top(answers: Answers, k: int) -> float:
 
 
 def rmse(answers: Answers) -> float:
-    return float(np.sqrt(_squared(_numbers(answers.labels) - np.asarray(answers.scores)) / len(answers.labels)))
+    return float(np.sqrt(_squared(_numbers(answers.labels) - np.asarray(answers.scores))))
 
 
 def mae(answers: Answers) -> float:
-    with np.errstate(over="ignore"):
-        return float(np.abs(_numbers(answers.labels) - np.asarray(answers.scores)).mean())
+    return _mean(np.abs(_numbers(answers.labels) - np.asarray(answers.scores)))
 
 
 def r2(answers: Answers) -> float:
     true = _numbers(answers.labels)
-    residual, spread = _squared(true - np.asarray(answers.scores)), _squared(true - true.mean())
+    residual, spread = _squared(true - np.asarray(answers.scores)), _squared(true - _mean(true))
     return 1 - residual / spread if spread else float(not residual)
 
 
 def _squared(values: Floats) -> float:
     with np.errstate(over="ignore"):
-        return float(np.square(values).sum())
+        return _mean(np.square(values))
+
+
+def _mean(values: Floats) -> float:
+    """Sorted, so that the order of the rows cannot change a bit of it."""
+    with np.errstate(over="ignore"):
+        return float(np.sort(values).mean())
 
 
 def _numbers(labels: Sequence[str]) -> Floats:
@@ -78,10 +86,9 @@ def _numbers(labels: Sequence[str]) -> Floats:
         raise InputError("This metric needs labels that are numbers, with a decimal point if any.") from None
 
 
-def _is_second(labels: Sequence[str], metric: str) -> NDArray[np.bool_]:
+def _is_second(labels: Sequence[str], metric: str, advice: str = "") -> NDArray[np.bool_]:
     classes = class_order(labels)
     if len(classes) != 2:
-        advice = ", or give a column of probabilities for each class" * (metric == "log_loss")
         raise InputError(
             f"{metric} needs labels of two classes; found {len(classes)}. Name a class with --positive{advice}."
         )

@@ -8,7 +8,7 @@ from policies.policy import CLAIMS, ClaimName, Evaluation
 from provenance.errors import EvidenceError
 from provenance.labels.precision import half_unit, shown
 from provenance.labels.predictions import Predictions
-from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference
+from provenance.labels.records import COMMITMENT_FILE, Evaluated, Reference, View
 from provenance.pipeline.records import Model
 from verifier.contracts.roles import independent
 from verifier.core.case import Case, Check
@@ -84,6 +84,7 @@ def reference(case: Case) -> Iterator[Outcome]:
         *_version(case, commitment, required),
         *claims.coverage(true.items, commitment.content.items, required.subset),
     ]
+    _check_chosen(case, true.view)
     if reported:
         if true.view != reported.view:
             raise EvidenceError(f"The run reports {reported.view}, but the reference is for {true.view}.")
@@ -92,10 +93,10 @@ def reference(case: Case) -> Iterator[Outcome]:
     else:
         if policy.evaluation and true.view != policy.view:
             raise EvidenceError(f"The reference is for {true.view}; the policy requires {policy.view}.")
-        if policy.evaluation and not blind:  # which `consistency` holds
-            return
         if true.format == 1 or (true.same_matrix, true.same_ranking, true.same_items) != (None, None, None):
             raise EvidenceError("The run has a reference to an evaluation, but no evaluation.")
+        if policy.evaluation and not blind:  # which `consistency` holds
+            return
         compared, required = _scored(true, commitment), replace(required, materiality=0.0)
         yield BlindRegion("Whether the operator had the labels from elsewhere, or earlier scores, cannot be seen.")
     yield from claims.standing_on(premises, claims.settle(compared, required, REMEDY))
@@ -118,8 +119,15 @@ def _result(true: Reference, commitment: SignedCommitment) -> Result:
     return Result(true.name, true.result, (true.result - half, true.result + half), ("certified",), rests_on)
 
 
+def _check_chosen(case: Case, view: View) -> None:
+    if view.chosen is not None and view.scoring.reads_scores and "model" in case.run.stages:
+        for machine in case.run.stage("model").record(Model).machines:
+            if (rising := machine.classes[1]) != view.chosen:
+                raise EvidenceError(f"The result is {view}, but the model's scores rise with {rising[:40]!r}.")
+
+
 def _check_ranking(case: Case, reported: Evaluated, version: int) -> None:
-    if reported.view.scoring.reads_scores:
+    if reported.view.scoring.reads_scores and reported.view.chosen is None:
         machines = case.run.stage("model").record(Model).machines if "model" in case.run.stages else []
         classes = machines[0].classes if machines else reported.matrix.actual
         claims.check_ranking(reported.view.scoring, classes, version, machines[0].classes[1] if machines else None)

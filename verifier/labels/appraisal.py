@@ -17,7 +17,15 @@ from verifier.reading.trust import Trusted, principals
 Judge: TypeAlias = Callable[[SignedCommitment, list[Principal]], Iterable[Outcome]]
 
 
-def appraise(commitment: StrPath, trust: Trusted, latest: Latest, judge: Judge, details: dict[str, object], *, in_use: bool = False) -> Verdict:
+def appraise(
+    commitment: StrPath,
+    trust: Trusted,
+    latest: Latest,
+    judge: Judge,
+    details: dict[str, object],
+    *,
+    in_use: bool = False,
+) -> Verdict:
     """Authenticate the commitment, then `judge` against it. The judge may add to `details`."""
     custodians = principals(trust)
     if not custodians:

@@ -94,7 +94,7 @@ def standing_on(premises: Sequence[Outcome], outcomes: Iterable[Outcome]) -> Ite
 def compare_results(
     metric: str, result: float, true: float, materiality: float, tolerance: float, hidden: float = 0.0
 ) -> Compared:
-    """An improvement is a change too. `hidden` is how far the exact value may lie from `true`, to be counted against."""
+    """An improvement is a change too. `hidden` is what rounding may hide of `true`, and counts as a change."""
     difference = result - true
     if abs(difference) + hidden <= tolerance:
         return Compared(True, f"{metric} is {true:.10g}, as from the committed labels")

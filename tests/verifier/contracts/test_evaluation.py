@@ -222,7 +222,8 @@ def test_versions(desk, policy, done, run):
     assert verifier.verify(run, **policy(commitment=done.digest))
     assert checks(verifier.verify(run, **policy(commitment=second.digest))) == {"commitment"}
     assert verifier.verify(run, **policy(latest=True)).decision == "hold"
-    assert "Rollback" in reasons(verifier.verify(run, **policy(), latest=second.commitment))
+    earlier = verifier.verify(run, **policy(), latest=second.commitment)
+    assert (earlier.decision, earlier.results) == ("hold", []) and "Superseded" in reasons(earlier)
     current = desk.refer(desk.run(SAID, table("1010"), done), second)
     assert verifier.verify(current, **policy(latest=True), latest=desk.folder)
 

@@ -78,7 +78,8 @@ def test_every_result_is_in_bounds_and_has_an_aggregate_that_names_no_item():
         for metric in METRICS.values():
             assert metric.bounds[0] <= metric.result(answers) <= metric.bounds[1]
             assert metric.result(answers) == metric.result(shuffled)
-            assert metric.follows_from_matrix or metric.aggregate(answers) == metric.aggregate(shuffled)
+            assert bool(metric.aggregate) == (metric.of_classes and not metric.follows_from_matrix)
+            assert not metric.aggregate or metric.aggregate(answers) == metric.aggregate(shuffled)
 
 
 def test_no_other_module_tells_metrics_apart_by_name():

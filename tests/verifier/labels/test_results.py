@@ -59,7 +59,7 @@ def test_conclusion_and_aggregate_with_no_labels(desk, shared_data):
     )
     assert desk.cli(*check, "--result", "0.9311899792")["claims"]["conclusion"] == "certified"
     assert desk.cli(*check, "--result", "93.1%", "--rounded")["decision"] == "allow"
-    assert desk.cli(*check, "--result", "0.9294", status=1)["difference"] == pytest.approx(-0.0017899792)
+    assert desk.cli(*check, "--result", "0.9294", status=1)["difference"] == pytest.approx(0.9294 - 0.93119)
     desk.cli(*check, "--result", "0.9311899792", "--matrix", "[[1", status=2)
 
 
@@ -93,8 +93,11 @@ def test_a_reference_is_bound(desk, sign):
     assert check(0.75, {"id": [2, 1, 0], "prediction": [0.0, 1.0, 1.0]})
     assert "other predictions" in reasons(check(0.75, table("101", "prediction")))
     assert "is for commitment" in reasons(check(0.75, commitment=desk.commit(table("100")).commitment))
+    assert sign(metric="accuracy")(2 / 3).details["metric"] == "accuracy"
     with pytest.raises(QattestError, match="reference is for accuracy"):
-        sign(metric="accuracy")(2 / 3)
+        sign(metric="accuracy")(2 / 3, metric="f1")
+    with pytest.raises(QattestError, match=r"write 75\.0%"):
+        check("75.0")
 
 
 def test_an_operators_own_reference_is_blocked(desk, keys):
