@@ -17,6 +17,7 @@ def command(
     label: str,
     negative: str | None,
     id: tuple[str, ...],
+    drop: tuple[str, ...],
     secret: bytes | None,
     shots: int | None,
     **reading: bool | None,
@@ -31,7 +32,7 @@ def command(
     from verifier import verify
 
     source = with_reading(reading)(data)
-    split = split_table(source, label, negative, id, secret=secret) if data else breast_cancer(secret)
+    split = split_table(source, label, negative, id, drop=drop, secret=secret) if data else breast_cancer(secret)
     note_unused(split)
     click.echo("The custodian commits to the labels, the owner signs a policy, the operator runs it.", err=True)
     demo = Demo.create(folder, split, shots)

@@ -18,6 +18,7 @@ table_options = options(
     click.option(
         "--id", metavar="COLUMN", multiple=True, help="Its column of ids, if it has one. Repeat it for several."
     ),
+    click.option("--drop", metavar="COLUMN", multiple=True, help="Leave this column out. Repeat it for several."),
     reading_options,
     click.option(
         "--secret",
@@ -43,6 +44,7 @@ def command(
     label: str,
     negative: str | None,
     id: tuple[str, ...],
+    drop: tuple[str, ...],
     secret: bytes | None,
     shots: int | None,
     operator: str | None,
@@ -59,10 +61,10 @@ def command(
     if data:
         from attest.pipeline.split import split_table
 
-        split = split_table(with_reading(reading)(data), label, negative, id, secret=secret)
+        split = split_table(with_reading(reading)(data), label, negative, id, drop=drop, secret=secret)
         note_unused(split)
-    elif shots or negative or id or label != "label":
-        raise click.UsageError("--label, --negative, --id and --shots describe a pipeline, which needs --data.")
+    elif shots or negative or id or drop or label != "label":
+        raise click.UsageError("--label, --negative, --id, --drop and --shots describe a pipeline, which needs --data.")
     alone = create_project(folder, split, operator=operator, custodian=custodian, shots=shots)
     click.echo(f"Set up {plain(folder)}. Your key is keys/owner.key.")
     if alone:

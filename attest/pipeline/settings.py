@@ -10,7 +10,7 @@ from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.format.records import Record
 from provenance.metrics import DEFAULT_METRIC
-from provenance.pipeline.records import Count, Declaration, Input, Penalty, Preprocessing
+from provenance.pipeline.records import PAPER_ANGLES, Count, Declaration, Input, Penalty, Preprocessing
 from provenance.settings import read_settings
 from provenance.text import counted
 
@@ -35,6 +35,7 @@ class Reduction(Record, frozen=True):
     dimensions: Count = 4
     train_rows: Count = 64
     seed: Annotated[int, Meta(ge=0)] = 0
+    angles: tuple[float, float] = PAPER_ANGLES
 
 
 class Kernel(Record, frozen=True):
@@ -92,7 +93,14 @@ class Project:
         data, reduction, kernel = self.settings.data, self.settings.preprocessing, self.settings.kernel
         negative = None if data.negative is None else canonical_label(data.negative)
         preprocessing = Preprocessing(
-            data.id, data.label, negative, data.drop, reduction.dimensions, reduction.train_rows, reduction.seed
+            data.id,
+            data.label,
+            negative,
+            data.drop,
+            reduction.dimensions,
+            reduction.train_rows,
+            reduction.seed,
+            reduction.angles,
         )
         # An estimate from shots is indefinite, and an SVM on an indefinite kernel has many optima to pick from.
         repair: Literal["identity", "psd"] = "psd" if kernel.shots else "identity"

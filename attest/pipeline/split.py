@@ -19,12 +19,17 @@ from provenance.pipeline.rows import classes_of, ids_of, in_view, stratified
 from provenance.tables import Source, Table, canonical_label, read_table
 from provenance.tables.cells import inert
 from provenance.tables.reading import reading
+from provenance.tables.table import MISSING
 
 EVALUATION_ROWS = 128
 MIN_ROWS = 10
 MIN_SECRET_BYTES = 32
 
-IDENTIFIER = re.compile(r"(.*[ _.-])?(id|ip|port|timestamp)|index|unnamed: \d+|\(\d+\)", re.IGNORECASE)
+IDENTIFIER = re.compile(
+    r"(.*[ _.-])?(id|ip|port|timestamp|ts|datetime)|(?-i:.*[a-z]I[dD])"
+    r"|date|(created|updated)_at|index|unnamed: \d+|\(\d+\)",
+    re.IGNORECASE,
+)
 """Columns that tell which row it is, or when, and so flatter a classifier."""
 NUMERAL = re.compile(r"[-+\u2212(]?(\d{1,3}([\s']\d{3})+([.,]\d+)?|[\d,]*\.?\d[\d,]*)([eE][+-]?\d+)?[-)]?")
 """A number in any spelling, so that a column of those that cannot be read is an error, and not left out as text."""
@@ -46,11 +51,17 @@ class Split:
 
 
 def split_table(
-    source: Source, label: str, negative: str | None = None, id: Ids = None, *, secret: bytes | None = None
+    source: Source,
+    label: str,
+    negative: str | None = None,
+    id: Ids = None,
+    *,
+    drop: Sequence[str] = (),
+    secret: bytes | None = None,
 ) -> Split:
     """Half of the rows train, a fifth (128 at most) are evaluated, and the rest are a pool for calibration.
 
-    New ids and the split follow from `secret`, which is by default a fresh one.
+    New ids and the split follow from `secret`, which is by default a fresh one. The columns in `drop` are in no file.
     """
     secret = secrets.token_hex(32).encode() if secret is None else secret.strip()
     if len(secret) < MIN_SECRET_BYTES:
@@ -59,14 +70,22 @@ def split_table(
             "Give an earlier project's private/split.secret, or none."
         )
     table = read_table(source, expect=[label])
-    label = table.find(label)
+    label = table.find(label, "Name the labels with --label.")
+    dropped = [table.find(name) for name in drop]
     named = [table.find(name) for name in id_names(id) or filter(table.has, ["id"])]
     labels = classes_of(table, named or None, label, None)
     if negative is not None:
         wanted = canonical_label(negative)
         negative = next((known for known in set(labels) if known.casefold() == wanted.casefold()), wanted)
     classes = in_view(table, labels, negative)
-    columns, values = _numeric(table, [name for name in table.names if name not in (*named, label)])
+    if len(set(classes)) < 2:
+        raise InputError(
+            f"Every row of {table.name} has the label {labels[0][:60]!r}, and a classifier needs two classes. "
+            "Name another column with --label, or add rows of another class."
+        )
+    if needed := [name for name in dropped if name in (*named, label)]:
+        raise InputError(f"{needed[0]!r} holds the ids or the labels, so it cannot be dropped.")
+    columns, values = _numeric(table, [name for name in table.names if name not in (*named, label, *dropped)])
     identifiers = [name for name in columns if IDENTIFIER.fullmatch(name)]
     if len(labels) < MIN_ROWS or len(columns) == len(identifiers):
         raise InputError(f"{table.name} needs at least {MIN_ROWS} rows, and a column of numbers beside {label}.")
@@ -97,7 +116,7 @@ def split_table(
         "private/split.secret": secret + b"\n",
     }
     features = [name for name in columns if name not in identifiers]
-    text = [name for name in table.names if name not in (*named, label, *columns, *telling)]
+    text = [name for name in table.names if name not in (*named, label, *columns, *telling, *dropped)]
     return Split(files, header[0], label, negative, features, identifiers, text, telling)
 
 
@@ -106,13 +125,17 @@ def _numeric(table: Table, columns: list[str]) -> tuple[list[str], Floats]:
         return columns, table.numbers(columns)
     except InputError:
         numeric = [name for name in columns if _mostly_numbers(table.text(name))]
+    try:
         return numeric, table.numbers(numeric)  # a typo among numbers is an error, not a reason to drop them
+    except InputError as error:
+        raise InputError(f"{error} To leave the column out, name it with --drop.") from None
 
 
 def _mostly_numbers(cells: list[str]) -> bool:
-    filled = [cell for cell in cells if cell]
-    numbers = sum(bool(NUMERAL.fullmatch(cell[:60])) for cell in filled)
-    return 2 * numbers >= len(filled)
+    """Many different words among the numbers, as in a column of ticket codes, are no typos."""
+    filled = [cell for cell in cells if cell.lower() not in MISSING]
+    words = [cell for cell in filled if not NUMERAL.fullmatch(cell[:60])]
+    return 2 * len(words) <= len(filled) and len(set(words)) <= max(3, len(filled) // 20)
 
 
 def _spelt(values: Floats) -> list[str]:

@@ -95,11 +95,7 @@ class Items:
         """Has the columns id and label. An item's rowid is its place in the tree."""
         self._source = source  # its scratch file lives as long as it does
         ids = id_expression(source, id)
-        if not source.has(label):
-            try:
-                source.find(label)
-            except InputError as error:
-                raise InputError(f"{error} Name the labels with --label.") from None
+        source.find(label, "Name the labels with --label.")
         pairs = f"SELECT {ids} AS id, {source.value(label)} AS label FROM {source.rows}"
         if source.find(label) in map(source.find, id_names(id)):
             raise InputError(f"The ids and the labels of {self.name} must be different columns.")

@@ -5,7 +5,7 @@
   nothing is projected. The SVD is exact and its signs are fixed. Where leading singular values tie, rounding would
   choose the directions, so the table is refused.
 - `train_rows` rows are drawn, each class in its share, in the order of SHA-256 of seed and id.
-- Each feature is scaled so that those rows span [0, 2 pi]. Evaluation rows are not clipped.
+- Each feature is scaled so that those rows span `angles`. Evaluation rows are not clipped.
 
 Digests cover the values read, not the file.
 """
@@ -78,7 +78,7 @@ def fit(table: Table, declared: Preprocessing) -> Fitted:
     projected = filled[kept] @ components.T
     low, high = projected.min(axis=0), projected.max(axis=0)
     digest = _digest(columns, ids, values, labels)
-    train = EncodedBatch(digest, [ids[row] for row in kept], _angles(projected, low, high))
+    train = EncodedBatch(digest, [ids[row] for row in kept], _angles(projected, low, high, declared))
     kept_labels = [labels[row] for row in kept]
     return Fitted(columns, medians.tolist(), components.tolist(), low.tolist(), high.tolist(), train, kept_labels)
 
@@ -87,7 +87,7 @@ def encode_batch(table: Table, fitted: Fitted, declared: Preprocessing) -> Encod
     """The table's rows in order of id. Columns that the fit did not use, labels among them, are not read."""
     ids, values, _ = _rows(table, fitted.columns, declared)
     projected = np.where(np.isnan(values), fitted.medians, values) @ np.array(fitted.components).T
-    features = _angles(projected, np.array(fitted.low), np.array(fitted.high))
+    features = _angles(projected, np.array(fitted.low), np.array(fitted.high), declared)
     return EncodedBatch(_digest(fitted.columns, ids, values, []), ids, features)
 
 
@@ -122,10 +122,12 @@ def _components(values: Floats, dimensions: int) -> Floats:
     return signed
 
 
-def _angles(projected: Floats, low: Floats, high: Floats) -> list[list[float]]:
-    """The training range becomes [0, 2 pi]; other rows are not clipped to it. A constant column becomes 0."""
+def _angles(projected: Floats, low: Floats, high: Floats, declared: Preprocessing) -> list[list[float]]:
+    """The training range becomes the declared one; other rows are not clipped. A constant column is at its start."""
     varies = high - low > 1e-9 * np.maximum(np.abs(low), np.abs(high))
-    angles: list[list[float]] = (2 * np.pi * (projected - low) / np.where(varies, high - low, np.inf)).tolist()
+    start, end = declared.angles
+    scaled = (end - start) * (projected - low) / np.where(varies, high - low, np.inf)
+    angles: list[list[float]] = (start + scaled if start else scaled).tolist()  # adding 0 would change -0.0
     return angles
 
 

@@ -1,15 +1,19 @@
 """What the pipeline declares, and what its input and model stages record."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from msgspec import Meta
 
+from provenance.errors import InputError
 from provenance.format.records import Digest, Record, StageRecord
 
 Count = Annotated[int, Meta(ge=1)]
 Penalty = Annotated[float, Meta(ge=1e-3, le=1e5)]
 """The SVC's C, in the range where the solver's tolerance pins the model down."""
+PAPER_ANGLES = (0.0, math.tau)
+"""The range of the angles in the paper, and wherever settings or a stored run name none."""
 
 
 class Declared(Record, frozen=True):
@@ -23,8 +27,8 @@ class Declared(Record, frozen=True):
                 yield f"the setting {name} is {theirs!r}, not {mine!r}"
 
 
-class Preprocessing(Declared, frozen=True):
-    """Impute medians, project by truncated SVD, subsample the training rows, scale to [0, 2 pi]."""
+class Preprocessing(Declared, frozen=True, omit_defaults=True):
+    """Impute medians, project by truncated SVD, subsample the training rows, scale to the range `angles`."""
 
     id: str
     label: str
@@ -33,6 +37,12 @@ class Preprocessing(Declared, frozen=True):
     dimensions: Count
     train_rows: Count
     seed: int
+    angles: tuple[float, float] = PAPER_ANGLES
+    """The default is not written, so that the digests in earlier calibrations still match."""
+
+    def __post_init__(self) -> None:
+        if not -100 <= self.angles[0] < self.angles[1] <= 100:
+            raise InputError(f"The angles are a low and a higher number within 100 of zero; found {list(self.angles)}.")
 
 
 class Declaration(Declared, frozen=True):

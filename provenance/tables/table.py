@@ -89,15 +89,15 @@ class Table:
     def has(self, name: str) -> bool:
         return bool(self._matches(name))
 
-    def find(self, name: str) -> str:
-        """The entry of `names` that `name` means, in any letter case."""
+    def find(self, name: str, advice: str = "") -> str:
+        """The entry of `names` that `name` means, in any letter case. `advice` is for a user if there is none."""
         matches = [name] if name in self._positions else self._matches(name)
         if len(matches) > 1:
             raise InputError(f"{self.name} has more than one column {name!r}. Name one of {matches}.")
         if not matches:
             known = self._likeliest(header_key(name))
             shown = ", ".join(repr(name[:40]) for name in known[:12]) + (", ..." if known[12:] else "")
-            raise InputError(f"{self.name} has no column {name!r}. Its header has {shown}.")
+            raise InputError(f"{self.name} has no column {name!r}. Its header has {shown}. {advice}".strip())
         return matches[0]
 
     def _likeliest(self, key: str) -> list[str]:

@@ -107,10 +107,20 @@ def test_identifiers_and_text_are_not_features_but_a_typo_is_an_error(small_tabl
         split_table({**small_table, "count": ["1o", *map(str, range(49))]}, "label")
 
 
-@pytest.mark.parametrize("cell", ["(1.5)", "1.5-", "1\u00a0630,20", "1'630.20"])
+@pytest.mark.parametrize("cell", ["(1.5)", "1.5-"])
 def test_numbers_in_another_spelling_are_not_left_out_as_text(small_table, cell):
     with pytest.raises(InputError, match="is not a number"):
         split_table({**small_table, "amount": [cell] * 50}, "label")
+
+
+def test_an_ordinary_table_is_split_as_a_user_would(small_table):
+    tickets = [f"PC {n}" if n % 4 else str(n) for n in range(25)] + list(map(str, range(25)))
+    table = {**small_table, "Ticket": tickets, "PassengerId": [1] * 50, "ts": [9] * 50, "pay": ["1,630.20"] * 50}
+    split = split_table(table, "label", drop=["B"], secret=SECRET)
+    assert (split.features, split.identifiers, split.text) == (["a", "c", "pay"], ["PassengerId", "ts"], ["Ticket"])
+    assert b",1630.2," in split.files["data/train.csv"]
+    with pytest.raises(InputError, match="needs two classes"):
+        split_table({**small_table, "label": ["ok"] * 50}, "label")
 
 
 def test_a_split_writes_no_formula(small_table, tmp_path):
