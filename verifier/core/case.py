@@ -32,6 +32,8 @@ class Case:
     """Sigstore trusted roots, as JSON, whose logs and timestamp authorities the auditor believes."""
     shot_nulls: Sequence[Signed[ShotNull] | InputError] = ()
     """The auditor's nulls for noisy devices, each authenticated or else refused."""
+    calibrations: Sequence[tuple[str, bytes]] = ()
+    """The auditor's own copies of IBM's backend properties, each with the name of its device."""
     workings: Sequence[Workings] = ()
     """What the checks worked out, once they have all run. No check sees any."""
 

@@ -62,11 +62,28 @@ class PubEvidence:
     basis: Basis
 
 
+@dataclass(frozen=True)
+class Comparison:
+    """A value from a noisy device, beside the ideal circuit's and the band that is expected from that device."""
+
+    name: str
+    seen: float
+    ideal: float
+    band: tuple[float, float]
+    status: Literal["plausible", "misfit", "powerless"]
+    """It is `powerless` if junk would have fitted too, so that it is no evidence of the circuit."""
+
+    def __str__(self) -> str:
+        said = {"plausible": "plausible", "misfit": "outside the band", "powerless": "no evidence of the circuit"}
+        figures = f"seen {self.seen:.4g}, ideal {self.ideal:.4g}, expected {self.band[0]:.4g} to {self.band[1]:.4g}"
+        return f"{self.name}: {figures} ({said[self.status]})"
+
+
 class Workings:
     """What a check worked out on its way, for a report to show. It has no part in the decision."""
 
 
-Outcome: TypeAlias = Finding | BlindRegion | Claim | Result | PubEvidence | Workings
+Outcome: TypeAlias = Finding | BlindRegion | Claim | Result | PubEvidence | Comparison | Workings
 
 
 @dataclass(frozen=True)
@@ -89,6 +106,8 @@ class Verdict:
     passed: list[Finding]
     results: list[Result]
     coverage: Coverage
+    envelope: list[Comparison] = field(default_factory=list, kw_only=True)
+    """Each declared result from a noisy device, and the most telling value of each job."""
     details: dict[str, Any] = field(default_factory=dict)
     """What was judged, as plain data: the run's id, or the items that changed."""
 
@@ -133,6 +152,7 @@ def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **detail
         [outcome for outcome in unique if isinstance(outcome, Result)],
         Coverage(len({(p.job, p.pub) for p in pubs}), len({(p.job, p.pub) for p in pubs if p.basis != "signed"})),
         details,
+        envelope=[outcome for outcome in unique if isinstance(outcome, Comparison)],
     )
 
 

@@ -28,11 +28,13 @@ class Value(Struct):
 class Gate(Struct):
     qubits: tuple[int, ...]
     parameters: list[Value] = []
+    gate: str = ""
 
 
 class Snapshot(Struct):
     """The parts of IBM's backend properties that are shown and compared."""
 
+    backend_name: str | None = None
     last_update_date: str | None = None
     qubits: list[list[Value]] = []
     gates: list[Gate] = []
@@ -40,11 +42,11 @@ class Snapshot(Struct):
     def figures(self) -> dict[str, Figures]:
         found: dict[str, Figures] = {name: {} for name in (*QUBIT_FIGURES.values(), GATE_FIGURE)}
         for qubit, values in enumerate(self.qubits):
-            for name, size in _numbers(values):
+            for name, size in numbers(values):
                 if name in QUBIT_FIGURES:
                     found[QUBIT_FIGURES[name]][qubit,] = size
         for gate in self.gates:
-            for name, size in _numbers(gate.parameters if len(gate.qubits) == 2 else ()):
+            for name, size in numbers(gate.parameters if len(gate.qubits) == 2 else ()):
                 if name == "gate_error":
                     found[GATE_FIGURE].setdefault(tuple(sorted(gate.qubits)), size)
         return {name: figures for name, figures in found.items() if figures}
@@ -66,7 +68,7 @@ def read_snapshot(run: Evidence, job: StoredJob) -> Snapshot:
     return decode(run.shared(snapshot_of(job.record) or ""), Snapshot, f"The device's calibration in {job.name}")
 
 
-def _numbers(values: Iterable[Value]) -> Iterable[tuple[str, float]]:
+def numbers(values: Iterable[Value]) -> Iterable[tuple[str, float]]:
     for each in values:
         if isinstance(each.value, int | float) and 0 <= each.value < math.inf:
             yield each.name, each.value * MICROSECONDS.get(each.unit, 1.0)
