@@ -1,6 +1,6 @@
 """The band in which a device's value should lie.
 
-A shot with no fault has the ideal value. Shots with one have a value near that of junk, which is what uniform bits give.
+A shot with no fault has the ideal value. Shots with one have a value near that of junk: of uniform bits.
 So noise moves a value from the ideal towards junk, by an amount that the error budget bounds.
 """
 

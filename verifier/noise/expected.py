@@ -78,5 +78,6 @@ def band(
         measured = noise.circuit.measured
         qubits = [[measured[bit] for bit in bits if bit in measured] for bits in qubits or [list(measured)]]
     budgets = [max(map(each.of, qubits)) if qubits else each.of() for each in (noise.needed, noise.stated)]
+    spread *= max(1, len(qubits or ()) ** 0.5 / 2)  # a bias of readout has one sign in all terms
     low, high = edges(ideal, junk, spread, np.array(budgets))
     return Band(ideal, junk, float(low[0]), float(high[0]), (float(low[1]), float(high[1])))

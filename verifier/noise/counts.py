@@ -1,0 +1,201 @@
+"""Whether one row of shots fits its circuit on a noisy device.
+
+Each test is of how often an event happened, so Chernoff's bound keeps the level for any number of shots. The events are:
+all bits 0, the likely outcomes, the likeliest, each bit being 1, and two bits differing.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from provenance.format.arrays import Floats
+from verifier.noise.bands import SLACK, Slack, edges
+from verifier.noise.expected import Noise
+
+Bits = NDArray[np.uint8]
+WHOLE = ("the share of all-zero shots", "the share of likely outcomes", "the share of the likeliest outcomes")
+ZEROS = 0
+CLEANER = 10
+"""A device may make this many times fewer faults than its best parts promise."""
+FLOOR = 1e-12
+
+
+class Events(NamedTuple):
+    """What to expect of one row. Each array has one entry for each event."""
+
+    bits: tuple[int, ...]
+    """The classical bits, in the order of an outcome's."""
+    pairs: NDArray[np.intp]
+    """Positions in `bits`. A position paired with itself stands for that bit alone."""
+    sets: Sequence[NDArray[np.bool_]]
+    """By outcome, whether it belongs to each event in WHOLE. There are none if the distribution is out of reach."""
+    ideal: Floats
+    error: Floats
+    junk: Floats
+    budgets: Floats
+    """As needed, as run and as stated: three rows."""
+    ceilings: Floats
+    """For each budget, the most that each event in WHOLE can be expected."""
+
+    def count(self, shots: Bits) -> Floats:
+        """How many of the shots, by shot and classical bit, had each event."""
+        ones = shots[:, self.bits].astype(np.float32 if len(shots) < 2**24 else float)
+        both, (first, second) = (ones.T @ ones).astype(float), self.pairs
+        differing = np.where(
+            first == second, both[first, first], both[first, first] + both[second, second] - 2 * both[first, second]
+        )
+        if not self.sets:
+            return differing
+        outcomes = (ones @ 2.0 ** np.arange(len(self.bits))).astype(np.intp)
+        return np.concatenate([[np.count_nonzero(members[outcomes]) for members in self.sets], differing])
+
+    def name(self, event: int) -> str:
+        if event < len(self.sets):
+            return WHOLE[event]
+        first, second = (self.bits[at] for at in self.pairs[:, event - len(self.sets)])
+        return f"how often bit {first} is 1" if first == second else f"how often bits {first} and {second} differ"
+
+    def bands(self, slack: Slack = SLACK) -> tuple[Floats, Floats]:
+        """By budget and event, before shot noise."""
+        low, high = edges(self.ideal, self.junk, np.sqrt(self.junk * (1 - self.junk)), self.budgets, slack)
+        if whole := self.ceilings.shape[1]:
+            high[:, :whole] = self.ceilings
+            low = np.minimum(low, high)
+        return np.clip(low - self.error, 0, 1), np.clip(high + self.error, 0, 1)
+
+
+def from_distribution(probabilities: Floats, bits: Sequence[int], error: float, noise: Noise) -> Events:
+    width, qubits = len(bits), [noise.circuit.measured[bit] for bit in bits]
+    uniform = (1 + 1e-6) / len(probabilities)
+    # Half of the ideal shots are about as likely as the second threshold, or more so.
+    sets = [probabilities > uniform, probabilities > max(uniform, 0.5 * float(probabilities @ probabilities))]
+    ideal, junk = [float(probabilities @ each) for each in sets], [np.count_nonzero(each) / len(each) for each in sets]
+    zeros = np.zeros(len(probabilities), bool)
+    zeros[0] = True
+    pairs = _all_pairs(width)
+    parity = _parities(probabilities, width)[pairs[0], pairs[1]]
+    budgets = (noise.needed, noise.ran, noise.stated)
+    near = {id(each): each for each in budgets}
+    near_zeros = {key: _near_zeros(probabilities, *each.parts(qubits)) for key, each in near.items()}
+    cleanest = [ideal[0], _cleanest(probabilities, sets[1], ideal[1], junk[1], qubits, noise)]
+    whole = np.array([[each.of(qubits)] * len(WHOLE) for each in budgets])
+    return Events(
+        tuple(bits),
+        pairs,
+        [zeros, *sets],
+        np.concatenate([[probabilities[0]], ideal, (1 - parity) / 2]),
+        np.array(error),
+        np.concatenate([[1 / len(probabilities)], junk, np.full(len(parity), 0.5)]),
+        np.hstack([whole, _pair_budgets(pairs, qubits, noise)]),
+        np.array([[near_zeros[id(each)], *cleanest] for each in budgets]),
+    )
+
+
+def from_parities(values: Floats, error: Floats, bits: Sequence[int], pairs: NDArray[np.intp], noise: Noise) -> Events:
+    """For a circuit too wide for its distribution. `values` are of Z on each of `pairs`."""
+    budgets = _pair_budgets(pairs, [noise.circuit.measured[bit] for bit in bits], noise)
+    return Events(
+        tuple(bits), pairs, [], (1 - values) / 2, error / 2, np.full(len(values), 0.5), budgets, np.empty((3, 0))
+    )
+
+
+class Judged(NamedTuple):
+    fits: bool
+    """Within the band of the gates that the circuit needs."""
+    misfit: bool
+    """Outside even the band of all that ran."""
+    power: bool
+    event: int
+    """The one that fits worst or else, of the first two kinds if it can, the one that junk would fail worst."""
+    low: Floats
+    high: Floats
+
+
+def judge(events: Events, seen: Floats, shots: int, level: float, slack: Slack = SLACK) -> Judged:
+    low, high = events.bands(slack)
+    limit = math.log(2 * len(seen) / level) / shots
+    off = surprise(seen / shots, low[:2], high[:2])
+    # Junk is given two standard errors of luck, so that it would fail nearly always.
+    luck = 2 * np.sqrt(events.junk * (1 - events.junk) / shots)
+    lucky = events.junk + np.clip(np.clip(events.junk, low[2], high[2]) - events.junk, -luck, luck)
+    strength = surprise(lucky, low.min(axis=0), high.max(axis=0))
+    telling = next((at for at in range(len(events.sets)) if strength[at] > limit), int(strength.argmax()))
+    fits = bool(off[0].max() <= limit)
+    if not strength.max() > limit:
+        telling = int(np.abs(events.ideal - events.junk).argmax())
+    event = telling if fits else int(off[0].argmax())
+    return Judged(fits, not (fits or off[1].max() <= limit), bool(strength.max() > limit), event, low[0], high[0])
+
+
+def surprise(share: Floats, low: Floats, high: Floats) -> Floats:
+    """The divergence of a share from the nearest probability in its band: -log of Chernoff's bound, for each shot."""
+    q, p = np.clip(share, FLOOR, 1 - FLOOR), np.clip(np.clip(share, low, high), FLOOR, 1 - FLOOR)
+    divergence: Floats = q * np.log(q / p) + (1 - q) * np.log((1 - q) / (1 - p))
+    return divergence
+
+
+def with_shot_noise(low: Floats, high: Floats, limit: Floats) -> tuple[Floats, Floats]:
+    """The shares whose `surprise` is at most `limit`, by bisection."""
+    inside = np.array([low, high])
+    outside = np.array([np.zeros_like(low), np.ones_like(high)])
+    for _ in range(30):
+        middle = (inside + outside) / 2
+        passes = surprise(middle, low, high) <= limit
+        inside, outside = np.where(passes, middle, inside), np.where(passes, outside, middle)
+    return inside[0].round(8), inside[1].round(8)
+
+
+@cache
+def _all_pairs(width: int) -> NDArray[np.intp]:
+    return np.array(np.triu_indices(width))
+
+
+@cache
+def _signs(width: int) -> Floats:
+    return 1.0 - 2 * (np.arange(1 << width)[:, None] >> np.arange(width) & 1)
+
+
+def _parities(probabilities: Floats, width: int) -> Floats:
+    """ZZ of each two bits above the diagonal, and Z of each bit on it."""
+    half = width // 2
+    low, high = _signs(half), _signs(width - half)
+    table = probabilities.reshape(len(high), len(low))
+    of_low, of_high = table.sum(axis=0), table.sum(axis=1)
+    found = np.zeros((width, width))
+    found[:half, :half], found[half:, half:] = low.T * of_low @ low, high.T * of_high @ high
+    found[:half, half:] = (high.T @ table @ low).T
+    np.fill_diagonal(found, np.concatenate([of_low @ low, of_high @ high]))
+    return found
+
+
+def _pair_budgets(pairs: NDArray[np.intp], qubits: Sequence[int], noise: Noise) -> Floats:
+    (first, second), rows = pairs, []
+    for budget in (noise.needed, noise.ran, noise.stated):
+        gates, readout = (part[first] + part[second] * (first != second) for part in budget.parts(qubits))
+        rows.append(np.minimum(gates, budget.total) + 2 * readout)
+    return np.array(rows)
+
+
+def _near_zeros(probabilities: Floats, gates: Floats, readout: Floats) -> float:
+    """The most that all zeros can be expected: its own chance, and that of each other outcome losing all its ones."""
+    for flip in -np.expm1(-gates - SLACK.faults * readout)[::-1]:
+        half = len(probabilities) // 2
+        probabilities = probabilities[:half] + flip * probabilities[half:]
+    return float(probabilities[0])
+
+
+def _cleanest(
+    probabilities: Floats, members: NDArray[np.bool_], ideal: float, junk: float, qubits: Sequence[int], noise: Noise
+) -> float:
+    """The most that the likeliest outcomes can be expected, since no device is noiseless."""
+    inside, device = np.flatnonzero(members), noise.needed.device
+    if ideal <= junk:
+        return ideal
+    losses = np.array([ideal - probabilities[inside ^ 1 << bit].sum() for bit in range(len(qubits))])
+    gates = np.minimum(noise.needed.parts(qubits)[0] / 2, noise.circuit.gates * device.gate.typical / len(qubits))
+    faults = (gates + [device.readout.best(qubit) for qubit in qubits]) / CLEANER
+    return junk + (ideal - junk) * math.exp(-float(losses @ faults) / (ideal - junk))
