@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from statistics import median
 from typing import TypeAlias
 
@@ -10,6 +11,7 @@ from msgspec import Struct
 from provenance.format.records import decode
 from provenance.jobs import Job, StoredJob
 from verifier.core.evidence import Evidence
+from verifier.core.verdict import Workings
 
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "µs": 1.0, "ns": 1e-3}
 QUBIT_FIGURES = {"T1": "T1 (µs)", "T2": "T2 (µs)", "readout_error": "readout error"}
@@ -53,6 +55,12 @@ class Snapshot(Struct):
 
     def medians(self) -> dict[str, float]:
         return {name: median(figures.values()) for name, figures in self.figures().items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Plotted(Workings):
+    points: list[tuple[str, float, float, float, float]]
+    """Of each value from a noisy device: its name, the value seen, the ideal one, and the two edges of its band."""
 
 
 def snapshot_of(job: Job) -> str | None:

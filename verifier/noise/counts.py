@@ -1,7 +1,7 @@
 """Whether one row of shots fits its circuit on a noisy device.
 
-Each test is of how often an event happened, so Chernoff's bound keeps the level for any number of shots. The events are:
-all bits 0, the likely outcomes, the likeliest, each bit being 1, and two bits differing.
+Each test is of how often an event happened, so Chernoff's bound keeps the level for any number of shots. The events
+are: all bits 0, the likely outcomes, the likeliest, each bit being 1, and two bits differing.
 """
 
 import math
@@ -18,7 +18,7 @@ from verifier.noise.expected import Noise
 
 Bits = NDArray[np.uint8]
 WHOLE = ("the share of all-zero shots", "the share of likely outcomes", "the share of the likeliest outcomes")
-ZEROS = 0
+LIKELIEST = 2
 CLEANER = 10
 """A device may make this many times fewer faults than its best parts promise."""
 FLOOR = 1e-12

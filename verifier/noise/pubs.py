@@ -1,0 +1,223 @@
+"""Testing the results of pubs against their bands."""
+
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from provenance.format.arrays import Floats
+from provenance.format.records import decode
+from provenance.jobs.records import Observables
+from verifier.core.case import Case
+from verifier.noise import counts
+from verifier.noise.expected import Noise, noises
+from verifier.noise.values import sum_edges
+from verifier.recomputation import PubRef, recomputer
+from verifier.statistics.known_outcomes import allowed_deviations
+
+MOST_BITS = 20
+"""Of a whole distribution. Wider results are tested bit by bit and pair by pair."""
+CHUNK = 2**22
+DEFAULT_PRECISION = 1 / 64
+OUT_OF_REACH = "the circuit is too costly to recompute"
+
+
+class Point(NamedTuple):
+    """A value and its band. Where `limit` is given, it is a share of shots and the band lacks its shot noise."""
+
+    name: str
+    seen: float
+    ideal: float
+    low: float
+    high: float
+    limit: float | None = None
+
+
+@dataclass(eq=False)
+class Tested:
+    pub: PubRef
+    unknown: str = ""
+    """Why there was no test."""
+    source: str = ""
+    """Of the calibration."""
+    pool: Hashable = None
+    """Equal for pubs that differ only in their angles, which have power together or not at all."""
+    fits: bool = True
+    misfit: bool = False
+    power: bool = False
+    points: list[Point] = field(default_factory=list)
+    """The most telling of each row, or every value of an estimator."""
+    worst: Point | None = None
+    likeliest: list[Point] = field(default_factory=list)
+    """For each row of shots, to pool over a job."""
+
+    def add(self, point: Point, fits: bool, misfit: bool, power: bool) -> None:
+        if (misfit and not self.misfit) or (self.fits and not fits) or (self.fits and power and not self.power):
+            self.worst = point
+        self.worst = self.worst or point
+        self.points.append(point)
+        self.fits, self.misfit, self.power = self.fits and fits, self.misfit or misfit, self.power or power
+
+
+def _start(case: Case, pub: PubRef, *settings: Hashable) -> tuple[Tested, Noise | None]:
+    noise = noises(case).of(pub.job, pub.index)
+    if isinstance(noise, str):
+        return Tested(pub, noise), None
+    device = noise.needed.device
+    # One pub's poor calibration or padding must not hide behind another's power.
+    pool = (
+        device,
+        noise.circuit.skeleton,
+        round(math.log2(noise.stated.of() + 1e-9) - math.log2(noise.needed.of() + 1e-9)),
+    )
+    return Tested(pub, source=device.source, pool=(pool, *settings)), noise
+
+
+def try_counts(case: Case, pubs: Sequence[PubRef], level: float) -> list[Tested]:
+    level /= max(1, sum(len(pub.rows) for pub in pubs))
+    return [_counts(case, pub, level) for pub in pubs]
+
+
+def _counts(case: Case, pub: PubRef, level: float) -> Tested:
+    fields = pub.job.record.results[pub.index].fields
+    if not fields or any(each.bits is None for each in fields):
+        return Tested(pub, "the results are not bits")
+    shots = pub.job.shots(pub.index)
+    tested, noise = _start(case, pub, shots)
+    if noise is None:
+        return tested
+    table = pub.bits(case.run)
+    for row, (events, bits) in enumerate(zip(events_of(case, pub, noise), table, strict=False)):
+        seen = events.count(bits)
+        judged = counts.judge(events, seen, shots, level)
+        where = f"{pub}, row {row}" if len(table) > 1 else str(pub)
+        limit = math.log(2 * len(seen) / level) / shots
+        points = [
+            Point(
+                f"{events.name(at)} in {where}",
+                seen[at] / shots,
+                events.ideal[at],
+                judged.low[at],
+                judged.high[at],
+                limit,
+            )
+            for at in ((judged.event, counts.LIKELIEST) if events.sets else (judged.event,))
+        ]
+        # A calibration says nothing of how long qubits wait for a branch.
+        tested.add(points[0], judged.fits, judged.misfit and not noise.circuit.branches, judged.power)
+        tested.likeliest += (
+            points[1:] if noise.ran.total < 2 * noise.needed.total and not noise.circuit.branches else []
+        )
+    if len(tested.points) < len(table) or not len(table):
+        tested.unknown = OUT_OF_REACH
+    unread = [bit for bit in range(table.shape[2]) if bit not in noise.circuit.measured]
+    if not noise.circuit.branches and (stray := table[..., unread].any(axis=2)).any():
+        name = f"the share of shots with a 1 in a bit that {pub} does not measure"
+        tested.add(Point(name, float(stray.mean()), 0, 0, 0), fits=False, misfit=True, power=True)
+    return tested
+
+
+def events_of(case: Case, pub: PubRef, noise: Noise) -> Iterator[counts.Events]:
+    """For each row, for as long as the recomputation lasts."""
+    bits, ideal, done = sorted(noise.circuit.measured), recomputer(case.run), 0
+    while 0 < len(bits) <= MOST_BITS and len(rows := pub.rows[done : done + (CHUNK >> len(bits))]):
+        found = ideal.distribution(pub, rows)
+        if found is None or found.error > 0.01 or not set(found.bits) <= set(bits):
+            break
+        yield from (counts.from_distribution(row, found.bits, found.error, noise) for row in found.probabilities)
+        done += len(rows)
+    if not bits or not len(rows := pub.rows[done:]):
+        return
+    place = {noise.circuit.measured[bit]: at for at, bit in enumerate(bits)}
+    coupled = {(place[op.qubits[0]], place[op.qubits[-1]]) for op in noise.circuit.ran if place.keys() >= {*op.qubits}}
+    pairs = sorted(coupled | {(at, at) for at in range(len(bits))})
+    wires = [sorted({bits[first], bits[second]}) for first, second in pairs]
+    if (values := ideal.values(pub, [[("Z" * len(on), on, 1.0)] for on in wires], rows)) and values.error.min() < 1:
+        for value, error in zip(values.value, values.error, strict=True):
+            yield counts.from_parities(value, error, bits, np.array(pairs).T, noise)
+
+
+def try_estimates(case: Case, results: Sequence[tuple[PubRef, Floats]], level: float) -> list[Tested]:
+    """Pubs of one circuit and the same observables are recomputed together."""
+    deviations = allowed_deviations(sum(values.size for _, values in results), level)
+    groups: defaultdict[Hashable, list[tuple[Tested, Noise, Floats, float]]] = defaultdict(list)
+    options = cache(lambda digest: decode(case.run.shared(digest), dict[str, Any], "A file of options"))
+    found = []
+    for pub, values in results:
+        precision = _precision(pub, options(pub.job.record.request.options))
+        tested, noise = _start(case, pub, pub.record.observables, precision)
+        found.append(tested)
+        if noise:
+            groups[pub.record.circuit, pub.record.observables, noise].append((tested, noise, values, precision))
+    for group in groups.values():
+        _estimates(case, group, deviations)
+    return found
+
+
+def _precision(pub: PubRef, options: dict[str, Any]) -> float:
+    shots = options.get("default_shots")
+    by_shots = shots**-0.5 if isinstance(shots, int) and shots > 0 else None
+    stated = (pub.record.precision, by_shots, options.get("default_precision"), DEFAULT_PRECISION)
+    return next(float(each) for each in stated if isinstance(each, int | float) and each >= 0)
+
+
+def _estimates(case: Case, group: Sequence[tuple[Tested, Noise, Floats, float]], deviations: float) -> None:
+    pubs, noise = [tested.pub for tested, *_ in group], group[0][1]
+    observables = decode(case.run.shared(pubs[0].record.observables or ""), Observables, "A file of observables")
+    terms = list(dict.fromkeys((letters, tuple(on)) for each in observables.terms for letters, on, _ in each))
+    rows = np.concatenate([pub.rows for pub in pubs])
+    ideal = (
+        recomputer(case.run).values(pubs[0], [[(*term, 1.0)] for term in terms], rows) if terms and len(rows) else None
+    )
+    if ideal is None:
+        for tested, *_ in group:
+            tested.unknown = OUT_OF_REACH
+        return
+    bands = sum_edges(observables, terms, ideal, noise)
+    columns, first = np.arange(len(observables.terms)).reshape(observables.shape), 0
+    for tested, _, values, precision in group:
+        pub = tested.pub
+        at = np.broadcast_arrays(np.arange(first, first + len(pub.rows)).reshape(pub.record.shape), columns)
+        row, column = (index.ravel() for index in at)
+        first += len(pub.rows)
+        # Aer adds noise of the stated size, whatever the observable. Shots give less for a light one.
+        least = float(pub.job.record.request.implementation.startswith("qiskit_aer."))
+        error = precision * np.maximum(bands.deviation[row, column], least)
+        low, high = bands.low[:, row, column] - deviations * error, bands.high[:, row, column] + deviations * error
+        seen, junk = values.reshape(len(row)), bands.junk[column]
+        inside = (low <= seen) & (seen <= high)
+        power = (junk < low.min(axis=0)) | (high.max(axis=0) < junk)
+        for k, number in enumerate(seen.tolist()):
+            name = f"expectation value {k} of {pub}" if len(seen) > 1 else f"the expectation value of {pub}"
+            point = Point(name, number, bands.ideal[row[k], column[k]], low[0, k], high[0, k])
+            tested.add(point, bool(inside[0, k]), not inside[:2, k].any(), bool(power[k]))
+
+
+def settled(points: Sequence[Point]) -> list[Point]:
+    """With shot noise in every band."""
+    shares = [point for point in points if point.limit is not None]
+    low, high, limit = np.array([point[3:] for point in shares], float).reshape(-1, 3).T
+    wide = zip(*counts.with_shot_noise(low, high, limit), strict=True)
+    return [
+        Point(point.name, *map(float, (*point[1:3], *(point[3:5] if point.limit is None else next(wide)))))
+        for point in points
+    ]
+
+
+def pooled(job: Sequence[Tested], level: float) -> Point | None:
+    """The mean share of the likeliest outcomes over a job, if it is outside its band.
+
+    A small shift in every row hides in each row's shot noise. Chernoff's bound holds for a mean of unequal chances too.
+    """
+    rows = [(*point[1:5], each.pub.job.shots(each.pub.index)) for each in job for point in each.likeliest]
+    if len(rows) < 2:
+        return None
+    table = np.array(rows)
+    seen, ideal, low, high = np.average(table[:, :4], axis=0, weights=table[:, 4])
+    limit = math.log(2 / level) / table[:, 4].sum()
+    name = f"{counts.WHOLE[counts.LIKELIEST]} over all of {job[0].pub.job.name}"
+    return Point(name, seen, ideal, low, high, limit) if counts.surprise(seen, low, high) > limit else None

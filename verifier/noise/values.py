@@ -1,0 +1,53 @@
+"""The bands of an estimator's observables. Each term is damped by the faults that reach its own qubits."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from provenance.circuits.answers import Bounded
+from provenance.format.arrays import Floats
+from provenance.jobs.records import Observables
+from verifier.noise.bands import ROUNDING, SLACK
+from verifier.noise.expected import Noise
+
+
+class Sums(NamedTuple):
+    """By row and observable. The edges have a first axis for the budgets: as needed, as run and as stated."""
+
+    ideal: Floats
+    low: Floats
+    high: Floats
+    deviation: Floats
+    """The most that one shot's standard deviation can be."""
+    junk: Floats
+    """By observable."""
+
+
+def sum_edges(
+    observables: Observables, terms: Sequence[tuple[str, tuple[int, ...]]], ideal: Bounded, noise: Noise
+) -> Sums:
+    """`ideal` has the value of each of `terms`, which are the distinct ones of all the observables."""
+    from scipy.sparse import csr_array
+
+    place = {term: at for at, term in enumerate(terms)}
+    entries = [(w, place[a, tuple(on)], k) for k, each in enumerate(observables.terms) for a, on, w in each]
+    weight, term, column = zip(*entries, strict=True)
+    weights = csr_array((weight, (term, column)), shape=(len(terms), len(observables.terms)))
+    # On the maximally mixed state, a Pauli has mean 0 and square 1, and a projector has 1/2 for both.
+    squares = np.array([0.5 ** sum(letter not in "XYZ" for letter in letters) for letters, _ in terms])
+    junk = squares * [not set(letters) & set("XYZ") for letters, _ in terms]
+    spread, moving = np.sqrt(squares - junk**2), np.array([float(bool(on)) for _, on in terms])
+    centre, error = ideal.value @ weights, (ideal.error + ROUNDING) @ abs(weights)
+    low, high = [], []
+    for budget in (noise.needed, noise.ran, noise.stated):
+        faults, reach = np.array([budget.of(on) for _, on in terms]), [centre]
+        for share in (0.25, 0.5, 1):  # terms of opposite sign decay at different rates
+            lost = -np.expm1(-share * SLACK.faults * faults)
+            mean, each = centre + (lost * (junk - ideal.value)) @ weights, SLACK.bias * lost * spread
+            bias = np.maximum(np.sqrt(each**2 @ weights**2), each @ abs(weights) / 2)
+            reach += [mean - bias, mean + bias]
+        low.append(np.min(reach, axis=0) - error)
+        high.append(np.max(reach, axis=0) + error)
+    deviation = np.broadcast_to(moving @ abs(weights), centre.shape)
+    return Sums(centre, np.array(low), np.array(high), deviation, junk @ weights)
