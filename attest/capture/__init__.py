@@ -1,0 +1,1 @@
+"""Runs that sign every job of a script or a notebook, with no object wrapped."""
