@@ -14,8 +14,11 @@ and `sign_policy` for the owner who says what a run must show. Nothing in this p
 
 import lazy_loader
 
-from provenance import allocator as _allocator
+import provenance as _provenance
 
-_allocator.protect()
+if not hasattr(_provenance, "_allocator"):
+    raise ImportError(f"{_provenance.__file__} hides qattest's package of that name. Rename it, and its imports.")
+if _hidden := _provenance._shadowing(["policies", "verifier"]):
+    raise ImportError(_hidden)
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

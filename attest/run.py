@@ -3,17 +3,20 @@
 import importlib.metadata
 import os
 import platform
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+from attest.adapters.watching import watch
 from attest.jobs.ledger import JobWriter, Ledger
 from attest.recording.anchors import listed, read_premise
 from attest.signing import KeySource
 from provenance.errors import InputError, Pending
 from provenance.files import StrPath, each_path, is_taken
 from provenance.format.anchors import SIGNED
+from provenance.format.program import Bypassed
 from provenance.format.stages import Interrupted, Start, base_name
 from verifier.toolkit import Trusted, load_trust, principals
 
@@ -68,6 +71,7 @@ class Run(JobWriter):
         self.add(_start(), name="start")
         for premise, signed in premises:
             self.add(premise, files={SIGNED: signed})
+        watch(self)
 
     @classmethod
     def resume(
@@ -97,6 +101,7 @@ class Run(JobWriter):
             raise
         if run.sealed:
             run._chain.lock.release()
+        watch(run)
         return run
 
     def _take_up(self) -> None:
@@ -130,10 +135,10 @@ class Run(JobWriter):
         return self.add(record, name=self.next_name(name) if name in self._chain else name, files=contents, uses=uses)
 
     def wrap(self, primitive: Primitive) -> Primitive:
-        """Return a V2 sampler or estimator like this one, whose jobs are signed into the run."""
-        from attest import jobs
+        """Return a V2 sampler, estimator or backend like this one, whose jobs are signed into the run."""
+        from attest.adapters.wrapping import wrap
 
-        wrapped: Primitive = jobs.wrap(self, primitive)
+        wrapped: Primitive = wrap(self, primitive)
         return wrapped
 
     def transpile(self, circuit: Any, backend: Any = None, **options: Any) -> Any:
@@ -162,6 +167,7 @@ class Run(JobWriter):
 
                 reopen(self)
             self.ledger.close(failed=False)
+            self._record_bypassed()
             self._chain.seal(self._permitted("seal"))
             if self._anchoring:
                 self._anchoring.add(self._chain, listed(self.evidence()))
@@ -188,9 +194,14 @@ class Run(JobWriter):
         finally:
             self._chain.lock.release()
 
+    def _record_bypassed(self) -> None:
+        if jobs := Counter(self.ledger.bypassed):
+            self.add(Bypassed(dict(jobs)))
+            self.ledger.bypassed.clear()
+
     def _record_failure(self, error: BaseException) -> None:
         interrupted = partial(self.add, Interrupted(type(error).__name__), durable=True)
-        for step in (partial(self.ledger.close, failed=True), interrupted):
+        for step in (partial(self.ledger.close, failed=True), self._record_bypassed, interrupted):
             try:
                 step()
             except Exception as second:  # the run is incomplete either way, and the first error matters more

@@ -12,8 +12,11 @@ docs/code.md follows the path from bytes to decision. Nothing in this package si
 
 import lazy_loader
 
-from provenance import allocator as _allocator
+import provenance as _provenance
 
-_allocator.protect()
+if not hasattr(_provenance, "_allocator"):
+    raise ImportError(f"{_provenance.__file__} hides qattest's package of that name. Rename it, and its imports.")
+if _hidden := _provenance._shadowing(["policies"]):
+    raise ImportError(_hidden)
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

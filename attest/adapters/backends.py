@@ -27,7 +27,7 @@ def sign(run: Any, backend: BackendV2, /, *args: Any, **options: Any) -> Any:
     values = [{key: np.ravel(row) for key, row in bind.items()} or None for bind in binds]
     settings = {name: value for name, value in options.items() if name != "parameter_binds"}
     like = BackendSamplerV2(backend=backend, options={"run_options": settings})
-    like.options.default_shots = shots = options.get("shots") or getattr(backend.options, "shots", None) or 1024
+    shots = options.get("shots") or getattr(backend.options, "shots", None) or 1024
 
     def launch(pubs: list[Any]) -> Any:
         ready = as_recorded(backend, pubs, backend)

@@ -126,7 +126,7 @@ def _compiling(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     def watched(self: Any, /, circuits: Any, *args: Any, **kwargs: Any) -> Any:
         compiled = method(self, circuits, *args, **kwargs)
         if (run := capturing()) and not _part_of_a_job(sys._getframe(1)):
-            from attest.jobs.compile import remember
+            from attest.jobs.compilations import remember
 
             remember(run, self, circuits, compiled)
         return compiled

@@ -28,7 +28,7 @@ def execute(
     if path.suffix == ".ipynb":
         raise InputError(f"{script} is a notebook. Put `run = attest.start(key=...)` in its first cell instead.")
     folder = str(path.resolve().parent)
-    if message := shadowing([folder]):
+    if message := shadowing(["attest", "policies", "provenance", "verifier"], [folder]):
         raise InputError(message)
     described = origin(path, source)
     run = Run(out, **options)

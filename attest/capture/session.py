@@ -39,7 +39,7 @@ def start(key: KeySource, path: StrPath | None = None, **options: Any) -> Run:
     interactive = bool(shell) or hasattr(sys, "ps1")  # there an error ends a cell, and not the program
     capture(run, lambda: None if interactive else getattr(sys, "last_value", None))
     if shell:  # a kernel may be killed, so what has ended is signed after each cell
-        shell.events.register("post_run_cell", lambda _: run.ledger.sign_ended())
+        shell.events.register("post_run_cell", lambda _: _sign_ended(run))
     return run
 
 
@@ -47,6 +47,12 @@ def current_run() -> Run | None:
     """The run of `qattest exec` or `start`, or else the newest that is open in this process, or None."""
     run = watching.capturing() or next(reversed(watching.open_runs()), None)
     return run if isinstance(run, Run) else None
+
+
+def _sign_ended(run: Run) -> None:
+    for job in list(run.ledger.open) if run.writing else ():
+        if ended := getattr(job, "sign_if_ended", None):  # a provider keeps its jobs, and a resumed run finds them
+            ended()
 
 
 def _notebook(main: dict[str, Any]) -> str:

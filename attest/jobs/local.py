@@ -1,7 +1,9 @@
 """A job that runs in this process. It is signed when its result is first read, or when the run closes."""
 
 import threading
+from collections.abc import Callable
 from concurrent.futures import CancelledError, wait
+from typing import Any
 
 from qiskit.primitives import BasePrimitiveJob, PrimitiveResult
 
@@ -18,7 +20,14 @@ from provenance.jobs.stored import unpack
 class LocalJob:
     begun = True
 
-    def __init__(self, run: JobWriter, described: Described, job: BasePrimitiveJob) -> None:
+    def __init__(
+        self,
+        run: JobWriter,
+        described: Described,
+        job: BasePrimitiveJob,
+        convert: Callable[[Any], PrimitiveResult] = lambda result: result,
+    ) -> None:
+        self._convert = convert
         self.job = job
         self._run = run
         self._described = described
@@ -49,6 +58,10 @@ class LocalJob:
             self._settle()
         else:
             self._sign("abandoned")
+
+    def sign_if_ended(self) -> None:
+        if self._ended():
+            self._settle()
 
     def _signed(self) -> bool:
         """Asked of the run itself, as Ctrl-C can strike just after a stage has landed."""
@@ -90,9 +103,10 @@ class LocalJob:
         self, name: str, status: Status, result: PrimitiveResult, error: str | None, refusal: InputError | None = None
     ) -> None:
         request, packed = self._described.request, self._described.packed
-        results, data = ([], None) if result is None else pack_result(result)
+        converted = None if result is None else self._convert(result)
+        results, data = ([], None) if converted is None else pack_result(converted)
         times = {"submitted": self._described.time, "recorded": now()}
-        metadata = {} if result is None else plain(result.metadata)
+        metadata = {} if converted is None else plain(converted.metadata)
         record = Job(request, str(self.job.job_id()), status, times, results, metadata, error)
         self._outcome = unpack(name, record, packed.values, data), result, refusal  # a reader must take it back
         files = {VALUES: packed.values} | ({RESULTS: data} if data else {})

@@ -6,16 +6,15 @@ from typing import Any
 from qiskit.circuit import CircuitInstruction, ControlledGate, Gate, QuantumCircuit
 from qiskit.circuit.library import XGate, get_standard_gate_name_mapping
 
-from attest.jobs.backends import backend_of
 from provenance.errors import InputError
 from provenance.qiskit_private import replaced
 
 STANDARD = get_standard_gate_name_mapping()
 
 
-def as_recorded(primitive: Any, pubs: list[Any]) -> list[Any]:
+def as_recorded(primitive: Any, pubs: list[Any], backend: object) -> list[Any]:
     """The pubs to give a local primitive. Those of the caller are not changed."""
-    if backend_of(primitive) is None:
+    if backend is None:
         return pubs
     aer = any(kind.__module__.startswith("qiskit_aer.") for kind in type(primitive).__mro__)
     ready: dict[int, QuantumCircuit] = {}

@@ -53,7 +53,7 @@ def attest_circuit(
             raise InputError("The run began with another feature map, backend or compilation. Start a new run.")
 
     written = load_qasm(text)  # what the verifier will see
-    circuit = _compile(overlap_circuit(written) if overlap else written, overlap, device, level, seed)
+    circuit = compile_for(overlap_circuit(written) if overlap else written, overlap, device, level, seed)
     compiled = text if circuit is written else canonical_qasm(circuit)
     ksem = probe_kernel(written)
     digest = None if ksem is None else kernel_digest(ksem)
@@ -69,7 +69,7 @@ def attest_circuit(
     return Compiled(name, record, circuit if overlap else written)
 
 
-def _compile(source: QuantumCircuit, sampled: bool, device: Any, level: int | None, seed: int) -> QuantumCircuit:
+def compile_for(source: QuantumCircuit, sampled: bool, device: Any, level: int | None, seed: int) -> QuantumCircuit:
     if device is None and level is None and (not sampled or set(source.count_ops()) <= {*SIMULATED, "measure"}):
         return source
     where = {"basis_gates": BASIS} if device is None else {"backend": device}

@@ -86,6 +86,20 @@ class FolderLock:
             os.close(self._descriptor)
 
 
+def is_locked(folder: Path) -> bool:
+    """Whether a writer has the run in `folder` open."""
+    try:
+        descriptor = _open(os.path.realpath(folder))
+    except OSError:
+        return False
+    try:
+        return not lock_descriptor(descriptor, blocking=False)
+    except OSError:
+        return False
+    finally:
+        os.close(descriptor)
+
+
 def _open(folder: str) -> int:
     if os.name == "posix":
         return os.open(folder, os.O_RDONLY)

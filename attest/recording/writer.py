@@ -4,6 +4,7 @@ import os
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
 
+from attest.recording import tokens
 from attest.recording.anchors import Anchoring
 from attest.recording.chain import Chain
 from attest.recording.room import Room
@@ -12,7 +13,7 @@ from policies.signers import Identity
 from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.format.kinds import listed_name
-from provenance.format.records import StageRecord, kind_of
+from provenance.format.records import StageRecord, decode, encode, kind_of
 from verifier.reading.runs import read_run
 from verifier.toolkit import Evidence, Trust, authenticate, principals
 
@@ -56,6 +57,12 @@ class Writer:
         return "seal" in self._chain
 
     @property
+    def writing(self) -> bool:
+        """Whether this process has the run open, and unsealed."""
+        lock = self._chain.lock
+        return lock.held and not lock.inherited and not self.sealed
+
+    @property
     def room(self) -> Room:
         return self._chain.room
 
@@ -65,6 +72,8 @@ class Writer:
 
     def promise(self, job: Hashable, size: int, shared: Mapping[str, tuple[str, bytes]]) -> None:
         """Refuse a job whose `size` bytes and shared files would not fit, or set room aside for them."""
+        for _, data in shared.values():
+            tokens.refuse(data, "A circuit or an option of the job")
         self._chain.promise(job, size, shared)
 
     def has(self, stage: str | None) -> bool:
@@ -109,7 +118,18 @@ class Writer:
         """
         self._chain.lock.refuse_child()
         name = name or self.next_name(kind_of(type(record)))
+        if tokens.known():
+            shared = list(shared)
+            record = _without_tokens(name, record, [*(files or {}).items(), *shared])
         digests = self._chain.add(name, record, self._permitted(name), files or {}, shared, uses, durable)
         if self._anchoring and self._anchor_intents and kind_of(type(record)) == "intent":
             self._anchoring.add(self._chain, {name: digests})
         return name
+
+
+def _without_tokens(stage: str, record: StageRecord, files: Iterable[tuple[str, bytes]]) -> StageRecord:
+    """A record is redacted. A file is known by its digest, so it can only be refused."""
+    for name, data in files:
+        tokens.refuse(data, f"A file of stage {stage} ({name})")
+    clean = tokens.redacted(data := encode(record))
+    return record if clean == data else decode(clean, type(record), f"The record of stage {stage}")

@@ -73,6 +73,9 @@ KINDS = {
     "model": Kind("pipeline.records:Model", "model", "chain", "model", repeats=False, uses=("input", "execution")),
     "anchor": Kind("format.anchors:Anchor", "timestamps", "chain", late=True, work=False, incidental=True),
     "premise": Kind("format.anchors:Premise", "timestamps", "chain", work=False, incidental=True),
+    "_script": Kind("format.program:Script", "program", repeats=False, work=False, incidental=True),
+    "_bypassed": Kind("format.program:Bypassed", "program", work=False, incidental=True),
+    "_program": Kind("format.program:Program", "program"),
     "predictions": Kind(
         "labels.predictions:Predictions",
         "evaluation",

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from provenance.errors import EvidenceError
 from provenance.format.anchors import LISTING, SIGNED, Anchor, Premise
 from provenance.format.grants import bundle_path
+from provenance.format.program import PROGRAM_RESULT, Program
 from provenance.format.records import StageRecord, require_distinct_keys
 from provenance.format.stages import Step, file_path
 from provenance.jobs.records import RESPONSE, RESULTS, VALUES, WIRE, Intent, Job
@@ -35,6 +36,8 @@ def _expected(record: StageRecord) -> Collection[str]:
         case Execution():
             arrays = {"square": ("x", "khat", "kobs"), "cross": ("x", "y", "khat", "kobs")}
             return {f"{name}{index}.npy" for index, form in enumerate(record.blocks) for name in arrays[form]}
+        case Program() if record.done:
+            return (PROGRAM_RESULT,)
         case Anchor():
             return LISTING, bundle_path(LISTING)
         case Premise():
