@@ -195,9 +195,9 @@ class Run(JobWriter):
             self._chain.lock.release()
 
     def _record_bypassed(self) -> None:
-        if jobs := Counter(self.ledger.bypassed):
+        if jobs := Counter(self.bypassed):
             self.add(Bypassed(dict(jobs)))
-            self.ledger.bypassed.clear()
+            self.bypassed.clear()
 
     def _record_failure(self, error: BaseException) -> None:
         interrupted = partial(self.add, Interrupted(type(error).__name__), durable=True)

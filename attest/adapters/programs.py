@@ -54,7 +54,11 @@ def _rates(layer: Any) -> object:
     if hasattr(layer, "to_pauli_lindblad_map"):
         return layer.to_pauli_lindblad_map().to_sparse_list()
     error = layer.error
-    return {"qubits": layer.qubits, "generators": error and error.generators.to_labels(), "rates": error and error.rates}
+    return {
+        "qubits": layer.qubits,
+        "generators": error and error.generators.to_labels(),
+        "rates": error and error.rates,
+    }
 
 
 class ProgramJob:

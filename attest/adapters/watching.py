@@ -68,14 +68,14 @@ def outside(adapter: Adapter, target: Any, call: Callable[..., Any], args: Any, 
         raise InputError(refusal(_parents[-1]))
     job = call(*args, **kwargs)
     for each in open_runs():
-        each.ledger.bypassed.append(type(target).__name__)
+        each.bypassed.append(type(target).__name__)
     return job
 
 
 def signed_by(run: JobWriter, target: object) -> None:
     """A run that captures is meant to have every job, so it says when one went to another run."""
     if (other := capturing()) and other is not run:
-        other.ledger.bypassed.append(type(target).__name__)
+        other.bypassed.append(type(target).__name__)
 
 
 @functools.cache

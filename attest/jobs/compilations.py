@@ -28,7 +28,7 @@ class Compilation:
 
 
 def remember(run: JobWriter, manager: object, given: Any, compiled: Any) -> None:
-    seen, staged = run.ledger.compilations, isinstance(manager, StagedPassManager)
+    seen, staged = run.compilations, isinstance(manager, StagedPassManager)
     pairs = zip(given, compiled, strict=True) if isinstance(compiled, list) else [(given, compiled)]
     for source, result in pairs:
         with suppress(InputError):  # with no canonical form, it cannot be a job's circuit either
@@ -40,7 +40,7 @@ def remember(run: JobWriter, manager: object, given: Any, compiled: Any) -> None
 
 def declare_used(run: JobWriter, digests: Iterable[str]) -> None:
     for digest in digests:
-        if (found := run.ledger.compilations.get(digest)) and not found.used:
+        if (found := run.compilations.get(digest)) and not found.used:
             if found.staged or _equivalent(found.compiled, found.source):
                 declare(run, found.compiled, found.source)
             found.used = True

@@ -8,8 +8,8 @@ from qiskit.providers import BackendV2
 
 from attest.jobs.backends import backend_of, provider_of, reseeded, resolve_backend, sampler_for
 from attest.jobs.ledger import Handle, JobWriter
-from attest.jobs.submitter import Described, submitter
 from attest.jobs.starting import prepare, start, unwrapped
+from attest.jobs.submitter import Described, submitter
 from attest.progress import track
 from provenance.errors import InputError, QattestError
 from provenance.jobs import Intent, Job, StoredJob, read_job

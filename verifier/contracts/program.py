@@ -32,7 +32,9 @@ def programs(case: Case) -> Iterator[Outcome]:
         if job.done:
             parts = decode(stage.read(PROGRAM_RESULT), list[object], f"The result of {stage.name}")
             yield from (PubEvidence(stage.name, index, "signed") for index in range(len(parts)))
-        yield BlindRegion(f"{what} records no circuits, and {'its result is only signed' if job.done else 'no result'}.")
+        yield BlindRegion(
+            f"{what} records no circuits, and {'its result is only signed' if job.done else 'no result'}."
+        )
         if case.policy:
             yield Finding("execution", "programs", "hold", f"{what} cannot be checked. Run it outside this run.")
 

@@ -52,7 +52,7 @@ def test_backend_run_with_parameter_binds(bench):
     circuit = ansatz()
     with bench.run() as run:
         run.wrap(AerSimulator()).run([circuit], parameter_binds=[dict(zip(circuit.parameters, VALUES.T, strict=True))])
-    assert np.array_equal(bench.jobs()[0].values[0], VALUES)
+    assert np.array_equal(bench.jobs()[0].pubs()[0].parameter_values.as_array(), VALUES)
     checked(bench, 1)
 
 

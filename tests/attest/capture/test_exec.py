@@ -32,7 +32,9 @@ def execute(bench, script, *args, options=(), **variables):
     if isinstance(script, str):
         (bench.folder / "job.py").write_text(script)
         script = "job.py"
-    return python(bench, "-m", "attest", "exec", "--key", bench.key, "--out", "run", *options, script, *args, **variables)
+    return python(
+        bench, "-m", "attest", "exec", "--key", bench.key, "--out", "run", *options, script, *args, **variables
+    )
 
 
 def stored(bench):

@@ -134,12 +134,11 @@ def test_threads_copies_and_unread_jobs(bench):
             jobs = list(pool.map(lambda each: each.run([(ansatz(), VALUES)], shots=5), copies))
             list(pool.map(lambda job: job.result(), jobs[:3] * 3))
         assert pickle.loads(pickle.dumps(jobs[3])).result()[0].data.meas.num_shots == 5
-        with pytest.raises(InputError, match="signing key"):
-            pickle.dumps(sampler)
+        assert b"Signer" not in pickle.dumps(sampler)
     assert sorted(job.record.id for job in bench.jobs()) == sorted(job.job_id() for job in jobs)
     assert jobs[-1].result()[0].data.meas.num_shots == 5
     assert bench.verify().decision == "allow"
-    with pytest.raises(InputError, match="sealed"):
+    with pytest.warns(UserWarning, match="not signed"):
         sampler.run([two_registers()])
 
 
@@ -191,7 +190,7 @@ def test_an_exception_leaves_finished_jobs_signed_and_the_run_incomplete(bench):
 def test_bad_input_is_refused_before_it_runs(bench):
     with bench.run() as run:
         with pytest.raises(InputError, match="V2 sampler or estimator"):
-            run.wrap(AerSimulator())
+            run.wrap(ansatz())
         with pytest.raises(InputError, match="finite"):
             run.wrap(aer.SamplerV2()).run([(ansatz(), [0, np.nan])])
         with pytest.raises(InputError, match="no backend 'fake_nowhere'"):

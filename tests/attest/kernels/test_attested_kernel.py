@@ -89,8 +89,7 @@ def test_it_takes_the_arguments_of_fidelity_quantum_kernel(run, approve, sampler
 
 
 def test_the_signing_key_is_never_pickled(run):
-    with pytest.raises(InputError, match="threading"):
-        pickle.dumps(SVC(kernel=attest.AttestedKernel(run, ZZ).evaluate))
+    assert b"Signer" not in pickle.dumps(SVC(kernel=attest.AttestedKernel(run, ZZ).evaluate))
 
 
 @pytest.mark.parametrize(
