@@ -1,8 +1,20 @@
-"""A provider's own record of one job, as the auditor fetched it."""
+"""A provider's own record of one job, as the auditor or a witness fetched it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
+
+
+@dataclass(frozen=True)
+class CircuitText:
+    qasm: str
+    """Canonical."""
+    parameters: list[str]
+    """Their names at the provider, in the order of the text's inputs."""
+    metadata: Any = None
+
+
+Circuits: TypeAlias = dict[str, list[CircuitText] | str]
+"""By the digest of each binary part of a job's inputs, the circuits in it, or why it could not be read."""
 
 
 @dataclass(frozen=True)
@@ -10,10 +22,14 @@ class Fetched:
     status: str | None = None
     """In a run's words. None if the account has no job of that id."""
     backend: str | None = None
-    job: Mapping[str, Any] | None = None
-    """The job with its inputs, in the provider's own form. None if the provider keeps them private."""
+    job: dict[str, Any] | None = None
+    """The job with its inputs, in the provider's own form. None if the provider gave no inputs."""
     results: bytes = b""
-    tagged: Mapping[str, str] = field(default_factory=dict)
+    tagged: dict[str, str] = field(default_factory=dict)
     """By its id, the status of every job that has the tag of this one's intent."""
+    circuits: Circuits = field(default_factory=dict)
+    private: bool = False
+    overran: bool = False
+    """It failed by running too long, which release 0.1.0 recorded as cancelled."""
     problem: str | None = None
     """Why the service could not be asked."""

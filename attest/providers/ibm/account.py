@@ -12,7 +12,7 @@ from attest.jobs import connection
 from provenance.errors import InputError, ProviderError
 from provenance.jobs import backend_kind
 from provenance.jobs.records import PROVIDER_ID
-from verifier.providers.ibm.api import Api, bounded_waits, connect, parse, safe
+from verifier.providers.ibm.api import Api, bounded_waits, connect, greet, parse, safe
 
 
 class Sender(Api):
@@ -39,8 +39,7 @@ def backend(name: str) -> BackendV2 | None:
 
         return next((fake() for fake in vars(fake_provider).values() if getattr(fake, "backend_name", 0) == name), None)
     account = service()
-    for api in Api.each(account):
-        api.greet()
+    greet(Api.each(account))
     try:
         with bounded_waits():
             device = account.backend(name)

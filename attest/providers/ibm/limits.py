@@ -13,7 +13,7 @@ from attest.jobs.submitter import Described, Pubs
 from provenance.errors import InputError, LimitError
 from provenance.jobs.records import Pub
 from verifier.providers.ibm import client
-from verifier.providers.ibm.circuits import own_gates
+from verifier.providers.ibm.qpy import own_gates
 
 # IBM's limits for one job.
 MAX_EXECUTIONS = 10_000_000

@@ -12,13 +12,13 @@ from provenance.jobs.objects import Shared, pack_result, plain
 from provenance.jobs.records import RESPONSE, RESULTS, VALUES
 from provenance.jobs.stored import unpack
 from verifier.providers.ibm.api import Api, state
-from verifier.providers.ibm.compare import decoded
-from verifier.providers.ibm.wire import decode_result
+from verifier.providers.ibm.results import decode_result
+from verifier.providers.ibm.wire import decoded
 
 
 def sign_outcome(
     run: JobWriter,
-    api: Api,
+    api: Api | None,
     record: Job,
     held: dict[str, Any] | None,
     program: str,
@@ -34,7 +34,8 @@ def sign_outcome(
         if status == "done":
             record = replace(record, status="lost", error="The job finished, but IBM Quantum no longer has its result.")
         else:
-            record = replace(record, status=status, error=api.redacted(reason) if reason else None)
+            record = replace(record, status=status, error=api.redacted(reason) if api and reason else reason)
+    if api and held and record.id:
         with contextlib.suppress(ProviderError):  # a retired device has no properties, and the result matters more
             record = replace(record, times=api.times(held["id"]) | record.times)
             when, device = record.times.get("running"), record.request.backend.name

@@ -15,7 +15,12 @@ from functools import cached_property, partial
 from typing import Any
 
 from qiskit_ibm_runtime import IBMBackend, RuntimeJobV2
-from qiskit_ibm_runtime.exceptions import RuntimeInvalidStateError, RuntimeJobFailureError, RuntimeJobTimeoutError
+from qiskit_ibm_runtime.exceptions import (
+    RuntimeInvalidStateError,
+    RuntimeJobFailureError,
+    RuntimeJobMaxTimeoutError,
+    RuntimeJobTimeoutError,
+)
 
 from attest.jobs import connection
 from attest.jobs.ledger import JobWriter
@@ -28,12 +33,12 @@ from provenance.errors import Pending, ProviderError
 from provenance.jobs import Intent, Job, Receipt, StoredJob
 from provenance.jobs.records import Duplicate, nonce, tag
 from verifier.providers.ibm import client
-from verifier.providers.ibm.api import FINAL, PATIENCE, WAITING, persistently, state
+from verifier.providers.ibm.api import FINAL, PATIENCE, WAITING, overran, persistently, state
 from verifier.providers.ibm.wire import holds
 
 MAX_SENDS = 3
 MAX_POLL_SECONDS = 30
-TRANSIENT = (401, 403, 429)
+TRANSIENT = (401, 429)
 """Refusals that say nothing against the job itself, so that a later attempt may succeed."""
 
 
@@ -53,7 +58,7 @@ class RemoteJob:
     ) -> None:
         self.intent_name, self.id, self.api, self.backend = name, job_id, api, backend
         self.sent: dict[str, Any] = json.loads(body)
-        self.response = b""
+        self.response, self.overran = b"", False
         self._run, self._request, self._values, self._body = run, intent.request, values, body
         self._tag = tag(nonce(run.id, intent.salt, intent.request, values))
         self._receipted, self._promise = job_id is not None, promise
@@ -88,6 +93,8 @@ class RemoteJob:
             except ProviderError as error:
                 if error.refused and error.status not in TRANSIENT and sends == 1:
                     self._sign(None, str(error))
+                    if resumed:  # the refusal is its outcome, and the other jobs still need collecting
+                        return
                     raise
                 if error.refused or sends == MAX_SENDS:
                     raise ProviderError(f"{error} The intent is signed: `qattest resume` sends it.") from None
@@ -158,7 +165,8 @@ class RemoteJob:
                 )
             if timeout is not None and clock - start >= timeout:
                 return None
-            pause = interval or min(max(PATIENCE.pause, clock - start) / 5, MAX_POLL_SECONDS)
+            slowest = PATIENCE.session if self.sent.get("session_id") else MAX_POLL_SECONDS
+            pause = interval or min(max(PATIENCE.pause, clock - start) / 5, slowest)
             time.sleep(pause if timeout is None else min(pause, start + timeout - clock))
 
     def _sign(self, held: dict[str, Any] | None, refusal: str | None = None) -> None:
@@ -185,7 +193,7 @@ class RemoteJob:
         program, name = self.sent["program_id"], self._name("job")
         signed = sign_outcome(self._run, self.api, record, held, program, self._values, self.response, name=name)
         spool.clear()
-        self._signed = signed
+        self._signed, self.overran = signed, bool(held and overran(held))
         self._run.room.release(self._promise)
         self._run.ledger.open.pop(self, None)
 
@@ -217,6 +225,8 @@ class AttestedJob(RuntimeJobV2):  # type: ignore[misc]
         signed = self._remote.wait(timeout, poll_interval)
         if signed is None:
             raise RuntimeJobTimeoutError(f"Job {self.job_id()} did not finish within {timeout} s.")
+        if self._remote.overran:
+            raise RuntimeJobMaxTimeoutError(signed.record.error or f"Job {self.job_id()} ran too long.")
         if signed.record.status == "cancelled":
             raise RuntimeInvalidStateError(f"Job {self.job_id()} was cancelled, so it has no result.")
         if signed.record.status != "done":

@@ -1,6 +1,5 @@
 """Starting a job on IBM, and taking up those of a resumed run."""
 
-import contextlib
 import json
 import os
 from collections.abc import Callable
@@ -26,7 +25,7 @@ from provenance.jobs.records import NONCE_KEY, VALUES, WIRE, nonce, tag
 from provenance.jobs.stored import split_values
 from provenance.qasm import load_qasm
 from verifier.providers.ibm import client
-from verifier.providers.ibm.api import bounded_waits
+from verifier.providers.ibm.api import bounded_waits, greet
 
 
 def submit(
@@ -43,7 +42,7 @@ def submit(
     request = replace(described.request, backend=replace(described.request.backend, name=body["backend"]))
     intent = Intent(request, salt, api.instance)
     name, files = run.next_name("intent"), {VALUES: packed.values, WIRE: data}
-    _sync_earlier(run)
+    run.sync()  # an intent survives a power cut only if the chain before it does
     # The handle comes first: whatever stops this call, a signed intent must get its answer before the seal.
     job = RemoteJob(run, api, name, intent, packed.values, data, backend=backend, promise=described)
     run.add(intent, name=name, files=files, shared=packed.shared.values(), durable=True)
@@ -53,8 +52,7 @@ def submit(
 
 def _capture(submission: Callable[[], Any], job_tag: str, apis: list[Sender]) -> tuple[Sender, bytes]:
     """The body of the request that `submission` would send, with one more tag, and the connection it would use."""
-    for api in apis:
-        api.greet()  # the client gives up on an expired token or a rate limit, and this does not
+    greet(apis)  # the client gives up on an expired token or a rate limit, and this does not
     try:
         with bounded_waits(), client.stopping(job_tag):
             job = submission()
@@ -63,20 +61,6 @@ def _capture(submission: Callable[[], Any], job_tag: str, apis: list[Sender]) ->
     except (client.RequestError, IBMNotAuthorizedError) as error:  # it asks for the device's status on its way
         raise ProviderError(f"{apis[0].redacted(error)} Nothing was sent.") from None
     raise QattestError(f"This version of the IBM client sent job {job.job_id()} unannounced. Import it by its id.")
-
-
-def _sync_earlier(run: JobWriter) -> None:
-    """An intent survives a power cut only if the chain before it does."""
-    synced = run.ledger.synced
-    for path in set(run.path.rglob("*")) - synced if os.name == "posix" else ():
-        with contextlib.suppress(FileNotFoundError):  # another thread's draft
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
-        if path.is_file():
-            synced.add(path)
 
 
 def _as_recorded(described: Described, pubs: Pubs, job_nonce: str) -> Pubs:
@@ -105,6 +89,7 @@ def reopen(run: JobWriter, backend: BackendV2 | None = None) -> dict[str, Remote
     book = run.ledger
     ours = [stage for stage in book.unopened if stage.record(Intent).request.backend.kind == "ibm"]
     apis = {api.instance: api for api in Sender.each(backend.service if backend else account.service())} if ours else {}
+    taken = {}
     for stage in ours:
         run.claim()
         intent = stage.record(Intent)
@@ -118,7 +103,8 @@ def reopen(run: JobWriter, backend: BackendV2 | None = None) -> dict[str, Remote
         )
         book.unopened.remove(stage)
         job.send(resumed=True)
-    return _jobs(run)
+        taken[stage.name] = job  # one that was rejected is no longer open
+    return taken | _jobs(run)
 
 
 def _jobs(run: JobWriter) -> dict[str, RemoteJob]:

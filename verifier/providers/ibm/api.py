@@ -7,7 +7,7 @@ run a job twice; it waits for ever on a silent connection; and its JSON decoder 
 import json
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -25,6 +25,7 @@ Method = Callable[..., requests.Response]
 FINAL = {"completed": "done", "failed": "failed", "cancelled": "cancelled", "cancelled - ran too long": "failed"}
 WAITING = ("queued", "running")
 MAX_MATCHES = 100
+RAN_TOO_LONG = 1305
 
 
 @dataclass
@@ -36,6 +37,8 @@ class Patience:
     upload: float = 900
     pause: float = 1
     """Before the first repetition of a request; each later pause is twice as long."""
+    session: float = 0.1
+    """Between two looks at a job in a session, which is billed for the time between its jobs too."""
     attempts: int = 5
     rate_limit: float = 600
     unknown_status: float = 300
@@ -75,14 +78,38 @@ def persistently(look: Callable[[], T]) -> T:
     return look()
 
 
-def find_job(apis: list["Api"], job_id: str) -> tuple["Api", dict[str, Any]] | None:
-    return next(((api, job) for api in apis if (job := api.job(job_id, inputs=True))), None)
+def admitted(apis: Sequence["Api"], ask: Callable[["Api"], T]) -> Iterator[tuple["Api", T]]:
+    """The answer of each instance. An account may list some in which it has no role: that is an error only for all."""
+    refusals = []
+    for api in apis:
+        try:
+            yield api, ask(api)
+        except ProviderError as error:
+            if error.status != 403:
+                raise
+            refusals.append(error)
+    if refusals and len(refusals) == len(apis):
+        raise refusals[0]
+
+
+def greet(apis: Sequence["Api"]) -> None:
+    list(admitted(apis, Api.greet))
+
+
+def find_job(apis: Sequence["Api"], job_id: str) -> tuple["Api", dict[str, Any]] | None:
+    return next(((api, job) for api, job in admitted(apis, lambda api: api.job(job_id, inputs=True)) if job), None)
+
+
+def overran(job: dict[str, Any]) -> bool:
+    """The service calls such a job cancelled, and the client failed."""
+    return str((job.get("state") or {}).get("reason_code")) == str(RAN_TOO_LONG)
 
 
 def state(job: dict[str, Any]) -> tuple[str, str | None]:
     """A job's status in a run's words, or as the service spells it if it is not final; and the reason."""
     details = job.get("state") or {}
     status = str(details.get("status") or job.get("status")).lower()
+    status = "failed" if status == "cancelled" and overran(job) else status
     return FINAL.get(status, status), details.get("reason") or None
 
 

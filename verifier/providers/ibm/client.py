@@ -6,14 +6,16 @@ A part that has changed raises a ProviderError that names the version, so a verd
 import copy
 import importlib
 import importlib.metadata
+import json
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any, NoReturn
 
-from provenance.errors import ProviderError, QattestError
+from provenance.errors import ProviderError, QattestError, WireError
 
 PARTS = {
     "Client": "api.client:RuntimeClient",
@@ -24,18 +26,20 @@ PARTS = {
     "check_angles": "utils.validations:validate_rzz_pubs",
     "prepare_sampler": "executor_sampler.prepare:prepare",
     "prepare_estimator": "executor_estimator.prepare:prepare",
-    "to_model": "quantum_program.converters:quantum_program_to_2_0",
     "params_models": "quantum_program.params_converters:QUANTUM_PROGRAM_PARAMS_CONVERTERS",
     "result_models": "decoders.executor.decoder:AVAILABLE_DECODERS",
     "decoders": "decoders.defaults:DEFAULT_DECODERS",
 }
 """Each is an attribute of this module, imported when it is first used."""
 
+MAKERS = ("qiskit-ibm-runtime", "samplomatic", "qiskit-mitigation", "qiskit")
+"""The packages that decide which templates the client makes, and which values it computes from the bits."""
+
 _patching = threading.RLock()
 
 
-def version() -> str:
-    return importlib.metadata.version("qiskit-ibm-runtime")
+def version(package: str = MAKERS[0]) -> str:
+    return importlib.metadata.version(package)
 
 
 @contextmanager
@@ -81,6 +85,45 @@ def logins(service: Any) -> list[Login]:
         if not isinstance(service, QiskitRuntimeService) or not service._api_clients:
             raise QattestError(f"Expected a QiskitRuntimeService with an instance; found {type(service).__name__}.")
         return [Login(client) for client in service._api_clients.values()]
+
+
+def require_schema(schema: object) -> None:
+    if schema not in (known := list(_part("result_models"))):
+        raise WireError(
+            f"The job has the executor schema {str(schema)[:20]}, and qiskit-ibm-runtime {version()} reads "
+            f"{', '.join(known) or 'none'}. Upgrade qattest and the client."
+        )
+
+
+def prepared(
+    primitive: str, pubs: list[Any], settings: dict[str, Any], like: dict[str, Any]
+) -> tuple[dict[str, Any], list[Any]]:
+    """The client's program for these pubs, in the schema and samplex formats of the inputs `like`; its circuits."""
+    from qiskit_ibm_runtime import EstimatorOptions, SamplerOptions
+    from samplomatic.ssv import SSV
+
+    with warnings.catch_warnings(action="ignore"):
+        options = (SamplerOptions if primitive == "sampler" else EstimatorOptions)(**settings)
+        program, executor_options = _part(f"prepare_{primitive}")(pubs, options)
+    model = _part("params_models")[like["schema_version"]].encoder(program, executor_options).quantum_program
+    for ours, made, theirs in zip(model.items, program.items, like["quantum_program"]["items"], strict=False):
+        if "samplex" in theirs and hasattr(ours, "samplex") and (ssv := theirs["samplex"]["ssv"]) != ours.samplex.ssv:
+            if ssv > SSV:
+                raise WireError(f"The job has the samplex format {ssv}; the newest here is {SSV}. Upgrade samplomatic.")
+            ours.samplex = type(ours.samplex).from_samplex(made.samplex, ssv=ssv)
+    return model.model_dump(mode="json", exclude={"circuits"}), [item.circuit for item in program.items]
+
+
+def post_process(content: dict[str, Any], primitive: str, notes: dict[str, Any] | None = None) -> Any:
+    """The primitive's result from an executor's. `notes` replace a sampler's own, which older clients left short."""
+    convert, model = _part("result_models")[content["schema_version"]]
+    result = convert(model.model_validate_json(json.dumps(content)))
+    result._semantic_role = f"{primitive}_v2"
+    if notes is not None:
+        result.passthrough_data = {"post_processor": {"shots": 0, "options": {}, **notes, "version": "v0.1"}}
+    # The first decoder is the one that was just replaced. The others only compute on arrays.
+    with warnings.catch_warnings(action="ignore"):
+        return next(each.decode(result) for each in _part("decoders")["executor"][1:] if each.is_applicable(result))
 
 
 def decoders_of(job: Any) -> Any:

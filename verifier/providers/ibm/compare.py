@@ -1,23 +1,22 @@
 """A recorded job beside the decoded inputs and results that IBM holds. No I/O."""
 
-import io
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from qiskit import QuantumCircuit, qpy
+from qiskit import QuantumCircuit
 
-from provenance.errors import EvidenceError, ProviderError, WireError
+from provenance.errors import EvidenceError
 from provenance.format.arrays import Floats
 from provenance.format.records import decode
 from provenance.format.stages import Start, file_path
 from provenance.jobs import StoredJob
-from provenance.jobs.objects import load_pub, pack_pubs, pack_result
-from provenance.jobs.records import RESPONSE, VALUES, WIRE
-from provenance.jobs.stored import split_results, split_values
-from provenance.qasm import circuit_digest
+from provenance.jobs.objects import load_pub, pack_result
+from provenance.jobs.records import RESPONSE, WIRE
+from provenance.jobs.stored import split_results
+from provenance.qasm import canonical_qasm, load_qasm
 from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
@@ -25,22 +24,11 @@ from verifier.core.fetched import Fetched
 from verifier.core.verdict import BlindRegion, Finding, Outcome
 from verifier.providers.fetcher import nonce_of
 from verifier.providers.ibm import client, rebuild, wire
-
-T = TypeVar("T")
+from verifier.providers.ibm.results import decode_result
+from verifier.providers.ibm.wire import decoded
 
 ESTIMATE_TOLERANCE = 1e-9
 """The client computes expectation values from the bits, so their last digits depend on the machine."""
-
-
-def decoded(decoding: Callable[[], T]) -> T:
-    """What cannot be decoded holds. A panic in Qiskit's Rust is no Exception, and would otherwise escape."""
-    try:
-        return decoding()
-    except (KeyboardInterrupt, WireError, ProviderError):
-        raise
-    except BaseException as error:
-        reader = f"qiskit-ibm-runtime {client.version()}"
-        raise WireError(f"IBM's record of a job does not decode with {reader} ({type(error).__name__}).") from None
 
 
 def contents(case: Case, job: StoredJob, fetched: Fetched, what: str) -> Iterator[Outcome]:
@@ -51,22 +39,22 @@ def contents(case: Case, job: StoredJob, fetched: Fetched, what: str) -> Iterato
     # This comes first, so that a difference blocks even where the provider's version does not decode.
     if sent is not None and not (sent.get("program_id") == program and wire.holds(params, sent.get("params"))):
         raise EvidenceError(f"{what} has other circuits, values or options at IBM than the run says were sent.")
-    held = decoded(partial(wire.decode_inputs, program, params))
+    held = decoded(partial(wire.decode_inputs, program, params, fetched.circuits))
     if held.nonce != (nonce_of(run, intent) if intent else None):
         raise EvidenceError(f"{what} does not carry this run's nonce: it was made for another run or other pubs.")
-    yield from _inputs(case, job, held, params, what)
+    yield from _inputs(case, job, held, fetched, what)
     if job.record.status == "done" and fetched.results:
         yield from _results(run, job, program, fetched.results, what)
 
 
-def _inputs(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any], what: str) -> Iterator[Outcome]:
-    request = job.record.request
+def _inputs(case: Case, job: StoredJob, held: wire.Inputs, fetched: Fetched, what: str) -> Iterator[Outcome]:
+    request, params = job.record.request, (fetched.job or {})["params"]
     if held.primitive != request.primitive:
         raise EvidenceError(f"{what} is a job of the {held.primitive} at IBM; the run says the {request.primitive}.")
     if held.rewritten and not request.rewritten:
         raise EvidenceError(f"The circuits of {what} were rewritten before they ran; the run says that they were not.")
     if held.pubs is not None:
-        yield from _pubs(case.run, job, held, what)
+        yield from _pubs(case.run, job, held.pubs, held.decoupled, what)
         if "quantum_program" not in params and request.rewritten:
             yield BlindRegion("IBM's service twirled or mitigated some jobs itself; its record does not show how.")
     elif job.record.imported:
@@ -74,19 +62,18 @@ def _inputs(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any
             raise EvidenceError(f"{what} was imported with circuits that IBM's record does not hold.")
         yield BlindRegion("For some imported jobs IBM holds only templates, so their circuits are not known.")
     else:
-        yield from _templates(case, job, held, params, what)
+        yield from _templates(case, job, held, fetched, what)
 
 
-def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterator[Outcome]:
-    packed, request = pack_pubs(held.pubs or []), job.record.request
+def _pubs(run: Evidence, job: StoredJob, packed: wire.HeldPubs, decoupled: bool, what: str) -> Iterator[Outcome]:
+    request = job.record.request
     if len(packed.pubs) != len(request.pubs):
         raise EvidenceError(
             f"{what} has {counted(len(packed.pubs), 'pub')} at IBM, and {len(request.pubs)} in the run."
         )
-    held_values = split_values(packed.pubs, packed.values, VALUES)
     for index, (theirs, ours) in enumerate(zip(packed.pubs, request.pubs, strict=True)):
         where = f"Pub {index} of {what}"
-        if (theirs.parameters or ours.parameters) and not np.array_equal(held_values[index], job.values[index]):
+        if (theirs.parameters or ours.parameters) and not np.array_equal(packed.values[index], job.values[index]):
             raise EvidenceError(f"{where} has other parameter values at IBM.")
         if (theirs.observables, theirs.precision) != (ours.observables, ours.precision):
             raise EvidenceError(f"{where} has other observables or another precision at IBM.")
@@ -95,9 +82,10 @@ def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterat
     for theirs_digest, ours_digest in dict.fromkeys(
         (theirs.circuit, ours.circuit) for theirs, ours in zip(packed.pubs, request.pubs, strict=True)
     ):
-        if theirs_digest == ours_digest or theirs_digest == _as_sent(run.circuit(ours_digest)):
+        text = packed.shared[theirs_digest][1].decode()
+        if theirs_digest == ours_digest or text == rebuild.through_qpy(run.circuit(ours_digest)):
             continue
-        if not held.decoupled:
+        if not decoupled:
             raise EvidenceError(f"{what} has another circuit at IBM than {ours_digest[:12]}.")
         rows = [
             array.reshape(-1, pub.parameters)
@@ -105,7 +93,7 @@ def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterat
             if pub.circuit == ours_digest and pub.parameters
         ]
         values = np.concatenate(rows) if rows else None
-        status = _decoupling(run.circuit(ours_digest), packed.circuits[theirs_digest], values)
+        status = _decoupling(run.circuit(ours_digest), load_qasm(text), values)
         if status == "different":
             raise EvidenceError(f"With its decoupling pulses, a circuit of {what} is not the recorded one.")
         if status != "equivalent":
@@ -115,13 +103,6 @@ def _pubs(run: Evidence, job: StoredJob, held: wire.Inputs, what: str) -> Iterat
                 "hold",
                 f"A decoupled circuit of {what} could not be shown equivalent to the recorded one.",
             )
-
-
-def _as_sent(circuit: QuantumCircuit) -> str:
-    """QPY may spell a parameter expression in its own way. These bytes are made here, not taken from the run."""
-    stream = io.BytesIO()
-    qpy.dump(circuit, stream)
-    return circuit_digest(qpy.load(io.BytesIO(stream.getvalue()))[0])
 
 
 def _decoupling(written: QuantumCircuit, sent: QuantumCircuit, values: Floats | None = None) -> str:
@@ -145,13 +126,14 @@ def _same_work(written: QuantumCircuit, sent: QuantumCircuit) -> bool:
     return wide(written) == wide(sent)
 
 
-def _templates(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, Any], what: str) -> Iterator[Outcome]:
-    run = case.run
+def _templates(case: Case, job: StoredJob, held: wire.Inputs, fetched: Fetched, what: str) -> Iterator[Outcome]:
+    run, params = case.run, (fetched.job or {})["params"]
     pairs = zip(job.record.request.pubs, job.values, strict=True)
     pubs = [load_pub(pub, values, run.circuit(pub.circuit), run.shared) for pub, values in pairs]
     statuses = {"undecided"}
     if rebuild.repeatable(held.options):
-        statuses = decoded(lambda: _template_statuses(rebuild.templates(params, held, pubs), held.decoupled))
+        made = decoded(lambda: rebuild.templates(params, fetched.circuits, held, pubs))
+        statuses = decoded(lambda: _template_statuses(made, held.decoupled))
     if "different" in statuses:
         yield _mismatch(run, f"The templates of {what} are not what the client makes of the recorded pubs.")
     elif "undecided" in statuses:
@@ -163,19 +145,20 @@ def _templates(case: Case, job: StoredJob, held: wire.Inputs, params: dict[str, 
         yield Finding("execution", "provider", "hold", message) if demanding else BlindRegion(message)
 
 
-def _template_statuses(pairs: list[tuple[QuantumCircuit, QuantumCircuit]] | None, decoupled: bool) -> set[str]:
+def _template_statuses(pairs: list[tuple[QuantumCircuit, str]] | None, decoupled: bool) -> set[str]:
     if pairs is None:
         return {"different"}
-    changed = (pair for pair in pairs if circuit_digest(pair[0]) != circuit_digest(pair[1]))
-    return {_decoupling(*pair) if decoupled else "different" for pair in changed}
+    changed = (pair for pair in pairs if canonical_qasm(pair[0]) != pair[1] != rebuild.through_qpy(pair[0]))
+    return {_decoupling(ours, load_qasm(text)) if decoupled else "different" for ours, text in changed}
 
 
 def _mismatch(run: Evidence, message: str) -> Finding:
-    """Of something that the client computes, which another version of it may do in another way."""
-    used = run.stage("start").record(Start).versions.get("qiskit-ibm-runtime")
-    if used == client.version():
+    """Of something that the client computes, which other versions of it or its libraries may do in another way."""
+    used = run.stage("start").record(Start).versions
+    others = [f"{name} {used.get(name, 'of that day')}" for name in client.MAKERS if used.get(name) != client.version(name)]
+    if not others:
         return Finding("execution", "provider", "block", message)
-    return Finding("execution", "provider", "hold", f"{message} Verify with qiskit-ibm-runtime {used}, as it ran.")
+    return Finding("execution", "provider", "hold", f"{message} Verify with {' and '.join(others)}, as it ran.")
 
 
 def _results(run: Evidence, job: StoredJob, program: str, data: bytes, what: str) -> Iterator[Outcome]:
@@ -183,7 +166,7 @@ def _results(run: Evidence, job: StoredJob, program: str, data: bytes, what: str
     kept = file_path(stage.name, RESPONSE) in stage.products
     if kept and decode(stage.read(RESPONSE), dict[str, Any], RESPONSE).get("data") != json.loads(data).get("data"):
         raise EvidenceError(message)
-    records, packed = pack_result(decoded(lambda: wire.decode_result(program, data)))
+    records, packed = pack_result(decoded(lambda: decode_result(program, data)))
     forms = [
         [(r.shape, sorted(r.fields, key=lambda f: f.name)) for r in each] for each in (records, job.record.results)
     ]

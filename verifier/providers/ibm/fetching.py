@@ -7,8 +7,11 @@ from provenance.errors import InputError, ProviderError
 from verifier.core.fetched import Fetched
 from verifier.providers.fetcher import Wanted
 from verifier.providers.ibm import api
+from verifier.providers.ibm.circuits import read_circuits
 
 CONNECTIONS = 4
+KEPT = ("id", "backend", "program", "created", "params")
+"""The rest of a record names the account, and a witness would publish it."""
 
 
 def fetch(wanted: Wanted, service: object) -> dict[str, Fetched]:
@@ -23,16 +26,17 @@ def fetch(wanted: Wanted, service: object) -> dict[str, Fetched]:
             return Fetched(problem="IBM Quantum is not answering.")
         try:
             where, job = (api.find_job(apis, job_id) if job_id else None) or (None, None)
-            listed = [found for each in ([where] if where else apis) if job_tag for found in each.tagged(job_tag)]
+            pages = api.admitted([where] if where else apis, lambda each: each.tagged(job_tag)) if job_tag else ()
+            listed = [found for _, page in pages for found in page]
             tagged = {str(found.get("id")): api.state(found)[0] for found in listed}
             if not (job_id and where and job):
                 return Fetched(tagged=tagged)
-            status, private = api.state(job)[0], job.get("private")
+            status, private = api.state(job)[0], bool(job.get("private"))
             # Reading a private job's result would destroy it.
             results = where.results(job_id) if status == "done" and not private else b""
-            return Fetched(
-                status, job.get("backend"), job if job.get("params") and not private else None, results, tagged
-            )
+            kept = {name: job.get(name) for name in KEPT} if job.get("params") and not private else None
+            circuits = read_circuits(kept["params"]) if kept else {}
+            return Fetched(status, job.get("backend"), kept, results, tagged, circuits, private, api.overran(job))
         except (ProviderError, InputError) as error:
             if isinstance(error, ProviderError) and not error.refused:
                 down.set()

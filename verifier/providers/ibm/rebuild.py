@@ -1,21 +1,26 @@
 """Whether an executor program is what the client makes of some pubs.
 
 With twirling or an estimator, the client sends templates and not the circuits as written. Its preparation is
-repeated here on the recorded pubs, and the two programs are compared.
+repeated here on the recorded pubs, and the two programs are compared by what they mean, not by how they are spelt.
 """
 
 import base64
+import io
 import json
 import re
-import warnings
+from collections.abc import Callable
 from typing import Any
 
-from provenance.qasm import circuit_digest
-from verifier.providers.ibm import client
-from verifier.providers.ibm.circuits import load_circuits
-from verifier.providers.ibm.wire import Inputs, executor_circuits, executor_model
+from qiskit import QuantumCircuit, qpy
+
+from provenance.qasm import canonical_qasm
+from verifier.core.fetched import Circuits
+from verifier.providers.ibm import client, wire
+from verifier.providers.ibm.circuits import look_up
 
 BASIS = re.compile(r"(?<=basis_changes\.basis)\d+")
+SPELLING = ("samplomatic_version", "qpy")
+"""What a samplex says of the software that wrote it."""
 
 
 def repeatable(options: dict[str, Any]) -> bool:
@@ -27,48 +32,57 @@ def repeatable(options: dict[str, Any]) -> bool:
     return not (random or zne.get("amplifier") == "pea" or resilience.get("pec_mitigation"))
 
 
-def templates(params: dict[str, Any], inputs: Inputs, pubs: list[Any]) -> list[tuple[Any, Any]] | None:
-    """Each template that the client makes, with the one that IBM holds. None if the programs differ in all else.
+def templates(
+    params: dict[str, Any], circuits: Circuits, inputs: wire.Inputs, pubs: list[Any]
+) -> list[tuple[QuantumCircuit, str]] | None:
+    """Each template that the client makes, with the text of IBM's. None if the programs differ in all else.
 
     Decoupling is left out, as it depends on the day's gate times. It changes nothing but the templates.
     """
-    from qiskit_ibm_runtime import EstimatorOptions, SamplerOptions
-
-    settings = inputs.options | {"dynamical_decoupling": {"enable": False}}
-    with warnings.catch_warnings(action="ignore"):
-        if inputs.primitive == "sampler":
-            program, options = client.prepare_sampler(pubs, SamplerOptions(**settings))
-        else:
-            program, options = client.prepare_estimator(pubs, EstimatorOptions(**settings))
-    ours, theirs = client.to_model(program, options).quantum_program, executor_model(params)
-    if _essence(ours) != _essence(theirs):
+    theirs, settings = params["quantum_program"], inputs.options | {"dynamical_decoupling": {"enable": False}}
+    ours, made = client.prepared(inputs.primitive, pubs, settings, like=params)
+    if _essence(ours, _own_text) != _essence(theirs, lambda blob: look_up(circuits, blob)[0].qasm):
         return None
-    return list(zip(executor_circuits(ours), executor_circuits(theirs), strict=True))
+    return list(zip(made, wire.executor_circuits(params, circuits), strict=True))
 
 
-def _essence(program: Any) -> object:
+def through_qpy(circuit: QuantumCircuit) -> str:
+    """QPY may spell a parameter expression in its own way. These bytes are made here, not taken from the run."""
+    stream = io.BytesIO()
+    qpy.dump(circuit, stream)
+    return canonical_qasm(qpy.load(io.BytesIO(stream.getvalue()))[0])
+
+
+def _own_text(blob: str) -> str:
+    return canonical_qasm(qpy.load(io.BytesIO(base64.b64decode(blob)))[0])
+
+
+def _essence(program: dict[str, Any], text: Callable[[str], str]) -> object:
     """All but the templates that decides what runs, and how the result is computed from the bits."""
-    data = program.model_dump(mode="json", exclude={"circuits", "semantic_role"})
-    for name in ("options", "circuits_metadata"):
-        data["passthrough_data"]["post_processor"].pop(name, None)
-    for task in data["passthrough_data"].get("qiskit_mitigation", ()):
-        task.pop("circuit_metadata", None)
-    data["items"] = [_unfold(json.loads(_renumbered(json.dumps(item)))) for item in data["items"]]
-    return data
+
+    def unfolded(value: Any, key: str = "") -> Any:
+        if key == "circuit_base64":
+            return text(value)
+        if isinstance(value, str) and value.startswith("{"):  # a samplex is JSON within JSON
+            value = json.loads(value)
+        if wire.is_tensor(value):  # two builds of zlib compress in two ways
+            return wire.tensor(value).tolist()
+        if isinstance(value, dict):
+            return {name: unfolded(v, name) for name, v in value.items() if v is not None and name not in SPELLING}
+        return [unfolded(item) for item in value] if isinstance(value, list) else value
+
+    notes = dict(program["passthrough_data"])
+    notes["post_processor"] = _without(notes["post_processor"], "options", "circuits_metadata")
+    notes["qiskit_mitigation"] = [_without(task, "circuit_metadata") for task in notes.get("qiskit_mitigation", ())]
+    items = [json.loads(_renumbered(json.dumps(_without(item, "circuit")))) for item in program["items"]]
+    return unfolded([program["shots"], program.get("meas_level"), items, notes])
+
+
+def _without(mapping: dict[str, Any], *names: str) -> dict[str, Any]:
+    return {name: value for name, value in mapping.items() if name not in names}
 
 
 def _renumbered(text: str) -> str:
     """The client numbers its changes of basis from a counter that runs for the life of the process."""
     numbers = sorted(set(BASIS.findall(text)), key=lambda digits: (len(digits), digits))
     return BASIS.sub(lambda match: f"{numbers.index(match[0])}", text)
-
-
-def _unfold(value: Any, key: str = "") -> Any:
-    """A samplex is JSON within JSON, with its parameter expressions as QPY, whose bytes differ from call to call."""
-    if key == "circuit_base64":
-        return circuit_digest(load_circuits(base64.b64decode(value))[0])
-    if isinstance(value, str) and value.startswith("{"):
-        value = json.loads(value)
-    if isinstance(value, dict):
-        return {name: _unfold(item, name) for name, item in value.items()}
-    return [_unfold(item) for item in value] if isinstance(value, list) else value

@@ -1,31 +1,52 @@
-"""Decoding what IBM holds of a job, in both of its formats: the `executor`, and the older `sampler` and `estimator`.
+"""Reading the inputs that IBM holds of a job: any schema of the `executor`, and the older `sampler` and `estimator`.
 
-Only answers from the service come here, never bytes from a run folder. The client's own JSON decoder is not
-used, as it builds whatever objects the data names: this one knows arrays, circuits and results, and nothing else.
+The client's decoders are not used: they load QPY in this process, and build whatever objects the data names.
 """
 
+import base64
 import io
-import json
+import math
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
-from qiskit import QuantumCircuit, primitives
-from qiskit.primitives.containers.estimator_pub import EstimatorPub
-from qiskit.primitives.containers.sampler_pub import SamplerPub
+from numpy.typing import NDArray
+from qiskit import primitives
+from qiskit.primitives.containers import ObservablesArray
 
-from provenance.errors import WireError
-from provenance.jobs.records import NONCE_KEY
+from provenance.errors import InputError, LimitError, ProviderError, WireError
+from provenance.format.arrays import dump_array
+from provenance.jobs.objects import Shared, observable_terms
+from provenance.jobs.records import NONCE_KEY, Pub
+from provenance.qasm import load_qasm
+from provenance.qasm.parser import Parser, without_comments
+from provenance.qasm.syntax import Declare
+from verifier.core.fetched import Circuits, CircuitText
 from verifier.providers.ibm import client
-from verifier.providers.ibm.circuits import load_circuits, unzip
+from verifier.providers.ibm.circuits import look_up, unzip
+from verifier.providers.ibm.qpy import as_text
 
-ROLES: dict[object, Literal["sampler", "estimator"]] = {
-    "sampler": "sampler",
-    "estimator": "estimator",
-    "sampler_v2": "sampler",
-    "estimator_v2": "estimator",
-}
+T = TypeVar("T")
+Role = Literal["sampler", "estimator"]
+
+ROLES: dict[object, Role] = {"sampler": "sampler", "estimator": "estimator"}
+EXACT_INTEGERS = 2**53
+"""The service parses numbers as doubles, so a larger integer may come back rounded."""
+
+
+def decoded(decoding: Callable[[], T]) -> T:
+    """What cannot be decoded holds. A panic in Qiskit's Rust is no Exception, and would otherwise escape."""
+    try:
+        return decoding()
+    except (KeyboardInterrupt, WireError, ProviderError, LimitError):
+        raise
+    except InputError as error:
+        raise WireError(f"IBM's record of a job does not decode. {error}") from None
+    except BaseException as error:
+        reader = f"qiskit-ibm-runtime {client.version()}"
+        raise WireError(f"IBM's record of a job does not decode with {reader} ({type(error).__name__}).") from None
 
 
 def rewrites(primitive: str, options: dict[str, Any]) -> bool:
@@ -34,10 +55,29 @@ def rewrites(primitive: str, options: dict[str, Any]) -> bool:
     return primitive == "estimator" or any(options.get(group, {}).get(switch) is True for group, switch in switches)
 
 
+class HeldPubs:
+    """Pubs in the form in which a run stores them. No circuit is built, as most need only be compared."""
+
+    def __init__(self) -> None:
+        self.pubs: list[Pub] = []
+        self.values: list[NDArray[np.float64]] = []
+        self.shared = Shared()
+        self.metadata: list[object] = []
+
+    def add(self, circuit: CircuitText, array: NDArray[np.float64], **rest: Any) -> None:
+        digest = self.shared.add("qasm", circuit.qasm.encode())
+        self.pubs.append(Pub(digest, array.shape[:-1], len(circuit.parameters), **rest))
+        self.values.append(array)
+        self.metadata.append(circuit.metadata)
+
+    def packed_values(self) -> bytes:
+        return dump_array(np.concatenate([np.empty(0), *(array.reshape(-1) for array in self.values)]))
+
+
 @dataclass(frozen=True)
 class Inputs:
-    primitive: Literal["sampler", "estimator"]
-    pubs: list[SamplerPub | EstimatorPub] | None
+    primitive: Role
+    pubs: HeldPubs | None
     """None where the client sent templates, from which the service draws random circuits."""
     options: dict[str, Any]
     metadata: list[object]
@@ -61,69 +101,133 @@ def program_of(job: dict[str, Any]) -> str:
     return str((job.get("program") or {}).get("id"))
 
 
-def decode_inputs(program: str, params: dict[str, Any]) -> Inputs:
+def decode_inputs(program: str, params: dict[str, Any], circuits: Circuits) -> Inputs:
     if program == "executor":
-        return _executor_inputs(params)
+        return _executor_inputs(params, circuits)
     if program not in ROLES:
         raise WireError(f"The job ran the program {program[:40]}, which is neither a sampler nor an estimator.")
-    kind = SamplerPub if program == "sampler" else EstimatorPub
-    pubs = [kind.coerce(_legacy_pub(pub)) for pub in _revive(params["pubs"])]
-    return Inputs(ROLES[program], pubs, params.get("options") or {}, [pub.circuit.metadata for pub in pubs])
+    held = HeldPubs()
+    for pub in params["pubs"]:
+        circuit, *rest = pub if isinstance(pub, list) else [pub]
+        text = _from_qasm(circuit) if isinstance(circuit, str) else _Held.of(look_up(circuits, circuit["__value__"])[0])
+        first, second, third = [*revive(rest), None, None, None][:3]
+        if program == "sampler":
+            held.add(text.circuit, text.ordered(first), shots=None if second is None else int(second))
+        else:
+            terms = held.shared.json(observable_terms(ObservablesArray.coerce(first)))
+            precision = None if third is None else float(third)
+            held.add(text.circuit, text.ordered(second), observables=terms, precision=precision)
+    return Inputs(ROLES[program], held, params.get("options") or {}, held.metadata)
 
 
-def _legacy_pub(pub: object) -> object:
-    return tuple(pub) if isinstance(pub, list) else pub
+@dataclass(frozen=True)
+class _Held:
+    circuit: CircuitText
+    columns: list[str]
+    """The order in which the service takes an array of values."""
+
+    @classmethod
+    def of(cls, circuit: CircuitText) -> "_Held":
+        return cls(circuit, circuit.parameters)
+
+    def ordered(self, values: Any) -> NDArray[np.float64]:
+        places = {name: place for place, name in enumerate(self.columns)}
+        return _bound(self.columns, values)[..., [places[name] for name in self.circuit.parameters]]
 
 
-def executor_model(params: dict[str, Any]) -> Any:
-    if params.get("schema_version") != "v2.0":
-        raise WireError(f"The job has the executor schema {str(params.get('schema_version'))[:20]}; only v2.0 is read.")
-    return client.params_models["v2.0"].model(**params).quantum_program
+def _from_qasm(text: str) -> _Held:
+    """IBM's schemas load text with Qiskit, which sorts inputs by name. A run keeps them as they are declared."""
+    circuit = load_qasm(text)
+    statements = Parser(without_comments(text)).program() if circuit.num_parameters else []
+    names = [each.name for each in statements if type(each) is Declare and each.role == "input"]
+    if len(names) != circuit.num_parameters:
+        raise WireError("A circuit has inputs other than single angles, so the order of its values is not known.")
+    return _Held(CircuitText(as_text(circuit).qasm, names), sorted(names))
 
 
-def executor_circuits(program: Any) -> list[QuantumCircuit]:
-    return load_circuits(unzip(program.circuits.b64_data))
+def _bound(names: list[str], values: Any) -> NDArray[np.float64]:
+    """With a last axis that follows `names`."""
+    if isinstance(values, dict):
+        if values.keys() != set(names):
+            raise WireError("A pub has values for other parameters than its circuit has.")
+        values = np.stack(np.broadcast_arrays(*(values[name] for name in names)), axis=-1) if names else None
+    array = np.asarray(() if values is None else values, dtype=float)
+    if len(names) == 1 and array.shape[-1:] != (1,):
+        array = array[..., None]
+    if array.shape[-1:] != (len(names),) or not np.isfinite(array).all():
+        raise WireError(f"A pub has values of shape {array.shape}; its circuit needs {len(names)} finite ones a row.")
+    return array
 
 
-def _executor_inputs(params: dict[str, Any]) -> Inputs:
-    program = executor_model(params)
-    if program.semantic_role not in ("sampler_v2", "estimator_v2"):
-        raise WireError("The job is an executor program that came from neither a sampler nor an estimator.")
-    said, pubs = params["quantum_program"]["passthrough_data"]["post_processor"], None
-    whole = all(item.item_type == "circuit" for item in program.items) and not said.get("twirling")
-    if whole and program.semantic_role == "sampler_v2":
-        pairs = zip(executor_circuits(program), program.items, strict=True)
-        pubs = [SamplerPub.coerce((qc, item.circuit_arguments.to_numpy(), program.shots)) for qc, item in pairs]
-    return Inputs(ROLES[program.semantic_role], pubs, said.get("options") or {}, said.get("circuits_metadata") or [])
+def post_processor(holder: dict[str, Any]) -> dict[str, Any]:
+    """What the client noted for itself in an executor's program or result."""
+    data = holder.get("passthrough_data")
+    said = data.get("post_processor") if isinstance(data, dict) else None
+    return said if isinstance(said, dict) else {}
 
 
-def decode_result(program: str, data: bytes) -> primitives.PrimitiveResult:
-    result = _executor_result(data) if program == "executor" else _revive(json.loads(data))
-    if not isinstance(result, primitives.PrimitiveResult):
-        raise WireError("The job's result is not that of a V2 sampler or estimator.")
-    return result
+def role_of(holder: dict[str, Any]) -> Role | None:
+    """Composer and the first clients name the role in their notes alone. A bare executor program has none."""
+    said = holder.get("semantic_role") or post_processor(holder).get("context")
+    return ROLES.get(str(said).replace("-", "_").removesuffix("_v2"))
 
 
-def _executor_result(data: bytes) -> object:
-    convert, model = client.result_models["v2.0"]
-    result = convert(model.model_validate_json(data))
-    # The first decoder is the one that was just replaced. The others only compute on arrays.
-    return next((each.decode(result) for each in client.decoders["executor"][1:] if each.is_applicable(result)), None)
+def _executor_held(params: dict[str, Any], circuits: Circuits) -> list[_Held]:
+    client.require_schema(params.get("schema_version"))
+    program = params["quantum_program"]
+    if "circuits" not in program:  # before v1.0, each item has its own
+        return [_Held.of(look_up(circuits, item["circuit"]["circuit_b64"])[0]) for item in program["items"]]
+    if "b64_data" in program["circuits"]:
+        return [*map(_Held.of, look_up(circuits, program["circuits"]["b64_data"]))]
+    return [*map(_from_qasm, program["circuits"]["data"])]
 
 
-def _revive(value: Any) -> Any:
+def executor_circuits(params: dict[str, Any], circuits: Circuits) -> list[str]:
+    return [each.circuit.qasm for each in _executor_held(params, circuits)]
+
+
+def _executor_inputs(params: dict[str, Any], circuits: Circuits) -> Inputs:
+    client.require_schema(params.get("schema_version"))
+    program = params["quantum_program"]
+    said, role, held = post_processor(program), role_of(program) or "sampler", None
+    if role == "sampler" and not said.get("twirling") and not any("samplex" in item for item in program["items"]):
+        held = HeldPubs()
+        for text, item in zip(_executor_held(params, circuits), program["items"], strict=True):
+            held.add(text.circuit, text.ordered(tensor(item["circuit_arguments"])), shots=int(program["shots"]))
+    metadata = said.get("circuits_metadata") or (held.metadata if held else [])
+    return Inputs(role, held, said.get("options") or {}, metadata)
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, dict) and value.keys() == {"data", "shape", "dtype"}
+
+
+def tensor(value: dict[str, Any]) -> NDArray[Any]:
+    """An executor's array, which later schemas compress without saying so."""
+    data, count, kind = base64.b64decode(value["data"]), math.prod(value["shape"]), value["dtype"]
+    dtype = np.dtype("u1" if kind == "bool" else f"<{kind[0]}{int(kind[1:]) // 8}")
+    size = -(-count // 8) if kind == "bool" else count * dtype.itemsize
+    try:
+        unpacked = unzip(data)
+    except zlib.error:
+        unpacked = b""
+    flat = np.frombuffer(unpacked if len(unpacked) == size else data, dtype)
+    array = np.unpackbits(flat, bitorder="little")[:count].view(bool) if kind == "bool" else flat
+    return array.reshape(value["shape"])
+
+
+def revive(value: Any) -> Any:
+    """The older programs' JSON. This knows arrays and results, and builds nothing else."""
     if isinstance(value, list):
-        return [_revive(item) for item in value]
+        return [revive(item) for item in value]
     if not isinstance(value, dict):
         return value
     if "__type__" not in value:
-        return {key: _revive(item) for key, item in value.items()}
-    content = _revive(value.get("__value__"))
+        return {key: revive(item) for key, item in value.items()}
+    content = revive(value.get("__value__"))
     match value["__type__"]:
         case "ndarray":
             return content if isinstance(content, list | int) else _array(content)
-        case "QuantumCircuit":
-            return load_circuits(unzip(content))[0]
         case "complex":
             return complex(*content)
         case "BitArray":
@@ -139,15 +243,19 @@ def _revive(value: Any) -> Any:
 
 def _array(text: str) -> object:
     try:
-        return np.load(io.BytesIO(unzip(text)), allow_pickle=False)
+        return np.load(io.BytesIO(unzip(base64.b64decode(text))), allow_pickle=False)
+    except LimitError:
+        raise
     except (ValueError, zlib.error):  # the client labels the name of an extrapolator as an array
         return text
 
 
 def holds(held: object, sent: object) -> bool:
-    """Whether the service holds all that was sent. It may add defaults of its own, and drop nulls."""
+    """Whether the service holds all that was sent. It may add defaults of its own, drop nulls and round integers."""
     if isinstance(sent, dict):
         return isinstance(held, dict) and all(holds(held.get(key), item) for key, item in sent.items())
     if isinstance(sent, list):
         return isinstance(held, list) and len(held) == len(sent) and all(map(holds, held, sent))
+    if isinstance(sent, int) and isinstance(held, int | float) and EXACT_INTEGERS < abs(sent) < 1e308 > abs(held):
+        return float(held) == float(sent)
     return bool(held == sent)
