@@ -10,6 +10,7 @@ from attest.signing import KeySource, load_signer
 from policies.signers import Key
 from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
 from provenance.format.envelope import Digests, Statement, statement
+from provenance.format.records import sha256
 from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Software, Summary
 from verifier import Verdict
 from verifier.toolkit import NO_RESULT, AuditorInputs, Evidence, Paths, Tables, Trust, Trusted, examine, has_results
@@ -71,10 +72,18 @@ def _statement(verdict: Verdict, trust: Trust, run: Evidence) -> Statement[Summa
         "PASSED" if verdict.decision == "allow" else "FAILED",
         _levels(verdict),
         judged,
-        Resource(f"urn:qattest:policy:{trust.digest}", Digests(trust.file_digest)) if trust.file_digest else None,
+        _policy(trust, judged.trusted),
     )
     subjects = {path: digests.sha256 for stage in run.stages.values() for path, digests in stage.link.products.items()}
     return statement(subjects, SUMMARY_PREDICATE, summary)
+
+
+def _policy(trust: Trust, signers: list[str]) -> Resource:
+    """SLSA requires one. With no layout, the policy is the list of trusted signers, sorted, one a line."""
+    if trust.file_digest:
+        return Resource(f"urn:qattest:policy:{trust.digest}", Digests(trust.file_digest))
+    digest = sha256("".join(f"{signer}\n" for signer in sorted(set(signers))).encode())
+    return Resource(f"urn:qattest:signers:{digest}", Digests(digest))
 
 
 def _levels(verdict: Verdict) -> list[str]:

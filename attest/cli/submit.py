@@ -18,7 +18,7 @@ DEFAULT_SHOTS = 4096
     "--optimization-level", "level", type=click.IntRange(0, 3), metavar="N", help="For the compiler.  [default: 2]"
 )
 @click.option("--compiled", is_flag=True, help="Send the circuits as they are.")
-@click.option("--import", "job_ids", metavar="JOB_ID", multiple=True, help="Attest a finished job after the fact.")
+@click.option("--import", "job_ids", metavar="ID|FILE", multiple=True, help="Attest a finished job, or its download.")
 @click.option("--wait", is_flag=True, help="Wait for the results, and seal the run.")
 @account_option
 def command(
@@ -29,9 +29,11 @@ def command(
     `qattest resume` collects the results. The account is the IBM client's saved one, or QISKIT_IBM_TOKEN.
     """
     job = {name: options.pop(name) for name in ("backend", "shots", "values", "level", "compiled")}
+    if job_ids and all(name.lower().endswith((".json", ".zip")) for name in files):  # as from --import *.json
+        files, job_ids = (), (*job_ids, *files)
     pipeline = any(name.lower().endswith(".toml") for name in files)
     if bool(files) == bool(job_ids) or (pipeline and len(files) > 1):
-        raise click.UsageError("Give OpenQASM files, or one run.toml, or --import JOB_ID.")
+        raise click.UsageError("Give OpenQASM files, or one run.toml, or --import with a job's id or download.")
     if (pipeline or job_ids) and any(value is not None and value is not False for value in job.values()):
         raise click.UsageError("The backend, shots, values and compiler options are for OpenQASM files only.")
     if not (pipeline or job_ids or job["backend"]):
@@ -72,8 +74,8 @@ def _single(files: tuple[str, ...], job_ids: tuple[str, ...], job: dict[str, Any
     run = Run(out, **arguments)
     try:
         with run:
-            for job_id in job_ids:
-                submitter(DEFAULT).import_job(run, job_id)
+            if job_ids:
+                submitter(DEFAULT).import_jobs(run, job_ids)
             if sources:
                 start_job(run, sources, backend, job["shots"] or DEFAULT_SHOTS, level)
     except Exception:

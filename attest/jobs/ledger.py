@@ -42,7 +42,6 @@ class Ledger:
         self.unopened: list[Stage] = []
         """Intents from before a resumption that have no job, until a connection takes them up."""
         self.receipts: dict[str, str] = {}
-        self.synced: set[Path] = set()
         self.texts: dict[str, bytes] = {}
         self._policy, self._provers = policy, dict[None, "Prover"]()
 

@@ -1,7 +1,7 @@
 """What a provider must do to run a run's jobs. Its package, `attest.providers.KIND`, is a `Submitter`."""
 
 import importlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, cast
 
@@ -13,7 +13,7 @@ from qiskit.providers import BackendV2
 
 from attest.jobs.ledger import Handle, JobWriter
 from provenance.format.providers import BackendKind
-from provenance.jobs import Intent, Request, StoredJob
+from provenance.jobs import Intent, Request
 from provenance.jobs.objects import PackedPubs
 
 Primitive: TypeAlias = BaseSamplerV2 | BaseEstimatorV2
@@ -49,7 +49,8 @@ class Submitter(Protocol):
     def reopen(self, run: JobWriter, backend: BackendV2 | None = None) -> Mapping[str, Handle]:
         """Take this provider's intents out of `ledger.unopened`, and return its open jobs by their intent."""
 
-    def import_job(self, run: JobWriter, job_id: str) -> StoredJob: ...
+    def import_jobs(self, run: JobWriter, sources: Sequence[str]) -> None:
+        """Sign finished jobs after the fact, given their ids or the files that the provider's site gives."""
 
 
 def submitter(kind: BackendKind) -> Submitter:

@@ -48,6 +48,7 @@ class Chain:
         self._products: dict[str, dict[str, Digests]] = {}
         self._stored: set[str] = set()
         self._folders: set[str] = set()
+        self._unsynced: set[str] = set()
         self._numbers: Counter[str] = Counter()
         self._next: tuple[int, str | None] = (0, None)
         self._keys: dict[tuple[Signer, Role], KeySigner] = {}
@@ -82,8 +83,9 @@ class Chain:
             self.path.mkdir(parents=True, exist_ok=True)
             self.lock.take()
             links = (path.name for path in self.path.glob("links/*.link*"))
-            # A reference is left unread where no custodian is trusted.
-            if {name.partition(".")[0] for name in links} - {*self._digests, "reference"}:
+            others = {name.partition(".")[0] for name in links} - self._digests.keys()
+            # Another role's stage is left unread where nobody is trusted for it.
+            if any(role_of(name) == "operator" for name in others):
                 self.lock.release()
                 raise InputError(f"Another writer has added to the run in {self.path}. Resume it to go on.")
 
@@ -235,10 +237,23 @@ class Chain:
                     stream.flush()
                     os.fsync(stream.fileno())
         os.replace(f"{root}/{stage.path}{DRAFT}", f"{root}/{stage.path}")
-        for folder in {*_folders_of(stage.files), "", "artifacts"} if durable and os.name == "posix" else ():
-            descriptor = os.open(f"{root}/{folder}", os.O_RDONLY)
-            os.fsync(descriptor)
-            os.close(descriptor)
+        if durable:
+            self._sync({*_folders_of(stage.files), "", "artifacts"})
+
+    def sync(self) -> None:
+        """Wait until the disk has every stage so far. It costs only what was added since the last call."""
+        with self._lock:
+            self._settle()
+            self._sync({*self._unsynced, *_folders_of(self._unsynced), "", "artifacts"})
+            self._unsynced.clear()
+
+    def _sync(self, paths: Iterable[str]) -> None:
+        for path in paths if os.name == "posix" else ():
+            descriptor = os.open(f"{self.path}/{path}", os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)
 
     def _settle(self, landed: bool = False) -> None:
         """Make memory and disk agree on the last stage: it counts if its link landed, and is cleared if not.
@@ -265,6 +280,7 @@ class Chain:
         self.room.size += sum(map(len, files.values()))
         self.room.files += len(files) + len(folders)
         self._folders |= folders
+        self._unsynced.update(files)
         for path in files:
             self.room.release(path)
 

@@ -32,5 +32,5 @@ def backend_kind(name: str) -> BackendKind:
     """What the name of a backend in a settings file stands for."""
     name = name.strip().lower()
     modelled = any(name.startswith(provider.models) for provider in PROVIDERS.values())
-    kinds = (kind for kind, provider in PROVIDERS.items() if name.startswith(provider.devices))
+    kinds = (kind for kind, provider in PROVIDERS.items() if name.startswith((provider.devices, provider.dry_runs)))
     return next(kinds, "noisy" if modelled else "ideal")

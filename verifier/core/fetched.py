@@ -31,5 +31,7 @@ class Fetched:
     private: bool = False
     overran: bool = False
     """It failed by running too long, which release 0.1.0 recorded as cancelled."""
+    calibration: bytes = b""
+    """The device's properties when the job ran, as JSON. Empty if the provider gave none."""
     problem: str | None = None
     """Why the service could not be asked."""

@@ -52,7 +52,10 @@ def test_a_summary_binds_run_policy_and_claims(keys, tmp_path, judge, used, refe
 
 def test_a_run_with_no_policy_earns_no_level(keys, tmp_path, judge):
     _, said = judge(small_run(tmp_path / "run", keys / "operator.key"), "--signer", keys / "operator.pub")
-    assert said.predicate.verified_levels == ["SLSA_BUILD_LEVEL_UNEVALUATED"] and said.predicate.policy is None
+    assert said.predicate.verified_levels == ["SLSA_BUILD_LEVEL_UNEVALUATED"]
+    (trusted,), policy = said.predicate.verdict.trusted, said.predicate.policy
+    assert policy.uri == f"urn:qattest:signers:{policy.digest.sha256}"
+    assert policy.digest.sha256 == sha256(f"{trusted}\n".encode())
 
 
 def test_no_summary_of_what_is_not_authentic_nor_inside_a_run(keys, tmp_path, judge):

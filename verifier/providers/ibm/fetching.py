@@ -1,9 +1,12 @@
 """Fetching the provider's record of each job. Nothing is judged here."""
 
+import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from provenance.errors import InputError, ProviderError
+from provenance.format.records import encode
 from verifier.core.fetched import Fetched
 from verifier.providers.fetcher import Wanted
 from verifier.providers.ibm import api
@@ -20,6 +23,17 @@ def fetch(wanted: Wanted, service: object) -> dict[str, Fetched]:
     except ProviderError as error:
         return dict.fromkeys(wanted, Fetched(problem=str(error)))
     down = threading.Event()
+    days: dict[tuple[object, ...], bytes] = {}
+
+    def calibration(where: api.Api, job: dict[str, Any]) -> bytes:
+        """A megabyte, so one serves a device's jobs of a day."""
+        with contextlib.suppress(ProviderError):  # a retired device has none
+            if when := where.times(job["id"]).get("running"):
+                device, chosen = str(job.get("backend")), job.get("calibration_id")
+                if (key := (device, chosen, when[:10])) not in days:
+                    days[key] = encode(where.properties(device, when, chosen))
+                return days[key]
+        return b""
 
     def one(job_id: str | None, job_tag: str | None) -> Fetched:
         if down.is_set():
@@ -36,7 +50,8 @@ def fetch(wanted: Wanted, service: object) -> dict[str, Fetched]:
             results = where.results(job_id) if status == "done" and not private else b""
             kept = {name: job.get(name) for name in KEPT} if job.get("params") and not private else None
             circuits = read_circuits(kept["params"]) if kept else {}
-            return Fetched(status, job.get("backend"), kept, results, tagged, circuits, private, api.overran(job))
+            device = calibration(where, job) if results else b""
+            return Fetched(status, job.get("backend"), kept, results, tagged, circuits, private, api.overran(job), device)
         except (ProviderError, InputError) as error:
             if isinstance(error, ProviderError) and not error.refused:
                 down.set()

@@ -13,12 +13,13 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from qiskit import primitives
+from qiskit import QuantumCircuit, primitives
 from qiskit.primitives.containers import ObservablesArray
+from qiskit.primitives.containers.estimator_pub import EstimatorPub
 
 from provenance.errors import InputError, LimitError, ProviderError, WireError
 from provenance.format.arrays import dump_array
-from provenance.jobs.objects import Shared, observable_terms
+from provenance.jobs.objects import Shared, pack_pubs
 from provenance.jobs.records import NONCE_KEY, Pub
 from provenance.qasm import load_qasm
 from provenance.qasm.parser import Parser, without_comments
@@ -114,7 +115,7 @@ def decode_inputs(program: str, params: dict[str, Any], circuits: Circuits) -> I
         if program == "sampler":
             held.add(text.circuit, text.ordered(first), shots=None if second is None else int(second))
         else:
-            terms = held.shared.json(observable_terms(ObservablesArray.coerce(first)))
+            terms = held.shared.add("json", stored_observables(first))
             precision = None if third is None else float(third)
             held.add(text.circuit, text.ordered(second), observables=terms, precision=precision)
     return Inputs(ROLES[program], held, params.get("options") or {}, held.metadata)
@@ -143,6 +144,13 @@ def _from_qasm(text: str) -> _Held:
     if len(names) != circuit.num_parameters:
         raise WireError("A circuit has inputs other than single angles, so the order of its values is not known.")
     return _Held(CircuitText(as_text(circuit).qasm, names), sorted(names))
+
+
+def stored_observables(observables: Any) -> bytes:
+    """As a run stores them."""
+    array = ObservablesArray.coerce(observables)
+    packed = pack_pubs([EstimatorPub(QuantumCircuit(array.num_qubits), array)])
+    return packed.shared[str(packed.pubs[0].observables)][1]
 
 
 def _bound(names: list[str], values: Any) -> NDArray[np.float64]:
