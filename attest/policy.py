@@ -45,6 +45,7 @@ def read_policy(path: StrPath) -> Policy:
         expires=file.expires,
         operator=_principals(file.roles.operator, folder),
         custodian=custodian,
+        witness=_principals(file.roles.witness, folder),
         stages={name: _principals(names, folder) for name, names in file.stages.items()},
         self_attested=file.self_attested,
         circuits=circuits,

@@ -28,6 +28,7 @@ __all__ = ["Pending", "Run", "collect"]
 Primitive = TypeVar("Primitive")
 
 PACKAGES = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scikit-learn")
+PACKAGES += ("samplomatic", "qiskit-mitigation")  # with the client, they make templates and mitigate
 
 
 @cache

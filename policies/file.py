@@ -21,6 +21,7 @@ def each(names: Names) -> list[str]:
 class Roles(Record, frozen=True):
     operator: Names
     custodian: Names = []
+    witness: Names = []
 
 
 class EvaluationSection(Record, frozen=True):
@@ -87,6 +88,8 @@ class PolicyFile(Record, frozen=True, kw_only=True):
             raise ValueError("time.labels_first needs [evaluation] and roles.custodian, who commits to the labels")
         if "reference" in self.stages:
             raise ValueError("the reference is signed by roles.custodian, and has no line under [stages]")
+        if "_witness" in self.stages:
+            raise ValueError("a witness is named by roles.witness, and has no line under [stages]")
         if self.audit and not self.pipeline:
             raise ValueError("[audit] needs a pipeline; for a plain table, use `qattest audit`")
         if self.evaluation and not self.roles.custodian:

@@ -103,6 +103,8 @@ class Policy(Versioned, frozen=True, kw_only=True):
     expires: datetime.date
     operator: list[Principal]
     custodian: list[Principal] = []
+    witness: list[Principal] = []
+    """Who may fetch a run's jobs from the provider and sign the answers, for auditors with no account."""
     stages: dict[str, list[Principal]] = {}
     """Stages that the run must have, each with those who alone may sign it."""
     order: list[str] = []
@@ -130,7 +132,8 @@ class Policy(Versioned, frozen=True, kw_only=True):
         force_setattr(self, "operator", self._unrevoked("the operator", self.operator))
         force_setattr(self, "custodian", self._unrevoked("the custodian", self.custodian))
         force_setattr(self, "stages", {name: self._unrevoked(name, role) for name, role in self.stages.items()})
-        known = {*self.operator, *self.custodian, *self.revoked}.union(*self.stages.values())
+        force_setattr(self, "witness", [signer for signer in self.witness if signer not in self.revoked])
+        known = {*self.operator, *self.custodian, *self.witness, *self.revoked}.union(*self.stages.values())
         for retired in self.retired:
             if retired.signer not in known:
                 raise InputError(f"The retired {retired.signer} has no role. Keep it in its role, for its old runs.")
@@ -186,7 +189,14 @@ class Policy(Versioned, frozen=True, kw_only=True):
             return None
         return f"the {what} is signed by {signer}, which also signed the run that it checks"
 
+    @property
+    def operators(self) -> set[str]:
+        """The parties that may run the work."""
+        return {party(signer) for signer in self.operator}
+
     def signers(self, stage: str) -> list[Principal]:
+        if kind_named(stage).role == "witness":
+            return self.witness
         if kind_named(stage).role == "custodian":
             return self.custodian
         return self.stages.get(listed_name(stage), self.operator)

@@ -108,7 +108,9 @@ def _outcomes(case: Case, trusted: Trust) -> Iterator[Outcome]:
         message = f"Stage {late} was cut short while it was written. Add it again, or resume the run to clear it."
         yield Finding("chain", "seal", "hold", message)
     elif run.unsigned:
-        message = f"{run.unsigned[0]} is not part of a reference from a trusted custodian. Verify with the policy."
+        witnessed = any(path.startswith("links/_witness") for path in run.unsigned)
+        whose = "a record from a trusted witness" if witnessed else "a reference from a trusted custodian"
+        message = f"{run.unsigned[0]} is not part of {whose}. Verify with the policy."
         yield Finding("chain", "reference", "hold", message)
     if layout := trusted.layout:
         from verifier.contracts.artifact_rules import artifact_rules

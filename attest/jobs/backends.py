@@ -20,7 +20,9 @@ def resolve_backend(name: str) -> BackendV2:
     """`aer` is a noiseless simulator, `fake_fez` a local model of a device, and `ibm_fez` the device."""
     name = name.strip().lower()
     for kind, provider in PROVIDERS.items():
-        if name.startswith((provider.devices, provider.models, provider.dry_runs)) and (found := submitter(kind).backend(name)):
+        if name.startswith((provider.devices, provider.models, provider.dry_runs)) and (
+            found := submitter(kind).backend(name)
+        ):
             return found
     if name == "aer":
         from qiskit_aer import AerSimulator

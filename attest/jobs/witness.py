@@ -13,8 +13,8 @@ from provenance.format.providers import ANY_PROVIDER
 from provenance.format.records import encode, sha256
 from provenance.jobs import Job
 from provenance.jobs.witnessed import WITNESS, Witnessed, record_file, result_file
-from verifier.providers.fetcher import fetch
-from verifier.toolkit import Evidence, Fetched, Trusted, authenticate, load_trust
+from verifier.providers.fetcher import Fetched, fetch
+from verifier.toolkit import Evidence, Trusted, authenticate, load_trust
 
 
 def witness(run: StrPath, key: KeySource, policy: StrPath, trust: Trusted, *, service: object = None) -> str:

@@ -280,7 +280,7 @@ class Chain:
         self.room.size += sum(map(len, files.values()))
         self.room.files += len(files) + len(folders)
         self._folders |= folders
-        self._unsynced.update(files)
+        self._unsynced.update(path.removesuffix(DRAFT) if path.startswith("links/") else path for path in files)
         for path in files:
             self.room.release(path)
 

@@ -73,6 +73,10 @@ class Writer:
         """Make sure that this process can add to the run, before work is spent on it."""
         self._chain.claim()
 
+    def sync(self) -> None:
+        """Wait until the disk has every stage so far."""
+        self._chain.sync()
+
     def promise(self, job: Hashable, size: int, shared: Mapping[str, tuple[str, bytes]]) -> None:
         """Refuse a job whose `size` bytes and shared files would not fit, or set room aside for them."""
         for _, data in shared.values():

@@ -7,7 +7,7 @@ tools read as it is.
 
 from typing import Literal, TypeAlias
 
-Role: TypeAlias = Literal["operator", "custodian"]
+Role: TypeAlias = Literal["operator", "custodian", "witness"]
 
 
 def grant_text(run_id: str, role: Role, public_key: bytes) -> bytes:

@@ -67,6 +67,9 @@ KINDS = {
     "intent": Kind("jobs.records:Intent", "jobs", "chain", incidental=True),
     "receipt": Kind("jobs.records:Receipt", "jobs", "chain", incidental=True),
     "job": Kind("jobs.records:Job", "jobs", "jobs", "counts", incidental=True),
+    "_witness": Kind(
+        "jobs.witnessed:Witnessed", "provider", "chain", late=True, role="witness", work=False, incidental=True
+    ),
     "input": Kind("pipeline.records:Input", "inputs", "chain", "data", repeats=False),
     "circuit": Kind("kernels.records:KernelCircuit", "kernel", "circuits", "circuit"),
     "execution": Kind("kernels.records:Execution", "kernel", "kernels", "kernel"),

@@ -9,6 +9,7 @@ from provenance.format.program import PROGRAM_RESULT, Program
 from provenance.format.records import StageRecord, require_distinct_keys
 from provenance.format.stages import Step, file_path
 from provenance.jobs.records import RESPONSE, RESULTS, VALUES, WIRE, Intent, Job
+from provenance.jobs.witnessed import Witnessed, record_file, result_file
 from provenance.kernels.records import Execution, KernelCircuit
 from provenance.labels.records import COMMITMENT_FILE, Reference
 from verifier.core.evidence import Stage
@@ -29,6 +30,8 @@ def _expected(record: StageRecord) -> Collection[str]:
     match record:
         case Job():
             return (VALUES, RESULTS, RESPONSE) if record.request.backend.remote else (VALUES, RESULTS)
+        case Witnessed():
+            return {name(job) for job in record.jobs for name in (record_file, result_file)}
         case Intent():
             return VALUES, WIRE
         case KernelCircuit() if record.ksem:

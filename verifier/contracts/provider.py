@@ -75,7 +75,7 @@ def witness(case: Case) -> Iterator[Outcome]:
             message = f"{stage.name} is signed by {stage.signer}, an operator. A witness must be someone else."
             yield Finding("policy", "independence", "hold", message)
         elif strangers := set(stage.record(Witnessed).jobs) - remote:
-            raise EvidenceError(f"{stage.name} speaks of {min(strangers)[:60]}, which is no provider's job in this run.")
+            raise EvidenceError(f"{stage.name} speaks of {min(strangers)[:60]}, which is no remote job of this run.")
 
 
 def _dry_run(job: StoredJob) -> bool:
@@ -111,7 +111,9 @@ def _job(case: Case, job: StoredJob, fetched: Fetched) -> Iterator[Outcome]:
 
 
 def _duplicates(job: StoredJob, fetched: Fetched, where: str) -> Iterator[Outcome]:
-    if job.record.intent and job.record.id and job.record.id not in fetched.tagged:  # the search does not even find the job itself
+    if (
+        job.record.intent and job.record.id and job.record.id not in fetched.tagged
+    ):  # the search does not even find the job itself
         yield BlindRegion(
             f"Some jobs may have run more than once: {where}'s search by tag showed nothing of them. "
             "On the Open plan it omits other users' jobs, and tags can be changed."

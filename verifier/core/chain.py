@@ -153,7 +153,7 @@ def _check_seal(evidence: Evidence, unread: set[str]) -> None:
         raise EvidenceError("The seal lists other stages than the run has.")
     for stage in evidence.stages.values():
         if stage.index > seal.index and not kind_named(stage.kind).late:
-            raise EvidenceError(f"Stage {stage.name} follows the seal, which only a reference or an anchor may.")
+            raise EvidenceError(f"Stage {stage.name} follows the seal, as only a reference, anchor or witness may.")
         if stage.index < seal.index and role_of(stage.name) != "operator":
             raise EvidenceError(f"The {stage.name} comes before the seal.")
     places = tuple(

@@ -28,5 +28,7 @@ def fetched_of(case: Case) -> dict[str, list[Fetched]]:
         for job in record.jobs:
             seen = decode(stage.read(record_file(job)), Fetched, f"{record_file(job)} of {stage.name}")
             calibration = case.run.shared(record.calibrations[job]) if job in record.calibrations else b""
-            found.setdefault(job, []).append(replace(seen, results=stage.read(result_file(job)), calibration=calibration))
+            found.setdefault(job, []).append(
+                replace(seen, results=stage.read(result_file(job)), calibration=calibration)
+            )
     return found

@@ -14,6 +14,8 @@ from verifier.core.evidence import Evidence, Stage
 from verifier.core.fetched import Fetched
 from verifier.core.verdict import Outcome
 
+__all__ = ["Fetched", "Fetcher", "Wanted", "fetch", "fetcher", "nonce_of"]
+
 Wanted: TypeAlias = dict[str, tuple[str | None, str | None]]
 """By the name of its stage, each job's id and the tag of its intent."""
 

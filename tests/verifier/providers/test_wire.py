@@ -1,5 +1,6 @@
 """IBM returns what the operator wrote, so decoding it must build nothing that the data names."""
 
+import base64
 import io
 import json
 import struct
@@ -7,9 +8,13 @@ import struct
 import pytest
 from qiskit import QuantumCircuit, qpy
 
+from provenance import canonical_qasm
 from provenance.errors import WireError
-from verifier.providers.ibm import wire
-from verifier.providers.ibm.circuits import NAME_OFFSET, VERSIONS, load_circuits
+from verifier.providers.ibm import circuits
+from verifier.providers.ibm.qpy import NAME_OFFSET, OLDEST, load_circuits
+from verifier.providers.ibm.results import decode_result
+
+VERSIONS = range(OLDEST, qpy.QPY_VERSION + 1)
 
 
 def dumped(version):
@@ -35,14 +40,37 @@ def test_qpy_that_names_anything_but_an_instruction_of_a_device_is_not_loaded(ve
         load_circuits(forged)
 
 
-@pytest.mark.parametrize("version", [12, 19])
-def test_other_versions_of_qpy_are_not_loaded(version):
-    with pytest.raises(WireError, match="not QPY of a version"):
+@pytest.mark.parametrize(("version", "text"), [(12, "13 or later"), (qpy.QPY_VERSION + 1, "Upgrade Qiskit")])
+def test_other_versions_of_qpy_are_not_loaded(version, text):
+    with pytest.raises(WireError, match=text):
         load_circuits(b"QISKIT%c%b" % (version, dumped(13)[1][7:]))
 
 
 def test_the_providers_json_builds_no_object_that_it_names():
     named = {"__type__": "settings", "__module__": "qiskit.quantum_info.operators", "__class__": "Pauli"}
     text = {"pub_results": [], "metadata": {"x": named | {"__value__": {"data": "X"}}}}
-    result = wire.decode_result("sampler", json.dumps({"__type__": "PrimitiveResult", "__value__": text}).encode())
+    result = decode_result("sampler", json.dumps({"__type__": "PrimitiveResult", "__value__": text}).encode())
     assert result.metadata == {"x": {"data": "X"}}
+
+
+def read(data):
+    (answer,) = circuits.read_circuits({"circuit_b64": base64.b64encode(data).decode()}).values()
+    return answer
+
+
+def test_qpy_is_loaded_in_another_process_which_outlives_a_bad_piece(monkeypatch):
+    circuit, data = dumped(13)
+    monkeypatch.delattr(qpy, "load")
+    assert isinstance(read(data[:60]), str)
+    assert [each.qasm for each in read(data)] == [canonical_qasm(circuit)]
+
+
+@pytest.mark.parametrize(("limit", "value"), [("seconds", 0.001), ("memory", 2**20)])
+def test_a_child_that_passes_a_limit_gives_a_reason_and_is_replaced(monkeypatch, limit, value):
+    stream = io.BytesIO()
+    qpy.dump(QuantumCircuit(50_000), stream)
+    with monkeypatch.context() as patch:
+        patch.setattr(circuits, "_children", {})
+        patch.setattr(circuits.LIMITS, limit, value)
+        assert isinstance(read(stream.getvalue()), str)
+    assert read(dumped(13)[1])[0].metadata == {"OR": "__setattr__"}

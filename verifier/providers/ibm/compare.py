@@ -155,7 +155,9 @@ def _template_statuses(pairs: list[tuple[QuantumCircuit, str]] | None, decoupled
 def _mismatch(run: Evidence, message: str) -> Finding:
     """Of something that the client computes, which other versions of it or its libraries may do in another way."""
     used = run.stage("start").record(Start).versions
-    others = [f"{name} {used.get(name, 'of that day')}" for name in client.MAKERS if used.get(name) != client.version(name)]
+    others = [
+        f"{name} {used.get(name, 'of that day')}" for name in client.MAKERS if used.get(name) != client.version(name)
+    ]
     if not others:
         return Finding("execution", "provider", "block", message)
     return Finding("execution", "provider", "hold", f"{message} Verify with {' and '.join(others)}, as it ran.")

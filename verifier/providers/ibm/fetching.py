@@ -51,7 +51,9 @@ def fetch(wanted: Wanted, service: object) -> dict[str, Fetched]:
             kept = {name: job.get(name) for name in KEPT} if job.get("params") and not private else None
             circuits = read_circuits(kept["params"]) if kept else {}
             device = calibration(where, job) if results else b""
-            return Fetched(status, job.get("backend"), kept, results, tagged, circuits, private, api.overran(job), device)
+            return Fetched(
+                status, job.get("backend"), kept, results, tagged, circuits, private, api.overran(job), device
+            )
         except (ProviderError, InputError) as error:
             if isinstance(error, ProviderError) and not error.refused:
                 down.set()
