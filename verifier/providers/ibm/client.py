@@ -35,6 +35,11 @@ PARTS = {
 MAKERS = ("qiskit-ibm-runtime", "samplomatic", "qiskit-mitigation", "qiskit")
 """The packages that decide which templates the client makes, and which values it computes from the bits."""
 
+CIRCUIT_AN_ITEM = ("v0.1", "v0.2")
+"""The executor's schemas in which each item has its own QPY."""
+UNCOMPRESSED = ("v0.1", "v0.2", "v1.0", "v1.1")
+"""Those whose arrays are not compressed."""
+
 _patching = threading.RLock()
 
 

@@ -41,7 +41,8 @@ def templates(
     """
     theirs, settings = params["quantum_program"], inputs.options | {"dynamical_decoupling": {"enable": False}}
     ours, made = client.prepared(inputs.primitive, pubs, settings, like=params)
-    if _essence(ours, _own_text) != _essence(theirs, lambda blob: look_up(circuits, blob)[0].qasm):
+    schema = params["schema_version"]
+    if _essence(ours, schema, _own_text) != _essence(theirs, schema, lambda blob: look_up(circuits, blob)[0].qasm):
         return None
     return list(zip(made, wire.executor_circuits(params, circuits), strict=True))
 
@@ -57,19 +58,20 @@ def _own_text(blob: str) -> str:
     return canonical_qasm(qpy.load(io.BytesIO(base64.b64decode(blob)))[0])
 
 
-def _essence(program: dict[str, Any], text: Callable[[str], str]) -> object:
+def _essence(program: dict[str, Any], schema: str, text: Callable[[str], str]) -> object:
     """All but the templates that decides what runs, and how the result is computed from the bits."""
 
-    def unfolded(value: Any, key: str = "") -> Any:
+    def unfolded(value: Any, key: str = "", nested: bool = False) -> Any:
         if key == "circuit_base64":
             return text(value)
         if isinstance(value, str) and value.startswith("{"):  # a samplex is JSON within JSON
-            value = json.loads(value)
-        if wire.is_tensor(value):  # two builds of zlib compress in two ways
-            return wire.tensor(value).tolist()
+            value, nested = json.loads(value), True
+        if wire.is_tensor(value) and not nested:  # two builds of zlib compress in two ways
+            return wire.tensor(value, schema).tolist()
         if isinstance(value, dict):
-            return {name: unfolded(v, name) for name, v in value.items() if v is not None and name not in SPELLING}
-        return [unfolded(item) for item in value] if isinstance(value, list) else value
+            kept = (name for name in value if value[name] is not None and name not in SPELLING)
+            return {name: unfolded(value[name], name, nested) for name in kept}
+        return [unfolded(item, "", nested) for item in value] if isinstance(value, list) else value
 
     notes = dict(program["passthrough_data"])
     notes["post_processor"] = _without(notes["post_processor"], "options", "circuits_metadata")

@@ -41,7 +41,9 @@ def executor_result(content: dict[str, Any]) -> Any:
         return client.post_process(content, role)
     names = [name for item in content["data"] for name in item["results"]]
     if role is None and any(name.startswith(FLIPS) or name == "pauli_signs" for name in names):
-        return primitives.PrimitiveResult([_raw_pub(item["results"]) for item in content["data"]])
+        return primitives.PrimitiveResult(
+            [_raw_pub(item["results"], content["schema_version"]) for item in content["data"]]
+        )
     kinds = (kind for kind, end in (("avg_kerneled", "_avg_iq"), ("kerneled", "_iq")) if _complex(content, end))
     notes = {"twirling": any(name.startswith(FLIPS) for name in names), "meas_type": next(kinds, "classified")}
     return client.post_process(content, "sampler", notes | {key: v for key, v in said.items() if v is not None})
@@ -60,9 +62,9 @@ def _tensors(value: object) -> Iterator[dict[str, Any]]:
             yield from _tensors(item)
 
 
-def _raw_pub(arrays: dict[str, Any]) -> primitives.PubResult:
+def _raw_pub(arrays: dict[str, Any], schema: str) -> primitives.PubResult:
     """Of a bare executor program with random circuits: only its author knows how the arrays combine."""
-    return primitives.PubResult(primitives.DataBin(**{name: wire.tensor(array) for name, array in arrays.items()}))
+    return primitives.PubResult(primitives.DataBin(**{name: wire.tensor(v, schema) for name, v in arrays.items()}))
 
 
 def _plain_pub(pub: dict[str, Any]) -> primitives.PubResult:

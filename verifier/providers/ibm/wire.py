@@ -183,8 +183,10 @@ def role_of(holder: dict[str, Any]) -> Role | None:
 def _executor_held(params: dict[str, Any], circuits: Circuits) -> list[_Held]:
     client.require_schema(params.get("schema_version"))
     program = params["quantum_program"]
-    if "circuits" not in program:  # before v1.0, each item has its own
+    if params["schema_version"] in client.CIRCUIT_AN_ITEM:
         return [_Held.of(look_up(circuits, item["circuit"]["circuit_b64"])[0]) for item in program["items"]]
+    if program["circuits"].keys() >= {"b64_data", "data"}:
+        raise WireError("The job has its circuits as both QPY and text, so which of them ran is not known.")
     if "b64_data" in program["circuits"]:
         return [*map(_Held.of, look_up(circuits, program["circuits"]["b64_data"]))]
     return [*map(_from_qasm, program["circuits"]["data"])]
@@ -198,28 +200,28 @@ def _executor_inputs(params: dict[str, Any], circuits: Circuits) -> Inputs:
     client.require_schema(params.get("schema_version"))
     program = params["quantum_program"]
     said, role, held = post_processor(program), role_of(program) or "sampler", None
-    if role == "sampler" and not said.get("twirling") and not any("samplex" in item for item in program["items"]):
+    if role == "sampler" and not said.get("twirling") and all(map(_is_circuit, program["items"])):
         held = HeldPubs()
         for text, item in zip(_executor_held(params, circuits), program["items"], strict=True):
-            held.add(text.circuit, text.ordered(tensor(item["circuit_arguments"])), shots=int(program["shots"]))
+            values = text.ordered(tensor(item["circuit_arguments"], params["schema_version"]))
+            held.add(text.circuit, values, shots=int(program["shots"]))
     metadata = said.get("circuits_metadata") or (held.metadata if held else [])
     return Inputs(role, held, said.get("options") or {}, metadata)
+
+
+def _is_circuit(item: dict[str, Any]) -> bool:
+    return item.get("item_type", "circuit") == "circuit" and "samplex" not in item
 
 
 def is_tensor(value: object) -> bool:
     return isinstance(value, dict) and value.keys() == {"data", "shape", "dtype"}
 
 
-def tensor(value: dict[str, Any]) -> NDArray[Any]:
-    """An executor's array, which later schemas compress without saying so."""
+def tensor(value: dict[str, Any], schema: str) -> NDArray[Any]:
+    """An executor's array. The schema says whether it is compressed: the same bytes could be read in both ways."""
     data, count, kind = base64.b64decode(value["data"]), math.prod(value["shape"]), value["dtype"]
     dtype = np.dtype("u1" if kind == "bool" else f"<{kind[0]}{int(kind[1:]) // 8}")
-    size = -(-count // 8) if kind == "bool" else count * dtype.itemsize
-    try:
-        unpacked = unzip(data)
-    except zlib.error:
-        unpacked = b""
-    flat = np.frombuffer(unpacked if len(unpacked) == size else data, dtype)
+    flat = np.frombuffer(data if schema in client.UNCOMPRESSED else unzip(data), dtype)
     array = np.unpackbits(flat, bitorder="little")[:count].view(bool) if kind == "bool" else flat
     return array.reshape(value["shape"])
 
