@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.errors import EvidenceError
 from provenance.format.arrays import Floats
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Pub
@@ -37,10 +38,14 @@ class PubRef:
         """A sampler's results by row, shot and classical bit of the circuit. A bit in no register reads 0."""
         circuit, shape = run.circuit(self.record.circuit), (len(self.rows), self.job.shots(self.index))
         table = np.zeros((*shape, circuit.num_clbits), np.uint8)
+        filled = np.zeros(circuit.num_clbits, bool)
         for register in circuit.cregs:
             packed = self.job.results[self.index][register.name]
             bits = np.unpackbits(packed.reshape(*shape, packed.shape[-1])[..., ::-1], -1, register.size, "little")
-            table[..., [circuit.find_bit(bit).index for bit in register]] = bits
+            places = np.array([circuit.find_bit(bit).index for bit in register], np.intp)
+            if (table[..., places[filled[places]]] != bits[..., filled[places]]).any():
+                raise EvidenceError(f"Two registers of {self} share a bit, but differ on its value.")
+            table[..., places], filled[places] = bits, True
         return table
 
     def __str__(self) -> str:
