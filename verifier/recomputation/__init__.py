@@ -2,5 +2,6 @@
 
 from verifier.recomputation.pubs import PubRef, finished_pubs
 from verifier.recomputation.recomputer import Recomputer, recomputer
+from verifier.recomputation.stated import stated
 
-__all__ = ["PubRef", "Recomputer", "finished_pubs", "recomputer"]
+__all__ = ["PubRef", "Recomputer", "finished_pubs", "recomputer", "stated"]

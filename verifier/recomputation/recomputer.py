@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from verifier.recomputation.model import Model
 
 BUDGET = 200e6
-"""Work is counted, in about microseconds, so that the same is checked on every machine. Half is for declared results."""
+"""In about microseconds of work, which is counted and never timed. Half is kept for declared results."""
 MAX_CACHED = 2**23
 """The numbers that are kept for a second asking."""
 AIMS = {"sampler": 5e-3, "estimator": 1e-4}

@@ -1,0 +1,46 @@
+"""What a job says of its own randomness. It is the operator's word: a check must cap what it can buy."""
+
+from typing import Any, NamedTuple
+
+from provenance.errors import InputError
+from provenance.format.records import decode
+from verifier.core.evidence import Evidence, once
+from verifier.recomputation.pubs import PubRef
+
+DEFAULT_PRECISION = 1 / 64
+"""Of an estimator that takes shots and is told nothing."""
+
+
+class Stated(NamedTuple):
+    precision: float
+    seeded: bool
+    """A seeded simulator may repeat its random numbers in every job, and even in every row."""
+    rounded: bool
+    """The simulator computes in single precision, or with matrix product states."""
+
+
+def stated(run: Evidence, pub: PubRef) -> Stated:
+    known, digest = _known(run), pub.job.record.request.options
+    if digest not in known:
+        options = decode(run.shared(digest), dict[str, Any], "A file of options")
+        precision, shots = options.get("default_precision"), options.get("default_shots")
+        if not isinstance(precision, int | float) or (isinstance(shots, int) and precision):
+            precision = shots**-0.5 if isinstance(shots, int) and shots > 0 else DEFAULT_PRECISION
+        leaves = _leaves(options)
+        seeded = any("seed" in name and value not in (None, "Unset") for name, value in leaves)
+        rounded = ("precision", "single") in leaves or ("method", "matrix_product_state") in leaves
+        known[digest] = Stated(precision, seeded, rounded)
+    found = known[digest] if pub.record.precision is None else known[digest]._replace(precision=pub.record.precision)
+    if not found.precision >= 0:
+        raise InputError(f"The precision of {pub} is {found.precision}.")
+    return found
+
+
+@once
+def _known(run: Evidence) -> dict[str, Stated]:
+    return {}
+
+
+def _leaves(options: dict[str, Any]) -> list[tuple[str, object]]:
+    nested = (leaf for value in options.values() if isinstance(value, dict) for leaf in _leaves(value))
+    return [*options.items(), *nested]
