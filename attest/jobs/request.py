@@ -3,7 +3,13 @@
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
-from qiskit.primitives import BaseSamplerV2, StatevectorEstimator, StatevectorSampler
+from qiskit.primitives import (
+    BackendEstimatorV2,
+    BackendSamplerV2,
+    BaseSamplerV2,
+    StatevectorEstimator,
+    StatevectorSampler,
+)
 from qiskit.providers import BackendV2
 
 from attest.jobs.backends import backend_of, provider_of
@@ -13,6 +19,12 @@ from provenance.format.providers import PROVIDERS, BackendKind
 from provenance.format.records import encode, sha256
 from provenance.jobs.objects import Shared, pack_pubs, plain
 from provenance.jobs.records import Backend, Request
+
+MAKERS = {"qiskit_aer", *(provider.client for provider in PROVIDERS.values())}
+SIMULATORS = {"AerSimulator", "QasmSimulator", "StatevectorSimulator", "BasicSimulator"}
+INEXACT = ("noise_model", "layer_noise_model", "matrix_product_state_max_bond_dimension")
+ROUNDING = {"precision": "single", "method": "matrix_product_state"}
+"""Settings of a simulator that cost digits. They are recorded wherever they were set."""
 
 _snapshots: WeakKeyDictionary[BackendV2, tuple[object, str, bytes]] = WeakKeyDictionary()
 """A device's properties are a megabyte of JSON, so they are written once for as long as they stay the same object."""
@@ -27,7 +39,7 @@ def describe(primitive: Primitive, pubs: Pubs, label: str | None) -> Described:
     request = Request(
         role,
         f"{kind.__module__}.{kind.__qualname__}",
-        _backend(primitive, kind, options, packed.shared),
+        _backend(primitive, packages, options, packed.shared),
         packed.shared.json(options),
         any(submitter(maker).rewrites(role, options) for maker in makers),
         packed.pubs,
@@ -40,27 +52,36 @@ def _options(primitive: Primitive) -> dict[str, Any]:
     options = plain(getattr(primitive, "options", None))
     named = ("default_shots", "default_precision", "seed")
     own = {name: plain(getattr(primitive, name)) for name in named if hasattr(primitive, name)}
-    return own | (options if isinstance(options, dict) else {})
+    own |= options if isinstance(options, dict) else {}
+    settings = _settings(backend_of(primitive), own) or {}
+    rounding = {name: value for name, value in ROUNDING.items() if settings.get(name) == value}
+    return own | ({"rounding": rounding} if rounding else {})
 
 
-def _backend(primitive: Primitive, kind: type, options: dict[str, Any], shared: Shared) -> Backend:
+def _backend(primitive: Primitive, packages: set[str], options: dict[str, Any], shared: Shared) -> Backend:
     backend = backend_of(primitive)
     if backend is None:
-        exact = kind in (StatevectorSampler, StatevectorEstimator)
+        exact = isinstance(primitive, StatevectorSampler | StatevectorEstimator)
         return Backend("statevector" if exact else "unknown", "ideal" if exact else "noisy")
     name = str(getattr(backend, "name", "unknown"))
-    return Backend(name, _kind(backend, kind, options), _calibration(backend, shared))
+    stock = isinstance(primitive, BackendSamplerV2 | BackendEstimatorV2) or not packages.isdisjoint(MAKERS)
+    kind: BackendKind = provider_of(backend) or ("ideal" if stock and _noiseless(backend, options) else "noisy")
+    return Backend(name, kind, _calibration(backend, shared))
 
 
-def _kind(backend: BackendV2, primitive: type, options: dict[str, Any]) -> BackendKind:
-    if provider := provider_of(backend):
-        return provider
-    stock = primitive.__module__.startswith(("qiskit.", "qiskit_aer."))
-    if not stock or type(backend).__name__ not in ("AerSimulator", "BasicSimulator"):
-        return "noisy"
-    settings = {**backend.options, **(options.get("run_options") or {})}
-    exact = settings.get("method") in (None, "automatic", "statevector", "density_matrix", "stabilizer")
-    return "ideal" if exact and not settings.get("noise_model") and settings.get("precision") != "single" else "noisy"
+def _settings(backend: BackendV2, options: dict[str, Any]) -> dict[str, Any] | None:
+    """Those with which a simulator runs, or None if the backend is not Aer's or Qiskit's simulator."""
+    if {kind.__name__ for kind in type(backend).__mro__}.isdisjoint(SIMULATORS):
+        return None
+    given = {**(options.get("simulator") or {}), **(options.get("run_options") or {})}
+    return {**backend.options, **{name: value for name, value in given.items() if value is not None}}
+
+
+def _noiseless(backend: BackendV2, options: dict[str, Any]) -> bool:
+    if (settings := _settings(backend, options)) is None or settings.get("method") == "extended_stabilizer":
+        return False
+    cut = (settings.get("matrix_product_state_truncation_threshold") or 0) > 1e-16
+    return not cut and not any(map(settings.get, INEXACT))
 
 
 def _calibration(backend: BackendV2, shared: Shared) -> str | None:

@@ -16,7 +16,7 @@ class Stated(NamedTuple):
     seeded: bool
     """A seeded simulator may repeat its random numbers in every job, and even in every row."""
     rounded: bool
-    """The simulator computes in single precision, or with matrix product states."""
+    """The simulator computes in single precision, or with matrix product states, or rounds angles."""
 
 
 def stated(run: Evidence, pub: PubRef) -> Stated:
@@ -27,8 +27,9 @@ def stated(run: Evidence, pub: PubRef) -> Stated:
         if not isinstance(precision, int | float) or (isinstance(shots, int) and precision):
             precision = shots**-0.5 if isinstance(shots, int) and shots > 0 else DEFAULT_PRECISION
         leaves = _leaves(options)
-        seeded = any("seed" in name and value not in (None, "Unset") for name, value in leaves)
+        seeded = any("seed" in name and value is not None for name, value in leaves)
         rounded = ("precision", "single") in leaves or ("method", "matrix_product_state") in leaves
+        rounded |= any(name == "angle_decimals" for name, _ in leaves)
         known[digest] = Stated(precision, seeded, rounded)
     found = known[digest] if pub.record.precision is None else known[digest]._replace(precision=pub.record.precision)
     if not found.precision >= 0:

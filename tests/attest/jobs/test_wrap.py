@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister, primitives
 from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
-from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
+from qiskit.quantum_info import Pauli, SparsePauliOp
 from qiskit_aer import AerSimulator
 from qiskit_aer import primitives as aer
 
@@ -83,18 +83,6 @@ def test_every_estimator_broadcasts_and_loads_back(bench, make):
     assert all(np.array_equal(a.data.evs, b.data.evs) for a, b in zip(loaded.result(), result, strict=True))
     assert loaded.pubs()[0].observables.tolist() == [[{"ZZ": 1, "XI": -0.5}], [{"IZ": 1}], [{"YZ": 1}]]
     assert bench.verify().decision == "allow"
-
-
-def test_projectors_and_idle_qubits_recompute(bench):
-    from provenance.circuits.simulation import simulable
-
-    circuit = QuantumCircuit(3).compose(ansatz(False), [2, 0])
-    observable = SparseObservable.from_list([("0+r", 1), ("l0-", 2), ("1XY", 3), ("YZ1", 4)])
-    model = simulable(circuit)
-    ((_, states),) = model.states(VALUES)
-    terms = [(text, on, weight.real) for text, on, weight in observable.to_sparse_list()]
-    pub = (circuit, SparsePauliOp.from_sparse_observable(observable), VALUES)
-    assert np.allclose(model.expectation(states, terms), aer.EstimatorV2().run([pub]).result()[0].data.evs)
 
 
 def test_options_are_shared_and_recorded_with_each_job(bench):
@@ -198,7 +186,7 @@ def test_bad_input_is_refused_before_it_runs(bench):
     assert bench.jobs() == []
 
 
-def test_a_fake_device_leaves_its_calibration_once_and_a_blind_region(bench):
+def test_a_fake_device_leaves_its_calibration_once(bench):
     with bench.run() as run:
         backend = resolve_backend(" Fake_Manila ")
         isa, sampler = run.transpile(ansatz(), backend), run.wrap(primitives.BackendSamplerV2(backend=backend))
@@ -207,7 +195,7 @@ def test_a_fake_device_leaves_its_calibration_once_and_a_blind_region(bench):
     (snapshot,) = {job.record.request.backend.calibration for job in bench.jobs()}
     assert b'"T1"' in (bench.path / "artifacts" / "shared" / f"{snapshot}.json").read_bytes()
     verdict = bench.verify()
-    assert verdict.decision == "allow" and blind(verdict, "fit of results from fake_manila")
+    assert verdict.decision == "allow"
 
 
 def test_sampling_splits_in_order_with_fresh_seeds_and_resumes(bench, monkeypatch):

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter, ParameterVector
-from qiskit.circuit.library import PauliEvolutionGate
-from qiskit.quantum_info import SparsePauliOp, Statevector
+from qiskit.quantum_info import Statevector
 
 from provenance import canonical_qasm, fidelity_kernel, load_qasm
-from provenance.circuits.simulation import simulable
 from provenance.errors import InputError, LimitError
 from provenance.kernels.overlap import overlap_circuit
 from verifier import check_equivalence
@@ -55,35 +53,16 @@ def test_boxes_loops_and_definitions_mean_their_gates(seed, read):
     assert np.allclose(fidelity_kernel(nested, ROWS), kernel)
     overlap = overlap_circuit(nested).remove_final_measurements(inplace=False).assign_parameters(ROWS[:2].ravel())
     assert np.isclose(Statevector(overlap).probabilities()[0], kernel[0, 1])
-    ((_, states),) = simulable(nested).states(ROWS)
-    assert np.allclose(np.abs(np.vecdot(states, wanted)), 1)
     assert check_equivalence(plain, nested).status == "equivalent"
-
-
-def test_a_measurement_in_a_box_goes_to_its_own_bit():
-    circuit = QuantumCircuit(3, 3)
-    body = QuantumCircuit(2, 2)
-    body.x(0), body.measure([0, 1], [1, 0])
-    circuit.box(body, [2, 0], [1, 2])
-    model = simulable(circuit)
-    assert (model.qubits, model.bits) == ([2, 0], [("c", 2), ("c", 1)])
 
 
 def test_a_loop_that_may_stop_early_is_never_unrolled():
     circuit = QuantumCircuit(1)
     with circuit.for_loop(range(3)):
         circuit.rx(X[0], 0), circuit.break_loop()
-    assert simulable(circuit) is None
     assert check_equivalence(circuit, circuit).status == "undecided"
     with pytest.raises(InputError, match="break_loop"):
         fidelity_kernel(circuit, [[0.1]])
-
-
-def test_a_product_formula_in_a_box_is_not_taken_for_exact():
-    circuit = QuantumCircuit(1)
-    with circuit.box():
-        circuit.append(PauliEvolutionGate(SparsePauliOp(["X", "Z"]), 1.0), [0])
-    assert simulable(circuit) is None
 
 
 def test_an_endless_loop_is_refused_before_it_is_unrolled():

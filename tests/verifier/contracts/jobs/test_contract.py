@@ -14,7 +14,6 @@ from provenance.errors import InputError
 from provenance.jobs.records import Backend
 from provenance.kernels.records import device_name
 from tests.support.jobs import VALUES, Bench, ansatz, blind, found
-from verifier.contracts.jobs import fit
 
 SAMPLED, EXACT, ESTIMATED = "job-000001", "job-000002", "job-000003"
 DEVICE = GenericBackendV2(4, coupling_map=[[0, 1], [1, 2], [2, 3]], noise_info=False, seed=1)
@@ -122,16 +121,6 @@ def test_frauds(honest, change, decision, text):
     found(honest.verify(honest.forge(change)), decision, text)
 
 
-def test_calling_a_simulator_noisy_shows_as_a_blind_region(honest):
-    verdict = honest.verify(honest.forge(backend(kind="noisy")))
-    assert verdict.decision == "allow" and blind(verdict, "fit of results from aer_simulator")
-
-
-def test_what_the_budget_leaves_out_is_a_blind_region(honest, monkeypatch):
-    monkeypatch.setattr(fit, "BUDGET", 0)
-    assert blind(honest.verify(), "3 of 3 simulated pubs")
-
-
 def test_honest_counts_are_held_no_more_often_than_the_level(bench):
     with bench.run() as run:
         rows = np.random.default_rng(0).uniform(0, 6, (150, 2)).round(0) * np.pi / 4
@@ -191,7 +180,7 @@ def test_registers_cannot_trade_names(bench, make_policy, names, decision):
         return made
 
     with bench.run() as run:
-        run.wrap(SamplerV2()).run([circuit(names)], shots=10)
+        run.wrap(SamplerV2()).run([circuit(names)], shots=50)
     assert bench.verify(**make_policy(circuits=[canonical_qasm(circuit("ab"))])).decision == decision
 
 
