@@ -1,0 +1,1 @@
+"""`run.conclude`: tying a reported number to the jobs that it follows from."""

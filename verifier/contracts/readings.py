@@ -1,0 +1,41 @@
+"""Whether a result reads its jobs rightly: in one state, on the source's qubits, and in the bases that it names."""
+
+from policies.decision import Decision
+from verifier.core.case import Case
+from verifier.results.derivation import Derived, Part
+from verifier.results.wiring import Wiring, bases
+
+Objection = tuple[Decision, str]
+
+
+class Readings:
+    def __init__(self, case: Case) -> None:
+        self._case, self._wiring = case, Wiring(case.run)
+
+    def objection(self, derived: Derived) -> Objection | None:
+        if len({part.parameters.tobytes() for part in derived.parts}) > 1:
+            return "block", "its parts were measured with different values of the parameters"
+        return self._as_declared(derived.parts)
+
+    def _as_declared(self, parts: tuple[Part, ...]) -> Objection | None:
+        """With no approved circuit, the state is the operator's choice. It must still be one state."""
+        if not parts[0].sampled:
+            if len({(part.pub.record.circuit, part.reading.wires) for part in parts}) > 1:
+                return "block", "its parts come from different circuits"
+            return None if parts[0].reading.wires in self._wiring.qubits(parts[0].pub) else _misread(parts[0])
+        readouts = [self._wiring.readout(part.pub) for part in parts]
+        if len({(readout.body, len(readout.wires)) for readout in readouts}) > 1:
+            return "block", "its parts come from circuits that differ in more than their bases"
+        for part, readout in zip(parts, readouts, strict=True):
+            if part.reading.wires != readout.wires:
+                return _misread(part)
+        for qubit in range(len(readouts[0].wires)):
+            read = [(p, r) for p, r in zip(parts, readouts, strict=True) if r.wires[qubit] is not None]
+            letters = "".join(part.reading.bases[qubit : qubit + 1] or "Z" for part, _ in read)
+            if read and letters not in bases([readout.turns[qubit] for _, readout in read]):
+                return _misread(read[0][0])
+        return None
+
+
+def _misread(part: Part) -> Objection:
+    return "block", f"it reads {part.pub} on other qubits, or in other bases, than that circuit has them"

@@ -1,0 +1,121 @@
+"""The numbers that a run declares: each follows from its jobs, fits its circuit, and answers the owner's problem.
+
+This check comes last, as it builds on how the others know each pub.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cache
+
+from policies.decision import Decision
+from policies.results import Required
+from provenance.errors import EvidenceError, InputError, LimitError
+from provenance.results.operators import Operator
+from provenance.results.records import Conclusion, Measured, Point
+from provenance.text import counted
+from verifier.contracts.readings import Readings
+from verifier.core.case import Case, Check
+from verifier.core.verdict import Basis, BlindRegion, Contract, Finding, Outcome, PubEvidence, Result
+from verifier.results.appraisal import BASES, Appraiser, Known
+from verifier.results.derivation import Deriver
+from verifier.results.problem import departure, out_of_bounds
+
+CHECKS: tuple[tuple[Contract, Check], ...] = ()
+
+
+def declared_results(case: Case, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+    conclusions = [stage.record(Conclusion) for stage in case.run.of_kind(Conclusion)]
+    names, required = [each.name for each in conclusions], case.policy.results if case.policy else {}
+    if len(set(names)) < len(names):
+        raise EvidenceError(f"The run declares two results named {max(names, key=names.count)}.")
+    for name in (name for name in required if name not in names):
+        yield _finding("hold", f"The policy requires the result {name}, and the run does not declare it with conclude.")
+    if not conclusions:
+        return
+    judge = _Judge(case, outcomes, len(conclusions))
+    for conclusion in conclusions:
+        yield from judge.conclusion(conclusion, required.get(conclusion.name))
+    yield _finding("allow", f"{counted(len(conclusions), 'result follows', 'results follow')} from the run's evidence")
+    fixed = {*required, *(part.partition("[")[0] for name in required for part in judge.fixed_by(name, required))}
+    if free := [name for name in names if name not in fixed]:
+        yield BlindRegion(f"No policy says what {', '.join(free)[:200]} must measure: that is the operator's choice.")
+
+
+def _finding(decision: Decision, message: str) -> Finding:
+    return Finding("execution", "declared_results", decision, message)
+
+
+class _Judge:
+    def __init__(self, case: Case, outcomes: Iterable[Outcome], results: int) -> None:
+        bases = defaultdict[tuple[str, int], set[Basis]](set)
+        for outcome in outcomes:
+            if isinstance(outcome, PubEvidence):
+                bases[outcome.job, outcome.pub].add(outcome.basis)
+        self._case, self._deriver, self._readings = case, Deriver(case.run), Readings(case)
+        self._appraiser = Appraiser(case, self._deriver, results, lambda pub: bases[pub.key])
+        self._known: dict[str, Known] = {}
+        self._values: dict[str, float] = {}
+
+    def fixed_by(self, name: str, required: dict[str, Required]) -> Iterable[str]:
+        """An extrapolation's observable is that of its parts."""
+        return required[name].of if required[name].observables else ()
+
+    def conclusion(self, conclusion: Conclusion, required: Required | None) -> Iterator[Outcome]:
+        observables = required.observables if required else []
+        count = (required.points if required else None) or (len(observables) if len(observables) > 1 else None)
+        if count not in (None, len(conclusion.points)):
+            found = counted(len(conclusion.points), "value")
+            yield _finding("block", f"The result {conclusion.name} has {found}, and the policy requires {count}.")
+            return
+        wanted = cache(lambda at: Operator.of(observables[at]))
+        places = [(p.derivation.readings[0].job, p.derivation.readings[0].pub, p.derivation.readings[0].index)
+                  for p in conclusion.points if isinstance(p.derivation, Measured)]  # fmt: skip
+        if len(observables) < 2 and len({getattr(p.derivation, "observable", None) for p in conclusion.points}) == 1:
+            if places != sorted(set(places)):
+                yield _finding("block", f"The points of {conclusion.name} are not in the order of their jobs.")
+        said = set[Decision]()
+        for at, (name, point) in enumerate(conclusion.named().items()):
+            known = self._point(point, required, wanted(at % len(observables)) if observables else None)
+            self._known[name], self._values[name] = known, point.value
+            evidence = tuple(basis for basis in BASES if basis in known.bases) or ("signed",)
+            rests_on, best_of = known.rests_on, max(1, known.best_of // len(conclusion.points))
+            if known.objection:
+                decision, why = known.objection
+                rests_on = f"It is not to be believed: {why}."
+                if decision not in said:  # once for a curve
+                    yield _finding(decision, f"The result {name} is given as {point.value:.8g}, but {why}.")
+                said.add(decision)
+            elif best_of > 1 and known.interval and known.witness is None:
+                rests_on += f" It was chosen from {best_of} evaluations, and the interval is widened for that."
+            yield Result(name, point.value, known.interval, evidence, rests_on, best_of, known.ideal, known.witness)
+
+    def _point(self, point: Point, required: Required | None, wanted: Operator | None) -> Known:
+        derivation, policy, word = point.derivation, self._case.policy, Known(point.value, None, frozenset(), "")
+        try:
+            derived = self._deriver.derive(derivation, self._values)
+        except InputError as error:
+            why = str(error).rstrip(".")
+            return word.refused("hold" if isinstance(error, LimitError) else "block", why[0].lower() + why[1:])
+        if not derived.gives(point.value):
+            return word.refused("block", f"the evidence that it names gives {derived.value:.10g}")
+        if isinstance(derivation, Measured):
+            if derivation.witness != derived.witness:
+                return word.refused("block", "its witness is not the best shot")
+            if objection := self._readings.objection(derived):
+                return word.refused(*objection)
+        known = self._appraiser.appraise(derivation, derived, self._known)
+        if required and (why_not := departure(required, wanted, derivation, known.operator)):
+            return known.refused("block", why_not)
+        if known.objection or policy is None:
+            return known
+        for why in out_of_bounds(policy.bounds, derived.parts, self._appraiser.ideals.precision):
+            return known.refused("hold", why)
+        width = known.interval[1] - known.interval[0] if known.interval else float("inf")
+        if required and required.max_width and width > required.max_width:
+            why = f"its interval is {width:.3g} wide, and the policy allows {required.max_width:g}. Take more shots"
+            return replace(known, objection=("hold", why))
+        if not known.bases and not policy.accept_unchecked:
+            why = f"nothing could check it, and the policy does not set accept_unchecked. {known.rests_on[:-1]}"
+            return known.refused("hold", why)
+        return known

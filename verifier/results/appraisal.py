@@ -1,0 +1,179 @@
+"""How well one declared value is known: its interval, its evidence, and what speaks against it."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+from policies.decision import Decision
+from policies.results import Bounds
+from provenance.results.figures import extrapolate_range
+from provenance.results.operators import Operator
+from provenance.results.records import Derivation, Extrapolation, Measured, Subspace, Sum
+from verifier.core.case import Case
+from verifier.core.verdict import Basis
+from verifier.recomputation import PubRef
+from verifier.results.derivation import Derived, Deriver
+from verifier.results.ideals import Floor, Ideal, Ideals
+
+Range = tuple[float, float]
+BASES: tuple[Basis, ...] = ("recomputed", "fetched", "plausible")
+
+
+@dataclass(frozen=True)
+class Known:
+    value: float
+    interval: Range | None
+    bases: frozenset[Basis]
+    """Empty for the operator's word."""
+    rests_on: str
+    operator: Operator | None = None
+    ideal: float | None = None
+    best_of: int = 1
+    witness: str | None = None
+    objection: tuple[Decision, str] | None = None
+    state: Hashable = None
+    """Equal for results that were measured with the same values of one source."""
+
+    def refused(self, decision: Decision, why: str) -> "Known":
+        return replace(self, interval=None, bases=frozenset(), objection=(decision, why))
+
+
+class Appraiser:
+    def __init__(self, case: Case, deriver: Deriver, results: int, known: Callable[[PubRef], set[Basis]]) -> None:
+        """`known` says how the other checks know a pub. The policy's level is shared among the run's `results`."""
+        bounds, default = case.policy.bounds if case.policy else Bounds(), Floor()
+        precision = default.precision if bounds.max_precision is None else bounds.max_precision
+        self.ideals = Ideals(case.run, Floor(bounds.min_shots or default.shots, precision))
+        self._case, self._deriver, self._known = case, deriver, known
+        self._level = case.tolerances.level / results
+        self._gates = cache(lambda digest: frozenset(case.run.circuit(digest).count_ops().items()))
+
+    def appraise(self, derivation: Derivation, derived: Derived, earlier: Mapping[str, Known]) -> Known:
+        match derivation:
+            case Measured():
+                known = (self._best if derived.witness is not None else self._measured)(derivation, derived)
+            case Subspace():
+                ends = derived.value - derived.rounding, derived.value + derived.rounding
+                says = "The stored vector has this energy, so the ground energy is no higher, wherever the vector is from."
+                return Known(derived.value, ends, frozenset({"recomputed"}), says, derived.operator)
+            case Sum():
+                return _sum(derivation, derived.value, [earlier[name] for name in derivation.of])
+            case Extrapolation():
+                known = _extrapolated(derivation, derived.value, [earlier[name] for name in derivation.of])
+        return known
+
+    @cached_property
+    def _evaluations(self) -> Counter[Hashable]:
+        """The rows of each kind of pub, from which the operator could choose."""
+        counts = Counter[Hashable]()
+        for pub in self._deriver.pubs.values():
+            if pub.job.record.request.pubs:
+                counts[self._kind(pub)] += len(pub.rows)
+        return counts
+
+    @cached_property
+    def _chance(self) -> float:
+        """For each value that the run holds, so that the level holds for the best of them."""
+        shapes = (pub.job.record.results[pub.index].shape for pub in self._deriver.pubs.values())
+        return self._level / max(1, sum(map(math.prod, shapes)))
+
+    def _kind(self, pub: PubRef) -> Hashable:
+        return pub.record.observables, self._gates(pub.record.circuit)
+
+    def _start(self, derived: Derived) -> Known:
+        pubs = [part.pub for part in derived.parts]
+        bases = frozenset[Basis]({"fetched", "plausible"}).intersection(*map(self._known, pubs))
+        best_of = self._evaluations[self._kind(pubs[0])]
+        state = derived.parts[0].parameters.tobytes()
+        return Known(derived.value, None, bases, "", derived.operator, None, best_of, derived.witness, state=state)
+
+    def _best(self, measured: Measured, derived: Derived) -> Known:
+        end = "minimum is no higher" if measured.statistic == "min" else "maximum is no lower"
+        says = f"The witness has this value, so the objective's {end}. It is among the signed shots."
+        known = self._start(derived)
+        known = replace(known, interval=(known.value, known.value), bases=known.bases | {"recomputed"}, rests_on=says)
+        if _noiseless(derived) and (chance := self.ideals.chance_of_best(measured, derived)) is not None:
+            if chance < self._chance:
+                return known.refused("hold", f"its circuit gives so good a shot with a chance of only {chance:.1g}")
+        return known
+
+    def _measured(self, measured: Measured, derived: Derived) -> Known:
+        assert derived.operator
+        value, ideal = derived.value, self.ideals.of(measured, derived, math.log(2 / self._chance))
+        known = replace(self._start(derived), ideal=ideal.value)
+        low, high = derived.operator.bounds
+        if not low - ideal.honest <= value <= high + ideal.honest:
+            why = f"no state gives its observable a value outside {low:.6g} to {high:.6g}"
+            return known.refused("block" if ideal.exact and _noiseless(derived) else "hold", why)
+        off = math.inf if ideal.value is None else abs(value - ideal.value)
+        if math.inf > off > ideal.honest and _noiseless(derived):
+            why = f"its circuit gives {ideal.value:.8g}, and an honest run stays within {ideal.honest:.2g} of that"
+            return known.refused("block" if ideal.exact else "hold", why)
+        # An interval that spans the spectrum has checked nothing.
+        if off <= ideal.passing and (2 * ideal.passing < high - low or low == high):
+            says = "A simulation of the circuit gives a value in the interval."
+            bases = known.bases | {"recomputed"}
+            return replace(known, interval=_around(value, ideal.passing, low, high), bases=bases, rests_on=says)
+        if known.bases:
+            says = "The interval is that of the shot noise around the device's value, which its own noise has shifted."
+            return replace(known, interval=_around(value, ideal.honest, low, high), rests_on=says)
+        return replace(known, rests_on=f"It follows from the operator's own results: {_why_unchecked(ideal, off)}.")
+
+
+def _noiseless(derived: Derived) -> bool:
+    return all(part.pub.job.record.request.backend.kind == "ideal" for part in derived.parts)
+
+
+def _around(value: float, margin: float, low: float, high: float) -> Range:
+    return min(value, max(low, value - margin)), max(value, min(high, value + margin))
+
+
+def _why_unchecked(ideal: Ideal, off: float) -> str:
+    if ideal.value is None:
+        return "its circuit is too costly to simulate"
+    if off <= ideal.honest:
+        return "its shots are too few, or its precision too loose, for a test (see [bounds] in the policy)"
+    return f"the ideal value is {ideal.value:.6g}, and the device's noise is not known to explain the difference"
+
+
+def _derived_from(value: float, interval: Range | None, parts: list[Known], says: str) -> Known:
+    bases = frozenset(BASES).intersection(*(part.bases for part in parts))
+    if not bases and all(part.bases for part in parts):  # a chain is as strong as its weakest link
+        bases = frozenset({max((min(part.bases, key=BASES.index) for part in parts), key=BASES.index)})
+    if not bases:
+        says = "It follows from other results, and one of those is the operator's word."
+    elif interval is None or not all(map(math.isfinite, interval)):
+        interval, bases, says = None, frozenset(), "The intervals of the results that it follows from do not bound it."
+    return Known(value, interval, bases, says, best_of=max(part.best_of for part in parts))
+
+
+def _sum(derivation: Sum, value: float, parts: list[Known]) -> Known:
+    ranges = [(weight, part.interval) for weight, part in zip(derivation.of.values(), parts, strict=True)]
+    ends = [sorted(weight * end for end in interval) for weight, interval in ranges if interval]
+    low, high = (derivation.offset + sum(pair[side] for pair in ends) for side in (0, 1))
+    says = f"It is a weighted sum of {', '.join(derivation.of)[:200]}, and rests on what they do."
+    return _derived_from(value, (low, high) if len(ends) == len(parts) else None, parts, says)
+
+
+def _extrapolated(derivation: Extrapolation, value: float, parts: list[Known]) -> Known:
+    ranges, operator = [part.interval for part in parts if part.interval], parts[0].operator
+    interval = extrapolate_range(derivation.fit, [*derivation.of.values()], ranges) if len(ranges) == len(parts) else None
+    says = f"The interval holds only if the noise acts as the {derivation.fit} fit and its stated factors assume."
+    known = replace(_derived_from(value, interval, parts, says), operator=operator, ideal=parts[0].ideal)
+    if operator is None or not all(part.operator and part.operator.same(operator) for part in parts):
+        return known.refused("block", "the results that it extrapolates are not values of one observable")
+    ideals = [part.ideal for part in parts if part.ideal is not None]
+    differ = ideals and max(ideals) - min(ideals) > 1e-3 * operator.norm
+    if differ or len({part.state for part in parts}) > 1 or any(part.witness is not None for part in parts):
+        return known.refused("hold", "the results that it extrapolates are not expectation values in one state")
+    low, high = operator.bounds
+    least, most = known.interval or (value, value)
+    if most < low - operator.rounding or least > high + operator.rounding:
+        return known.refused("hold", f"no state gives its observable a value outside {low:.6g} to {high:.6g}")
+    if known.interval and least <= low < high <= most:
+        return replace(known, interval=None, bases=frozenset(), rests_on="The fit amplifies the noise past all use.")
+    if "recomputed" in known.bases and ideals and not least <= ideals[0] <= most:
+        return replace(known, interval=(min(least, ideals[0]), max(most, ideals[0])))
+    return known

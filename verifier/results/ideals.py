@@ -1,0 +1,139 @@
+"""What the circuits should have given for a result, and how far an honest run may stray from that."""
+
+import math
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from provenance.format.arrays import Floats
+from provenance.format.records import decode
+from provenance.results.figures import lowest_mean
+from provenance.results.records import Measured
+from verifier.core.evidence import Evidence
+from verifier.recomputation import PubRef, recomputer
+from verifier.results.derivation import Derived, Part
+from verifier.statistics.margins import cvar_range, mean_margin
+
+EXACT = 1e-7
+"""How far an exact expectation value may be off, for each unit of the observable's coefficients."""
+MAX_BITS = 20
+"""The most bits whose whole distribution is asked for."""
+
+
+class Floor(NamedTuple):
+    """Fewer shots or a looser precision than these widen nothing that passes."""
+
+    shots: int = 1000
+    precision: float = 1 / 30
+
+
+class Ideal(NamedTuple):
+    value: float | None
+    """None where it is out of reach."""
+    honest: float
+    """How far from it an honest run may be, with the shots or the precision that the operator chose."""
+    passing: float
+    """The same, with no fewer shots and no looser precision than the floor."""
+    exact: bool = False
+
+
+class Law(NamedTuple):
+    """The distribution of a diagonal observable."""
+
+    levels: Floats
+    chances: Floats
+    error: float
+
+
+class Ideals:
+    def __init__(self, run: Evidence, floor: Floor) -> None:
+        self._run, self._floor = run, floor
+        self._options = cache(lambda digest: decode(run.shared(digest), dict[str, Any], "A file of options"))
+
+    def precision(self, pub: PubRef) -> float:
+        """An estimator's. Where nothing states it, it is 0 for a noiseless simulator and IBM's default otherwise."""
+        request = pub.job.record.request
+        options = self._options(request.options)
+        shots = options.get("default_shots")
+        by_shots = shots**-0.5 if isinstance(shots, int) and shots > 0 else None
+        for stated in (pub.record.precision, by_shots, options.get("default_precision")):
+            if isinstance(stated, int | float) and stated >= 0:
+                return float(stated)
+        return 0.0 if request.backend.kind == "ideal" else 1 / 64
+
+    def of(self, measured: Measured, derived: Derived, surprise: float) -> Ideal:
+        """Of a mean or a CVaR."""
+        assert derived.operator
+        if measured.cvar:
+            ideal = self._cvar(derived.parts[0], -1 if measured.statistic == "max" else 1, measured.cvar, surprise)
+        elif all(part.sampled for part in derived.parts):
+            ideal = self._sampled(derived.parts, surprise)
+        else:
+            ideal = self._estimated(derived.parts, derived.operator.norm, surprise)
+        slack = EXACT * derived.operator.norm + derived.rounding
+        value = None if ideal.value is None else ideal.value + derived.operator.constant
+        return Ideal(value, ideal.honest + slack, ideal.passing + slack, ideal.exact)
+
+    def chance_of_best(self, measured: Measured, derived: Derived) -> float | None:
+        """At most this often does one row of honest shots hold a value as good."""
+        assert derived.operator
+        part, sign = derived.parts[0], -1 if measured.statistic == "max" else 1
+        if (law := self._law(part, sign)) is None:
+            return None
+        reached = law.levels <= sign * (derived.value - derived.operator.constant) + derived.rounding
+        return len(part.values) * (float(law.chances[reached].sum()) + law.error + 1e-14)
+
+    def _mean(self, part: Part) -> tuple[float, float]:
+        """With its error. NaN where it is out of reach."""
+        found = recomputer(self._run).values(part.pub, [part.operator.terms], part.parameters, declared=True)
+        return (math.nan, 0.0) if found is None else (float(found.value[0, 0]), float(found.error[0, 0]))
+
+    def _law(self, part: Part, sign: int = 1) -> Law | None:
+        bits = part.operator.support
+        if len(bits) > MAX_BITS or len(part.operator.weights) << len(bits) > 2**29:
+            return None
+        found = recomputer(self._run).distribution(part.pub, part.parameters, bits=bits, declared=True)
+        if found is None:
+            return None
+        levels, index = np.unique(sign * part.operator.spectrum(found.bits), return_inverse=True)
+        return Law(levels, np.bincount(index, found.probabilities[0]), found.error)
+
+    def _estimated(self, parts: tuple[Part, ...], norm: float, surprise: float) -> Ideal:
+        """Some estimators add noise of the stated precision, and others take the shots that give each term as much."""
+        value, error = map(sum, zip(*map(self._mean, parts), strict=True))
+        spread = sum(self.precision(p.pub) * max(abs(p.reading.weight), p.operator.norm) for p in parts)
+        margins = (math.sqrt(2 * surprise) * each + error for each in (spread, min(spread, self._floor.precision * norm)))
+        return Ideal(None if math.isnan(value) else value, next(margins), next(margins), not spread and not error)
+
+    def _sampled(self, parts: tuple[Part, ...], surprise: float) -> Ideal:
+        value, error, draws = 0.0, 0.0, []
+        for part in parts:
+            low, high = part.operator.bounds
+            if law := self._law(part):
+                mean, off = float(law.levels @ law.chances), law.error * max(-low, high)
+                variance = float((law.levels - mean) ** 2 @ law.chances) + 2 * law.error * (high - low) ** 2
+            else:
+                (mean, off), variance = self._mean(part), (high - low) ** 2 / 4
+            step = high - low if math.isnan(mean) else max(high - mean, mean - low) + off
+            value, error = value + mean, error + off
+            draws.append((math.sqrt(variance), step, len(part.values)))
+
+        def margin(least: int) -> float:
+            # Spreads are added, as a simulator with a seed draws the same numbers for each pub.
+            spread = sum(deviation / math.sqrt(max(shots, least)) for deviation, _, shots in draws)
+            return error + mean_margin(spread**2, sum(step / max(shots, least) for _, step, shots in draws), surprise)
+
+        return Ideal(None if math.isnan(value) else value, margin(1), margin(self._floor.shots))
+
+    def _cvar(self, part: Part, sign: int, fraction: float, surprise: float) -> Ideal:
+        low, high = part.operator.bounds
+        shots = len(part.values), max(len(part.values), self._floor.shots)
+        if (law := self._law(part, sign)) is None:
+            honest, passing = ((high - low) * min(1, math.sqrt(surprise / (2 * n)) / fraction) for n in shots)
+            return Ideal(None, honest, passing)
+        below, error = np.cumsum(law.chances), law.error * (high - low) / fraction
+        value = lowest_mean(law.levels, below, fraction)
+        ranges = (cvar_range(law.levels, below, fraction, n, surprise) for n in shots)
+        honest, passing = (max(value - least, most - value) + error for least, most in ranges)
+        return Ideal(sign * value, honest, passing)
