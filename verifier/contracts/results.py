@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 
+from msgspec import structs
+
 from policies.decision import Decision
 from policies.results import Required
 from provenance.errors import EvidenceError, InputError, LimitError
@@ -46,6 +48,11 @@ def _finding(decision: Decision, message: str) -> Finding:
     return Finding("execution", "declared_results", decision, message)
 
 
+def _at(required: Required, point: int) -> Required:
+    """A curve is made of other curves, point by point."""
+    return structs.replace(required, of={f"{name}[{point}]": number for name, number in required.of.items()})
+
+
 class _Judge:
     def __init__(self, case: Case, outcomes: Iterable[Outcome], results: int) -> None:
         bases = defaultdict[tuple[str, int], set[Basis]](set)
@@ -76,7 +83,8 @@ class _Judge:
                 yield _finding("block", f"The points of {conclusion.name} are not in the order of their jobs.")
         said = set[Decision]()
         for at, (name, point) in enumerate(conclusion.named().items()):
-            known = self._point(point, required, wanted(at % len(observables)) if observables else None)
+            own = _at(required, at) if required and conclusion.curve else required
+            known = self._point(point, own, wanted(at % len(observables)) if observables else None)
             self._known[name], self._values[name] = known, point.value
             evidence = tuple(basis for basis in BASES if basis in known.bases) or ("signed",)
             rests_on, best_of = known.rests_on, max(1, known.best_of // len(conclusion.points))

@@ -1,0 +1,1 @@
+from tests.support.jobs import backend, bench, ibm, isa, service, stand_in
