@@ -33,5 +33,13 @@ from .reading.trust import Trust as Trust
 from .reading.trust import Trusted as Trusted
 from .reading.trust import load_trust as load_trust
 from .reading.trust import principals as principals
+from .recomputation import PubRef as PubRef
 from .report.page import render_page as render_page
+from .results.derivation import Derived as Derived
+from .results.derivation import Deriver as Deriver
+from .results.derivation import combine as combine
+from .results.wiring import Readout as Readout
+from .results.wiring import Wires as Wires
+from .results.wiring import Wiring as Wiring
+from .results.wiring import bases as bases
 from .statistics.kernel_counts import MIN_REPEATS as MIN_REPEATS

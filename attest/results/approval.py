@@ -29,7 +29,9 @@ def _required(section: ResultSection, folder: Path) -> Required:
         molecule = sha256(encode(decode(read_file(folder / section.integrals), Molecule, section.integrals)))
     of = section.sum_of or section.extrapolate
     terms = [operator.terms for operator in operators]
-    return Required(section.methods, terms, molecule, section.cvar, of, section.offset, section.points, section.max_width)
+    return Required(
+        section.methods, terms, molecule, section.cvar, of, section.offset, section.points, section.max_width
+    )
 
 
 def read_observables(path: Path) -> list[Operator]:
@@ -44,4 +46,6 @@ def read_observables(path: Path) -> list[Operator]:
         return [from_pairs((label.strip(), complex(weight)) for label, weight in pairs) for pairs in lists]
     except (IndexError, ValueError, msgspec.ValidationError) as error:
         cause = f" {error}" if isinstance(error, InputError) else ""
-        raise InputError(f'Cannot use {path}: expected JSON pairs such as [["ZZ", -0.5], ["IX", 0.2]].{cause}') from None
+        raise InputError(
+            f'Cannot use {path}: expected JSON pairs such as [["ZZ", -0.5], ["IX", 0.2]].{cause}'
+        ) from None

@@ -95,7 +95,9 @@ def _operators(name: str, given: dict[str, Any], count: int, search: Search) -> 
     several = isinstance(one, list | tuple) and len(one) and not isinstance(one[0], list | tuple)
     operators = list(map(as_operator, one)) if several else [as_operator(one)] * count
     if len(operators) != count:
-        raise InputError(f"The result {name} has {count} values and {len(operators)} observables. Give one, or one each.")
+        raise InputError(
+            f"The result {name} has {count} values and {len(operators)} observables. Give one, or one each."
+        )
     if "objective" in given and not all(operator.diagonal for operator in operators):
         raise InputError(f"The objective of {name} has X or Y in it, so a shot has no value. Pass it as observable=.")
     return operators

@@ -111,7 +111,11 @@ def _in_bases(operator: Operator, group: list[Row]) -> Iterator[list[Reading]]:
             for at, letter in zip(read, way, strict=True):
                 letters[at][qubit] = letter
     able = [
-        [at for at, row in enumerate(group) if all(row[2].wires[q] is not None and letters[at][q] == BASIS[a] for q, a in word)]
+        [
+            at
+            for at, row in enumerate(group)
+            if all(row[2].wires[q] is not None and letters[at][q] == BASIS[a] for q, a in word)
+        ]
         for word in words
     ]
     if not all(able):

@@ -42,7 +42,9 @@ def molecule(one_body: Array, two_body: Array, electrons: tuple[int, int], const
     real = all(np.isrealobj(each) and np.isfinite(each).all() for each in (one_body, two_body, constant))
     if not real or (one_body.shape, two_body.shape) != ((n, n), (n,) * 4):
         raise InputError("The integrals must be real arrays of the shapes (n, n) and (n, n, n, n), in chemists' order.")
-    return encode(Molecule(n, electrons, constant, *(each.astype(float).ravel().tolist() for each in (one_body, two_body))))
+    return encode(
+        Molecule(n, electrons, constant, *(each.astype(float).ravel().tolist() for each in (one_body, two_body)))
+    )
 
 
 def _rows(configurations: Any) -> Array:

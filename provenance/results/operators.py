@@ -83,6 +83,16 @@ class Operator:
     def diagonal(self) -> bool:
         return all(BASIS[letter] == "Z" for word in self.weights for _, letter in word)
 
+    @property
+    def on_junk(self) -> tuple[float, float]:
+        """The mean on uniform bits, and the spread of one shot if the terms are taken as independent."""
+        mean = variance = 0.0
+        for word, weight in self.weights.items():
+            projectors = sum(letter not in "XYZ" for _, letter in word)
+            own = 0.5**projectors * (projectors == len(word))
+            mean, variance = mean + weight * own, variance + weight**2 * (0.5**projectors - own**2)
+        return mean, math.sqrt(variance)
+
     def plus(self, other: "Operator", weight: float = 1.0) -> "Operator":
         return Operator.of([*self.terms, *((a, on, weight * w) for a, on, w in other.terms)])
 
@@ -128,7 +138,9 @@ class Operator:
         else:
             ends = [(w, -w if any(a in "XYZ" for _, a in word) else 0.0) for word, w in self.weights.items() if word]
             low, high = self.constant + sum(map(min, ends)), self.constant + sum(map(max, ends))
-            exclusive = all(len(word) == len(self.support) and {a for _, a in word} <= {"0", "1"} for word in self.weights)
+            exclusive = all(
+                len(word) == len(self.support) and {a for _, a in word} <= {"0", "1"} for word in self.weights
+            )
             values = np.array([0, *self.weights.values()] if exclusive else [low, high])
         return float(values.min()), float(values.max())
 

@@ -1,7 +1,7 @@
 """The energy of a vector on some configurations. Whatever the vector, the ground energy is no higher.
 
 Configurations are rows of bits, with column i for qubit or orbital i. A qubit Hamiltonian has one list of them. A
-molecule has one for each spin, and a vector with an axis for each. The vector's last axis is its real and imaginary part.
+molecule has one for each spin, and a vector with an axis for each. Its last axis is the real and imaginary part.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -1,6 +1,7 @@
 """Whether a result reads its jobs rightly: in one state, on the source's qubits, and in the bases that it names."""
 
 from policies.decision import Decision
+from verifier.contracts.jobs.circuits import origin_of
 from verifier.core.case import Case
 from verifier.results.derivation import Derived, Part
 from verifier.results.wiring import Wiring, bases
@@ -15,7 +16,28 @@ class Readings:
     def objection(self, derived: Derived) -> Objection | None:
         if len({part.parameters.tobytes() for part in derived.parts}) > 1:
             return "block", "its parts were measured with different values of the parameters"
-        return self._as_declared(derived.parts)
+        approved = self._case.policy and self._case.policy.circuits
+        return self._as_proved(derived.parts) if approved else self._as_declared(derived.parts)
+
+    def _as_proved(self, parts: tuple[Part, ...]) -> Objection | None:
+        states = set()
+        for part in parts:
+            origin, reading = origin_of(self._case, part.pub.record), part.reading
+            if origin is None or origin.form != "same":
+                return "hold", f"{part.pub} is not shown to prepare the state of an approved circuit"
+            states.add((origin.source, origin.values and tuple(round(value, 9) for value in origin.values)))
+            used = set(part.operator.support)
+            for qubit, wire in ((qubit, wire) for qubit, wire in enumerate(reading.wires) if wire in used):
+                if part.sampled:
+                    claimed: object = qubit, reading.bases[qubit : qubit + 1] or "Z"
+                    proved: object = origin.reads.get(wire or 0)
+                else:
+                    claimed, proved = wire, origin.qubits[qubit] if qubit < len(origin.qubits) else -1
+                if proved is None:
+                    return "hold", f"nothing shows where {part.pub} holds qubit {qubit} of the approved circuit"
+                if proved != claimed:
+                    return _misread(part)
+        return None if len(states) == 1 else ("block", "its parts were measured in different states")
 
     def _as_declared(self, parts: tuple[Part, ...]) -> Objection | None:
         """With no approved circuit, the state is the operator's choice. It must still be one state."""

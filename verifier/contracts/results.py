@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
+from typing import Literal
 
 from msgspec import structs
 
@@ -18,7 +19,7 @@ from provenance.results.records import Conclusion, Measured, Point
 from provenance.text import counted
 from verifier.contracts.readings import Readings
 from verifier.core.case import Case, Check
-from verifier.core.verdict import Basis, BlindRegion, Contract, Finding, Outcome, PubEvidence, Result
+from verifier.core.verdict import Basis, BlindRegion, Comparison, Contract, Finding, Outcome, PubEvidence, Result
 from verifier.results.appraisal import BASES, Appraiser, Known
 from verifier.results.derivation import Deriver
 from verifier.results.problem import departure, out_of_bounds
@@ -53,6 +54,13 @@ def _at(required: Required, point: int) -> Required:
     return structs.replace(required, of={f"{name}[{point}]": number for name, number in required.of.items()})
 
 
+def _shuffled(conclusion: Conclusion) -> bool:
+    """The points of one observable follow the jobs, so that no curve can be drawn by picking from a sweep."""
+    measured = [point.derivation for point in conclusion.points if isinstance(point.derivation, Measured)]
+    places = [(each.readings[0].job, each.readings[0].pub, each.readings[0].index) for each in measured]
+    return len({each.observable for each in measured}) == 1 and places != sorted(set(places))
+
+
 class _Judge:
     def __init__(self, case: Case, outcomes: Iterable[Outcome], results: int) -> None:
         bases = defaultdict[tuple[str, int], set[Basis]](set)
@@ -76,11 +84,8 @@ class _Judge:
             yield _finding("block", f"The result {conclusion.name} has {found}, and the policy requires {count}.")
             return
         wanted = cache(lambda at: Operator.of(observables[at]))
-        places = [(p.derivation.readings[0].job, p.derivation.readings[0].pub, p.derivation.readings[0].index)
-                  for p in conclusion.points if isinstance(p.derivation, Measured)]  # fmt: skip
-        if len(observables) < 2 and len({getattr(p.derivation, "observable", None) for p in conclusion.points}) == 1:
-            if places != sorted(set(places)):
-                yield _finding("block", f"The points of {conclusion.name} are not in the order of their jobs.")
+        if len(observables) < 2 and _shuffled(conclusion):
+            yield _finding("block", f"The points of {conclusion.name} are not in the order of their jobs.")
         said = set[Decision]()
         for at, (name, point) in enumerate(conclusion.named().items()):
             own = _at(required, at) if required and conclusion.curve else required
@@ -96,6 +101,10 @@ class _Judge:
                 said.add(decision)
             elif best_of > 1 and known.interval and known.witness is None:
                 rests_on += f" It was chosen from {best_of} evaluations, and the interval is widened for that."
+            if band := known.band:
+                fit: Literal["plausible", "powerless"] = "plausible" if band.has_power else "powerless"
+                edges = band.low, band.high
+                yield Comparison(name, point.value, band.ideal, edges, fit if band.fits(point.value) else "misfit")
             yield Result(name, point.value, known.interval, evidence, rests_on, best_of, known.ideal, known.witness)
 
     def _point(self, point: Point, required: Required | None, wanted: Operator | None) -> Known:

@@ -51,6 +51,12 @@ class Result:
     evidence: tuple[Basis, ...]
     rests_on: str
     """One plain sentence on what a reader must believe in order to believe the value."""
+    best_of: int = 1
+    """The evaluations from which the operator could choose it."""
+    ideal: float | None = None
+    """What the circuit gives with no noise, where the verifier worked that out."""
+    witness: str | None = None
+    """The bit string that has this value, with qubit 0 on the right."""
 
 
 @dataclass(frozen=True)

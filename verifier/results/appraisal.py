@@ -13,6 +13,7 @@ from provenance.results.operators import Operator
 from provenance.results.records import Derivation, Extrapolation, Measured, Subspace, Sum
 from verifier.core.case import Case
 from verifier.core.verdict import Basis
+from verifier.noise import Band, band
 from verifier.recomputation import PubRef
 from verifier.results.derivation import Derived, Deriver
 from verifier.results.ideals import Floor, Ideal, Ideals
@@ -33,6 +34,7 @@ class Known:
     best_of: int = 1
     witness: str | None = None
     objection: tuple[Decision, str] | None = None
+    band: Band | None = None
     state: Hashable = None
     """Equal for results that were measured with the same values of one source."""
 
@@ -56,7 +58,9 @@ class Appraiser:
                 known = (self._best if derived.witness is not None else self._measured)(derivation, derived)
             case Subspace():
                 ends = derived.value - derived.rounding, derived.value + derived.rounding
-                says = "The stored vector has this energy, so the ground energy is no higher, wherever the vector is from."
+                says = (
+                    "The stored vector has this energy, so the ground energy is no higher, wherever the vector is from."
+                )
                 return Known(derived.value, ends, frozenset({"recomputed"}), says, derived.operator)
             case Sum():
                 return _sum(derivation, derived.value, [earlier[name] for name in derivation.of])
@@ -94,9 +98,9 @@ class Appraiser:
         says = f"The witness has this value, so the objective's {end}. It is among the signed shots."
         known = self._start(derived)
         known = replace(known, interval=(known.value, known.value), bases=known.bases | {"recomputed"}, rests_on=says)
-        if _noiseless(derived) and (chance := self.ideals.chance_of_best(measured, derived)) is not None:
-            if chance < self._chance:
-                return known.refused("hold", f"its circuit gives so good a shot with a chance of only {chance:.1g}")
+        chance = self.ideals.chance_of_best(measured, derived) if _noiseless(derived) else None
+        if chance is not None and chance < self._chance:
+            return known.refused("hold", f"its circuit gives so good a shot with a chance of only {chance:.1g}")
         return known
 
     def _measured(self, measured: Measured, derived: Derived) -> Known:
@@ -116,10 +120,32 @@ class Appraiser:
             says = "A simulation of the circuit gives a value in the interval."
             bases = known.bases | {"recomputed"}
             return replace(known, interval=_around(value, ideal.passing, low, high), bases=bases, rests_on=says)
+        if noisy := self._band(measured, derived, ideal):
+            if noisy.fits(value) and noisy.has_power:
+                says = "It lies between the ideal value and what the device's noise makes of that; both are in the interval."
+                interval = min(value, max(low, noisy.low)), max(value, min(high, noisy.high))
+                return replace(known, interval=interval, bases=known.bases | {"plausible"}, rests_on=says, band=noisy)
+            known = replace(known, band=noisy)
+        if known.bases and not measured.cvar:  # a pub's fit has no power for a value that failed its own
+            known = replace(known, bases=known.bases - {"plausible"})
         if known.bases:
             says = "The interval is that of the shot noise around the device's value, which its own noise has shifted."
             return replace(known, interval=_around(value, ideal.honest, low, high), rests_on=says)
         return replace(known, rests_on=f"It follows from the operator's own results: {_why_unchecked(ideal, off)}.")
+
+    def _band(self, measured: Measured, derived: Derived, ideal: Ideal) -> Band | None:
+        """Where a noisy device should put a mean."""
+        if measured.cvar or ideal.value is None or _noiseless(derived):
+            return None
+        assert derived.operator
+        bands = []
+        for part, own in zip(derived.parts, ideal.parts, strict=True):
+            wires = [on for _, on, _ in part.operator.terms]
+            bands.append(band(self._case, part.pub.job, part.pub.index, own, *part.operator.on_junk, wires))
+        found = [each for each in bands if each]
+        if len(found) < len(bands):
+            return None
+        return (sum(found[1:], found[0]) + derived.operator.constant).widened(ideal.passing)
 
 
 def _noiseless(derived: Derived) -> bool:
@@ -159,7 +185,9 @@ def _sum(derivation: Sum, value: float, parts: list[Known]) -> Known:
 
 def _extrapolated(derivation: Extrapolation, value: float, parts: list[Known]) -> Known:
     ranges, operator = [part.interval for part in parts if part.interval], parts[0].operator
-    interval = extrapolate_range(derivation.fit, [*derivation.of.values()], ranges) if len(ranges) == len(parts) else None
+    interval = (
+        extrapolate_range(derivation.fit, [*derivation.of.values()], ranges) if len(ranges) == len(parts) else None
+    )
     says = f"The interval holds only if the noise acts as the {derivation.fit} fit and its stated factors assume."
     known = replace(_derived_from(value, interval, parts, says), operator=operator, ideal=parts[0].ideal)
     if operator is None or not all(part.operator and part.operator.same(operator) for part in parts):

@@ -36,6 +36,8 @@ class Ideal(NamedTuple):
     passing: float
     """The same, with no fewer shots and no looser precision than the floor."""
     exact: bool = False
+    parts: tuple[float, ...] = ()
+    """What each part adds to a mean."""
 
 
 class Law(NamedTuple):
@@ -73,7 +75,7 @@ class Ideals:
             ideal = self._estimated(derived.parts, derived.operator.norm, surprise)
         slack = EXACT * derived.operator.norm + derived.rounding
         value = None if ideal.value is None else ideal.value + derived.operator.constant
-        return Ideal(value, ideal.honest + slack, ideal.passing + slack, ideal.exact)
+        return ideal._replace(value=value, honest=ideal.honest + slack, passing=ideal.passing + slack)
 
     def chance_of_best(self, measured: Measured, derived: Derived) -> float | None:
         """At most this often does one row of honest shots hold a value as good."""
@@ -101,13 +103,18 @@ class Ideals:
 
     def _estimated(self, parts: tuple[Part, ...], norm: float, surprise: float) -> Ideal:
         """Some estimators add noise of the stated precision, and others take the shots that give each term as much."""
-        value, error = map(sum, zip(*map(self._mean, parts), strict=True))
+        means, errors = zip(*map(self._mean, parts), strict=True)
+        value, error = sum(means), sum(errors)
         spread = sum(self.precision(p.pub) * max(abs(p.reading.weight), p.operator.norm) for p in parts)
-        margins = (math.sqrt(2 * surprise) * each + error for each in (spread, min(spread, self._floor.precision * norm)))
-        return Ideal(None if math.isnan(value) else value, next(margins), next(margins), not spread and not error)
+        margins = (
+            math.sqrt(2 * surprise) * each + error for each in (spread, min(spread, self._floor.precision * norm))
+        )
+        return Ideal(
+            None if math.isnan(value) else value, next(margins), next(margins), not spread and not error, means
+        )
 
     def _sampled(self, parts: tuple[Part, ...], surprise: float) -> Ideal:
-        value, error, draws = 0.0, 0.0, []
+        means, error, draws = [], 0.0, []
         for part in parts:
             low, high = part.operator.bounds
             if law := self._law(part):
@@ -116,7 +123,8 @@ class Ideals:
             else:
                 (mean, off), variance = self._mean(part), (high - low) ** 2 / 4
             step = high - low if math.isnan(mean) else max(high - mean, mean - low) + off
-            value, error = value + mean, error + off
+            means.append(mean)
+            error += off
             draws.append((math.sqrt(variance), step, len(part.values)))
 
         def margin(least: int) -> float:
@@ -124,7 +132,8 @@ class Ideals:
             spread = sum(deviation / math.sqrt(max(shots, least)) for deviation, _, shots in draws)
             return error + mean_margin(spread**2, sum(step / max(shots, least) for _, step, shots in draws), surprise)
 
-        return Ideal(None if math.isnan(value) else value, margin(1), margin(self._floor.shots))
+        value = None if math.isnan(sum(means)) else sum(means)
+        return Ideal(value, margin(1), margin(self._floor.shots), parts=tuple(means))
 
     def _cvar(self, part: Part, sign: int, fraction: float, surprise: float) -> Ideal:
         low, high = part.operator.bounds

@@ -9,7 +9,9 @@ from verifier.recomputation import PubRef
 from verifier.results.derivation import Part
 
 
-def departure(required: Required, wanted: Operator | None, derivation: Derivation, found: Operator | None) -> str | None:
+def departure(
+    required: Required, wanted: Operator | None, derivation: Derivation, found: Operator | None
+) -> str | None:
     """How a result differs from the one that the policy requires, as a clause."""
     if (method := method_of(derivation)) not in required.methods:
         return f"its method is {method}, and the policy's is {' or '.join(required.methods)}"

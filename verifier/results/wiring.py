@@ -1,6 +1,6 @@
 """Where a job holds the qubits of its source, and in which bases, going by what the run declares.
 
-The operator's side proposes readings from this. Under a policy that approves circuits, the verifier uses proofs instead.
+The operator's side proposes readings from this. Where circuits are approved, the verifier uses proofs instead.
 """
 
 import math
@@ -47,24 +47,19 @@ class Wiring:
 
     def qubits(self, pub: PubRef) -> list[Wires]:
         """Each declared place of the source's qubits at the end of an estimator's circuit."""
-        layouts = [claim.layout for claim in self._claims[pub.record.circuit]] or [_own_layout(pub)]
+        layouts = [claim.layout for claim in self._claims[pub.record.circuit]] or [pub.record.layout]
         whole = tuple(range(self._run.circuit(pub.record.circuit).num_qubits))
         return list(dict.fromkeys(layout.final if layout else whole for layout in layouts))
 
     def readout(self, pub: PubRef) -> Readout:
         claims = self._claims[pub.record.circuit]
-        return self._readout(*((claims[0].source, None) if claims else (pub.record.circuit, _own_layout(pub))))
+        return self._readout(*((claims[0].source, None) if claims else (pub.record.circuit, pub.record.layout)))
 
     def _read(self, digest: str, layout: Layout | None) -> Readout:
         circuit = self._run.circuit(digest)
         body, turns, bits = _split(circuit)
         qubits = layout.final if layout else range(circuit.num_qubits)
         return Readout(body, tuple(tuple(turns[qubit]) for qubit in qubits), tuple(map(bits.get, qubits)))
-
-
-def _own_layout(pub: PubRef) -> Layout | None:
-    layout: Layout | None = getattr(pub.record, "layout", None)
-    return layout
 
 
 def _split(circuit: "QuantumCircuit") -> tuple[Hashable, dict[int, list[Turn]], dict[int, int]]:
