@@ -122,7 +122,7 @@ class Appraiser:
             return replace(known, interval=_around(value, ideal.passing, low, high), bases=bases, rests_on=says)
         if noisy := self._band(measured, derived, ideal):
             if noisy.fits(value) and noisy.has_power:
-                says = "It lies between the ideal value and what the device's noise makes of that; both are in the interval."
+                says = "The interval spans the ideal value and what the device's noise may make of it."
                 interval = min(value, max(low, noisy.low)), max(value, min(high, noisy.high))
                 return replace(known, interval=interval, bases=known.bases | {"plausible"}, rests_on=says, band=noisy)
             known = replace(known, band=noisy)
