@@ -11,6 +11,7 @@ from policies.policy import Audit, Evaluation, Pipeline, Policy, Retired
 from policies.principals import load_principal, load_root
 from policies.regimes import regime_name
 from policies.responses import response_name
+from policies.results import Required, ResultSection
 from policies.signers import Principal
 from provenance.errors import InputError
 from provenance.files import MAX_FILE_BYTES, StrPath, read_file, write_file
@@ -52,6 +53,8 @@ def read_policy(path: StrPath) -> Policy:
         uncalibrated=each(file.uncalibrated),
         accept_unchecked=file.accept_unchecked,
         refetch=file.refetch,
+        results=_results(file.results, folder) if file.results else {},
+        bounds=file.bounds,
         pipeline=pipeline,
         evaluation=_evaluation(file.evaluation, custodian, folder) if file.evaluation else None,
         audit=_audit(file.audit, folder) if file.audit else None,
@@ -64,6 +67,12 @@ def read_policy(path: StrPath) -> Policy:
 
 def _principals(names: Names, folder: Path) -> list[Principal]:
     return [load_principal(name, folder) for name in each(names)]
+
+
+def _results(sections: dict[str, ResultSection], folder: Path) -> dict[str, Required]:
+    from attest.results.approval import required_results
+
+    return required_results(sections, folder)
 
 
 def _circuit(path: Path) -> str:

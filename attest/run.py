@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
 
 from attest.adapters.watching import watch
 from attest.jobs.ledger import JobWriter, Ledger
@@ -153,6 +153,43 @@ class Run(JobWriter):
         from attest import jobs
 
         return jobs.declare(self, compiled, source)
+
+    def conclude(
+        self,
+        name: str,
+        value: Any = None,
+        *,
+        observable: Any = None,
+        objective: Any = None,
+        best: Literal["min", "max"] | None = None,
+        cvar: float | None = None,
+        outcomes: str | Iterable[str] | None = None,
+        sum_of: Mapping[str, float] | None = None,
+        offset: float | None = None,
+        extrapolate: Mapping[str, float] | None = None,
+        fit: Literal["linear", "richardson", "exponential"] | None = None,
+        integrals: Any = None,
+        configurations: Any = None,
+        vector: Any = None,
+    ) -> Any:
+        """Declare a result, and return it. A number that does not follow from the run's jobs is refused.
+
+        `value` is a number, or an array for a curve. Left out, it is worked out from the last job that gives it.
+        Operators are on the source circuit's qubits, before any layout. Say what the result is with one of:
+
+        observable: its expectation value, from an estimator or from bits sampled in several bases.
+        objective: a diagonal operator's mean over the shots, its `best` value, or its `cvar` at that fraction.
+        outcomes: the probability of these bit strings.
+        sum_of: earlier results with their weights, plus `offset`.
+        extrapolate: earlier results with their noise factors, taken to zero by `fit`, which is by default linear.
+        vector: its energy under `observable` on `configurations`, or an SCIState's under `integrals` plus `offset`.
+        """
+        from attest.results.conclude import conclude
+
+        measured = {"observable": observable, "objective": objective, "best": best, "cvar": cvar, "outcomes": outcomes}
+        combined = {"sum_of": sum_of, "offset": offset, "extrapolate": extrapolate, "fit": fit}
+        stored = {"integrals": integrals, "configurations": configurations, "vector": vector}
+        return conclude(self, name, value, measured | combined | stored)
 
     def seal(self) -> None:
         """Record pending work and close the run. Only a custodian's reference and anchors can follow."""

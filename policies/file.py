@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from policies.policy import CLAIMS, ClaimName, Time, Tolerance, Tolerances
 from policies.regimes import regime_name
+from policies.results import Bounds, ResultSection
 from provenance.errors import InputError
 from provenance.format.kinds import NEWER, kind_named
 from provenance.format.records import Record
@@ -66,6 +67,8 @@ class PolicyFile(Record, frozen=True, kw_only=True):
     accept_unchecked: bool = False
     roles: Roles
     stages: dict[str, Names] = {}
+    results: dict[str, ResultSection] = {}
+    bounds: Bounds = Bounds()
     evaluation: EvaluationSection | None = None
     audit: AuditSection | None = None
     tolerances: Tolerances = Tolerances()

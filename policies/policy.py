@@ -9,6 +9,7 @@ from msgspec.structs import force_setattr
 
 from policies.regimes import RegimeName
 from policies.responses import ResponseName
+from policies.results import Bounds, Required
 from policies.signers import Principal, party
 from provenance.errors import InputError
 from provenance.format.kinds import kind_named, listed_name
@@ -118,6 +119,9 @@ class Policy(Versioned, frozen=True, kw_only=True):
     """Devices whose kernel counts are accepted with no statistical test, as a blind region."""
     accept_unchecked: bool = False
     """Results that nothing could check are accepted on the operator's word. Otherwise they hold."""
+    results: dict[str, Required] = {}
+    """The results that a run must declare."""
+    bounds: Bounds = Bounds()
     pipeline: Pipeline | None = None
     evaluation: Evaluation | None = None
     audit: Audit | None = None

@@ -70,6 +70,7 @@ KINDS = {
     "_witness": Kind(
         "jobs.witnessed:Witnessed", "provider", "chain", late=True, role="witness", work=False, incidental=True
     ),
+    "_result": Kind("results.records:Conclusion", "results"),
     "input": Kind("pipeline.records:Input", "inputs", "chain", "data", repeats=False),
     "circuit": Kind("kernels.records:KernelCircuit", "kernel", "circuits", "circuit"),
     "execution": Kind("kernels.records:Execution", "kernel", "kernels", "kernel"),

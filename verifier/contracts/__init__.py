@@ -11,6 +11,7 @@ from importlib import import_module
 from provenance.format.kinds import KINDS
 from provenance.format.stages import base_name
 from verifier.contracts.files import check_files
+from verifier.contracts.results import declared_results
 from verifier.core.case import Case, guarded
 from verifier.core.verdict import Finding, Outcome
 
@@ -29,6 +30,7 @@ def appraise(case: Case) -> Iterator[Outcome]:
     for module in MODULES:
         for contract, check in module.CHECKS:
             outcomes += guarded(contract, check.__name__, partial(check, case))
+    outcomes += guarded("execution", "declared_results", partial(declared_results, case, tuple(outcomes)))
     yield from outcomes
     if not any(isinstance(outcome, Finding) and outcome.decision != "allow" for outcome in outcomes):
         yield from guarded("chain", "kinds", partial(_records, case))

@@ -1,22 +1,20 @@
 """What the circuits should have given for a result, and how far an honest run may stray from that."""
 
 import math
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from provenance.format.arrays import Floats
-from provenance.format.records import decode
 from provenance.results.figures import lowest_mean
 from provenance.results.records import Measured
 from verifier.core.evidence import Evidence
-from verifier.recomputation import PubRef, recomputer
+from verifier.recomputation import PubRef, recomputer, stated
 from verifier.results.derivation import Derived, Part
 from verifier.statistics.margins import cvar_range, mean_margin
 
-EXACT = 1e-7
-"""How far an exact expectation value may be off, for each unit of the observable's coefficients."""
+EXACT, ROUNDED = 1e-7, 1e-4
+"""How far an exact value may be off, for each unit of the coefficients: in double precision, and in less."""
 MAX_BITS = 20
 """The most bits whose whole distribution is asked for."""
 
@@ -51,18 +49,9 @@ class Law(NamedTuple):
 class Ideals:
     def __init__(self, run: Evidence, floor: Floor) -> None:
         self._run, self._floor = run, floor
-        self._options = cache(lambda digest: decode(run.shared(digest), dict[str, Any], "A file of options"))
 
     def precision(self, pub: PubRef) -> float:
-        """An estimator's. Where nothing states it, it is 0 for a noiseless simulator and IBM's default otherwise."""
-        request = pub.job.record.request
-        options = self._options(request.options)
-        shots = options.get("default_shots")
-        by_shots = shots**-0.5 if isinstance(shots, int) and shots > 0 else None
-        for stated in (pub.record.precision, by_shots, options.get("default_precision")):
-            if isinstance(stated, int | float) and stated >= 0:
-                return float(stated)
-        return 0.0 if request.backend.kind == "ideal" else 1 / 64
+        return stated(self._run, pub).precision
 
     def of(self, measured: Measured, derived: Derived, surprise: float) -> Ideal:
         """Of a mean or a CVaR."""
@@ -73,7 +62,8 @@ class Ideals:
             ideal = self._sampled(derived.parts, surprise)
         else:
             ideal = self._estimated(derived.parts, derived.operator.norm, surprise)
-        slack = EXACT * derived.operator.norm + derived.rounding
+        rounded = any(stated(self._run, part.pub).rounded for part in derived.parts)
+        slack = (ROUNDED if rounded else EXACT) * derived.operator.norm + derived.rounding
         value = None if ideal.value is None else ideal.value + derived.operator.constant
         return ideal._replace(value=value, honest=ideal.honest + slack, passing=ideal.passing + slack)
 
