@@ -80,7 +80,8 @@ def test_curves_and_their_sum(bench):
         run.conclude("both", zz - 2 * xx + 1, sum_of={"zz": 1, "xx": -2}, offset=1)
         with pytest.raises(InputError, match="in the order of their jobs"):
             run.conclude("turned", zz[::-1], observable="ZZ")
-    text = "[results]\nzz.observable = 'zz.json'\nxx.observable = 'xx.json'\nboth = {sum_of = {zz = 1, xx = -2}, offset = 1}"
+    text = "[results]\nzz.observable = 'zz.json'\nxx.observable = 'xx.json'\n"
+    text += "both = {sum_of = {zz = 1, xx = -2}, offset = 1}"
     verdict = bench.verify(**approve(bench, [ANSATZ], text, zz=SparsePauliOp("ZZ"), xx=SparsePauliOp("XX")))
     assert recomputed(verdict, zz[-1] - 2 * xx[-1] + 1).name == "both[4]"
 
