@@ -82,7 +82,7 @@ class ProgramJob:
         self._sign(result)
         return result
 
-    def finish(self) -> None:
+    def finish(self) -> Any:
         try:
             result = self._wait()
         except Exception:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from attest.adapters import watching
 from attest.jobs.ledger import JobWriter
-from attest.recording.lock import is_locked
+from attest.recording.lock import open_elsewhere
 from provenance.errors import InputError
 
 
@@ -29,7 +29,7 @@ class Ticket:
         run = self._run or next((each for each in watching.open_runs() if each.id == self._id), None)
         if run and not run.sealed:
             return run
-        if not run and is_locked(self._path):
+        if not run and open_elsewhere(self._path):
             raise InputError(watching.refusal(self._path))
         if paid:
             raise InputError(f"The run in {self._path} is sealed, so it takes no more jobs. Start a new run.")

@@ -17,7 +17,7 @@ from wrapt import register_post_import_hook
 
 from attest.adapters.table import ADAPTERS, WORKERS, Adapter, adapters_of
 from attest.jobs.ledger import JobWriter
-from attest.recording.lock import is_locked
+from attest.recording.lock import open_elsewhere
 from provenance.errors import InputError, RefusedOperationError
 
 OURS = ("attest.adapters.", "attest.jobs.", "attest.kernels.", "attest.providers.", "verifier.")
@@ -64,12 +64,16 @@ def outside(adapter: Adapter, target: Any, call: Callable[..., Any], args: Any, 
         except RefusedOperationError:  # it has not run, and the program is not ours to stop
             if run.policy:
                 raise
-    elif _parents and not open_runs() and is_locked(_parents[-1]):
+    elif _parents and not open_runs() and open_elsewhere(_parents[-1]):
         raise InputError(refusal(_parents[-1]))
     job = call(*args, **kwargs)
-    for each in open_runs():
-        each.bypassed.append(type(target).__name__)
+    count_bypass(target)
     return job
+
+
+def count_bypass(target: object) -> None:
+    for run in open_runs():
+        run.bypassed.append(type(target).__name__)
 
 
 def signed_by(run: JobWriter, target: object) -> None:
@@ -98,11 +102,11 @@ def _cover(base: Any, name: str, interpose: Callable[[Any, str], Any]) -> None:
         method = vars(kind).get(name)
         if callable(method) and not hasattr(method, "_watched") and not hasattr(kind, "_unattested"):
             setattr(kind, name, watched := functools.wraps(method)(interpose(method, name)))
-            watched._watched = True
+            vars(watched)["_watched"] = True
 
     earlier = vars(base).get("__init_subclass__")
 
-    def on_subclass(kind: Any, **options: Any) -> None:
+    def on_subclass(kind: Any, /, **options: Any) -> None:
         (earlier.__get__(None, kind) if earlier else super(base, kind).__init_subclass__)(**options)
         patch(kind)
 
@@ -115,7 +119,7 @@ def _cover(base: Any, name: str, interpose: Callable[[Any, str], Any]) -> None:
 
 def _running(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     def watched(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if not (_runs or _parents) or _part_of_a_job(sys._getframe(1)):
+        if not (_runs or _parents) or part_of_a_job(sys._getframe(1)):
             return method(self, *args, **kwargs)
         return outside(adapters_of(self)[name], self, functools.partial(method, self), args, kwargs)
 
@@ -125,7 +129,7 @@ def _running(method: Callable[..., Any], name: str) -> Callable[..., Any]:
 def _compiling(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     def watched(self: Any, /, circuits: Any, *args: Any, **kwargs: Any) -> Any:
         compiled = method(self, circuits, *args, **kwargs)
-        if (run := capturing()) and not _part_of_a_job(sys._getframe(1)):
+        if (run := capturing()) and not part_of_a_job(sys._getframe(1)):
             from attest.jobs.compilations import remember
 
             remember(run, self, circuits, compiled)
@@ -134,7 +138,7 @@ def _compiling(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     return watched
 
 
-def _part_of_a_job(frame: FrameType | None) -> bool:
+def part_of_a_job(frame: FrameType | None) -> bool:
     """Read from the stack, as Qiskit's jobs run on threads that inherit no context."""
     while frame:
         if frame.f_globals.get("__name__", "").startswith(OURS + WORKERS):

@@ -1,6 +1,7 @@
 """`run.wrap`: the same object, with every job signed."""
 
 import copy
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -50,6 +51,8 @@ def _remote(target: Any) -> bool:
 def _signing(ticket: Ticket, adapter: Adapter) -> Callable[..., Any]:
     def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         bare = unwrapped(self)
+        if adapter.name == "BackendV2" and watching.part_of_a_job(sys._getframe(1)):  # a primitive's, not the user's
+            return bare.run(*args, **kwargs)
         if (run := ticket.run(paid=_remote(bare))) is None:
             return watching.outside(adapter, bare, getattr(bare, adapter.method), args, kwargs)
         watching.signed_by(run, bare)

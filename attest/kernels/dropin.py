@@ -11,6 +11,7 @@ from qiskit.circuit import Parameter
 from qiskit.primitives import StatevectorSampler
 
 from attest.adapters.tickets import Ticket
+from attest.adapters.watching import count_bypass
 from attest.jobs.starting import unwrapped
 from attest.kernels.execution import KernelSigner
 from attest.kernels.unsigned import remote_name, unsigned_kernel
@@ -103,6 +104,7 @@ class AttestedKernel:
             return np.zeros((len(x), len(x if y is None else y)))
         run: Any = self._ticket.run(paid=bool(remote_name(self._settings["backend"])))
         if run is None:
+            count_bypass(self)
             return unsigned_kernel(self.feature_map, x, y, **self._settings)
         self._signer = self._signer or KernelSigner(run, self.feature_map, **self._settings)
         return self._signer.attest([(x, y)])[0]

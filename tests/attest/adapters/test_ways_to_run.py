@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Parameter
-from qiskit.circuit.library import zz_feature_map
+from qiskit.circuit.library import RYGate, zz_feature_map
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit_aer import AerSimulator
@@ -20,7 +20,7 @@ from sklearn.model_selection import cross_val_score
 
 import attest
 from provenance.errors import InputError
-from tests.support.jobs import VALUES, ansatz, blind
+from tests.support.jobs import VALUES, ansatz, blind, found
 
 ROWS, LABELS = np.array([[0.1, 0.2], [0.2, 0.1], [1.5, 1.4], [1.4, 1.6]]), np.array([0, 0, 1, 1])
 
@@ -158,3 +158,42 @@ def test_pegasos_and_the_kernel_trainer(bench):
         PegasosQSVC(quantum_kernel=ours.quantum_kernel, num_steps=5).fit(ROWS, LABELS).predict(ROWS)
     assert ours.optimal_value == pytest.approx(theirs.optimal_value, abs=1e-6)
     assert bench.verify().decision == "allow"
+
+
+def test_a_wrapped_backend_inside_a_wrapped_sampler_is_one_job(bench):
+    with bench.run() as run:
+        run.wrap(BackendSamplerV2(backend=run.wrap(AerSimulator()))).run([lopsided()])
+    assert len(bench.jobs()) == 1
+
+
+def test_a_noise_learner_is_signed_and_a_policy_does_not_pass_it(bench, make_policy):
+    from qiskit_ibm_runtime.executor_noise_learner import NoiseLearnerV3
+    from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+    from samplomatic import Twirl
+
+    circuit = QuantumCircuit(2, 2)
+    with circuit.box([Twirl()]):
+        circuit.measure([0, 1], [0, 1])
+    learner = NoiseLearnerV3(FakeManilaV2(), {"num_randomizations": 2, "shots_per_randomization": 16})
+    with bench.run() as run:
+        (layer,) = run.wrap(learner).run(list(circuit.data)).result()
+    (kept,) = json.loads((bench.path / "artifacts/_program-000001/result.json").read_bytes())
+    assert [term[2] for term in kept] == list(layer.to_pauli_lindblad_map().rates)
+    given = make_policy(self_attested=True)
+    found(bench.verify(**given), "hold", "cannot be checked")
+    with bench.run("second", **given) as run, pytest.raises(InputError, match="Nothing was run"):
+        run.wrap(learner).run(list(circuit.data))
+
+
+@pytest.mark.parametrize("start", [lambda run: run.wrap(AerSimulator()), lambda run: run.wrap(QMLSampler())])
+def test_a_result_of_another_circuit_is_not_allowed(bench, start):
+    other = lopsided()
+    other.data[1] = other.data[1].replace(operation=RYGate(2.5))
+    with bench.run() as run:
+        for circuit in (lopsided(), other):
+            start(run).run([circuit]).result()
+
+    def swap(forgery):
+        forgery.stages["job-000001"].files["results.npy"] = forgery.stages["job-000002"].files["results.npy"]
+
+    assert bench.verify().decision == "allow" and bench.verify(bench.forge(swap)).decision != "allow"

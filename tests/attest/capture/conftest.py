@@ -1,1 +1,1 @@
-from tests.support.jobs import bench
+from tests.support.jobs import bench, ibm, service, stand_in

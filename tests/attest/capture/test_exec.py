@@ -42,7 +42,7 @@ def stored(bench):
 
 
 def origin(bench):
-    (path,) = (path for path in (bench.path / "artifacts").rglob("*.json") if "_script" in str(path))
+    (path,) = (path for path in (bench.path / "artifacts").rglob("*.json") if "_script" in str(path.relative_to(bench.path)))
     return json.loads(path.read_bytes())
 
 
@@ -93,13 +93,12 @@ def test_the_token_enters_by_no_way(bench, source):
     options = ["--keep-text", "--keep-args", "--keep-env", "MINE"]
     done = execute(bench, script + "toss()", TOKEN, options=options, MINE=TOKEN, **variables)
     assert done.returncode == 0, done.stderr
-    assert TOKEN.encode() not in stored(bench) and stored(bench).count(b"[redacted]") == 4
+    assert TOKEN.encode() not in stored(bench) and stored(bench).count(b"[redacted]") == 4 + (source == "account")
     assert bench.verify().decision == "allow"
 
 
 def test_late_unread_and_unrecordable_jobs(bench):
     script = """
-import threading, time
 from qiskit.primitives import BackendSamplerV2
 from qiskit_aer import AerSimulator
 from qiskit.transpiler import PassManager
@@ -158,3 +157,18 @@ def test_a_notebook_in_a_real_kernel(bench):
     runs = sorted((bench.folder / "runs").iterdir())
     assert all(run.name.startswith("coins-") for run in runs)
     assert [(v.decision, v.coverage.checked) for v in map(bench.verify, runs)] == [("allow", n) for n in (2, 1, 40)]
+
+
+def test_a_script_submits_to_ibm(bench, ibm):
+    script = f"""{COIN}
+from qiskit import transpile
+from qiskit_ibm_runtime import QiskitRuntimeService, SamplerV2
+service = QiskitRuntimeService()
+backend = service.backend("ibm_fez")
+coin.metadata = service.active_account()
+print(SamplerV2(backend).run([transpile(coin, backend)], shots=30).result()[0].data.meas.num_shots)
+"""
+    done = execute(bench, script)
+    assert done.stdout == "30\n", done.stderr
+    assert b"[redacted]" in stored(bench) and os.environ["QISKIT_IBM_TOKEN"].encode() not in stored(bench)
+    assert bench.jobs()[0].record.intent and bench.verify().decision == "allow"

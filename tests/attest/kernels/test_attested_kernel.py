@@ -115,8 +115,9 @@ def test_bad_settings_are_refused_before_anything_is_signed(run, settings, messa
 def test_a_sealed_run_takes_no_more_evaluations(run):
     with run:
         kernel = attest.AttestedKernel(run, ZZ)
-    with pytest.raises(InputError, match="inside its `with` block"):
+    with pytest.warns(UserWarning, match="not signed"):
         kernel.evaluate(TRAIN)
+    assert run.stages == ["start", "seal"]
 
 
 def test_a_kernel_split_into_jobs_resumes_from_the_one_that_failed(run, keys, approve, monkeypatch):
