@@ -233,9 +233,9 @@ class Run(JobWriter):
             self._chain.lock.release()
 
     def _record_bypassed(self) -> None:
-        if jobs := Counter(self.bypassed):
+        if jobs := Counter(self.ledger.bypassed):
             self.add(Bypassed(dict(jobs)))
-            self.bypassed.clear()
+            self.ledger.bypassed.clear()
 
     def _record_failure(self, error: BaseException) -> None:
         interrupted = partial(self.add, Interrupted(type(error).__name__), durable=True)

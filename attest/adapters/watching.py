@@ -73,13 +73,13 @@ def outside(adapter: Adapter, target: Any, call: Callable[..., Any], args: Any, 
 
 def count_bypass(target: object) -> None:
     for run in open_runs():
-        run.bypassed.append(type(target).__name__)
+        run.ledger.bypassed.append(type(target).__name__)
 
 
 def signed_by(run: JobWriter, target: object) -> None:
     """A run that captures is meant to have every job, so it says when one went to another run."""
     if (other := capturing()) and other is not run:
-        other.bypassed.append(type(target).__name__)
+        other.ledger.bypassed.append(type(target).__name__)
 
 
 @functools.cache

@@ -5,30 +5,20 @@ Libraries compile much that never runs, and a verifier would have to prove all o
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from qiskit import QuantumCircuit
 from qiskit.transpiler import StagedPassManager
 
 from attest.jobs.compile import declare
-from attest.jobs.ledger import JobWriter
+from attest.jobs.ledger import Compilation, JobWriter
 from provenance.errors import InputError
 from provenance.format.qubit_layout import layout_of
 from provenance.qasm import circuit_digest
 
 
-@dataclass
-class Compilation:
-    compiled: QuantumCircuit
-    source: QuantumCircuit
-    staged: bool
-    """Whether a whole compiler made it, which is meant to keep what a circuit does."""
-    used: bool = False
-
-
 def remember(run: JobWriter, manager: object, given: Any, compiled: Any) -> None:
-    seen, staged = run.compilations, isinstance(manager, StagedPassManager)
+    seen, staged = run.ledger.compilations, isinstance(manager, StagedPassManager)
     pairs = zip(given, compiled, strict=True) if isinstance(compiled, list) else [(given, compiled)]
     for source, result in pairs:
         with suppress(InputError):  # with no canonical form, it cannot be a job's circuit either
@@ -40,7 +30,7 @@ def remember(run: JobWriter, manager: object, given: Any, compiled: Any) -> None
 
 def declare_used(run: JobWriter, digests: Iterable[str]) -> None:
     for digest in digests:
-        if (found := run.compilations.get(digest)) and not found.used:
+        if (found := run.ledger.compilations.get(digest)) and not found.used:
             if found.staged or _equivalent(found.compiled, found.source):
                 declare(run, found.compiled, found.source)
             found.used = True

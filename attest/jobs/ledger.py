@@ -1,5 +1,6 @@
 """What a run in progress remembers: the jobs that are not yet signed, and what has been proved."""
 
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -9,6 +10,7 @@ from policies.policy import Policy
 from verifier.toolkit import Evidence, Stage
 
 if TYPE_CHECKING:  # a run with no job starts without Qiskit
+    from qiskit import QuantumCircuit
     from qiskit.primitives import BasePrimitiveJob
 
     from provenance.jobs import StoredJob
@@ -36,11 +38,24 @@ class Handle(Protocol):
         """The program has failed: sign what can be signed without waiting."""
 
 
+@dataclass
+class Compilation:
+    compiled: "QuantumCircuit"
+    source: "QuantumCircuit"
+    staged: bool
+    """Whether a whole compiler made it, which is meant to keep what a circuit does."""
+    used: bool = False
+
+
 class Ledger:
     def __init__(self, policy: Policy | None) -> None:
         self.open: dict[Handle, None] = {}
         self.unopened: list[Stage] = []
         """Intents from before a resumption that have no job, until a connection takes them up."""
+        self.bypassed: list[str] = []
+        """For each job that went past the run, the class that started it."""
+        self.compilations: dict[str, Compilation] = {}
+        """What a capturing run saw compiled, by the digest of the result."""
         self.receipts: dict[str, str] = {}
         self.texts: dict[str, bytes] = {}
         self._policy, self._provers = policy, dict[None, "Prover"]()

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from attest.recording import tokens
 from attest.recording.anchors import Anchoring
@@ -31,8 +30,6 @@ class Writer:
         self.path = Path(path).absolute()
         self.policy = trust.policy if trust else None
         self.resumed = False
-        self.bypassed: list[str] = []
-        self.compilations: dict[str, Any] = {}
         self._signer = load_signer(key)
         self._stage_signers = {name: load_signer(source) for name, source in (stage_keys or {}).items()}
         self._others = principals(())

@@ -42,7 +42,9 @@ def stored(bench):
 
 
 def origin(bench):
-    (path,) = (path for path in (bench.path / "artifacts").rglob("*.json") if "_script" in str(path.relative_to(bench.path)))
+    (path,) = (
+        path for path in (bench.path / "artifacts").rglob("*.json") if "_script" in str(path.relative_to(bench.path))
+    )
     return json.loads(path.read_bytes())
 
 
