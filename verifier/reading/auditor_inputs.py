@@ -12,7 +12,7 @@ from verifier.core.case import Case
 from verifier.core.evidence import Evidence
 from verifier.core.fetched import Fetched
 from verifier.reading.commitments import read_latest
-from verifier.reading.shot_nulls import open_shot_nulls
+from verifier.reading.shot_nulls import open_shot_nulls, sort_calibrations
 from verifier.reading.trust import Trust
 
 Paths: TypeAlias = StrPath | Sequence[StrPath]
@@ -33,6 +33,7 @@ class AuditorInputs(NamedTuple):
 def gather(run: Evidence, trust: Trust, inputs: AuditorInputs) -> Case:
     """The case for the checks."""
     data, service, refetch, calibration, trust_root, latest = inputs
+    devices, nulls = sort_calibrations(calibration or ())
     return Case(
         run,
         trust.policy,
@@ -40,7 +41,8 @@ def gather(run: Evidence, trust: Trust, inputs: AuditorInputs) -> Case:
         encoding=_encoding(run, trust, data) if data and run.sealed else None,
         latest=tuple(read_latest(latest, trust.signers("reference"))),
         roots=(load_root(trust_root),) if trust_root else (),
-        shot_nulls=open_shot_nulls(calibration or (), trust),
+        shot_nulls=open_shot_nulls(nulls, trust),
+        calibrations=devices,
         provider=_provider(run, service) if refetch or service is not None else None,
     )
 

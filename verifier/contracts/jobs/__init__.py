@@ -1,6 +1,6 @@
 """The jobs of samplers and estimators, as far as a run shows them without the provider."""
 
-from verifier.contracts.jobs import circuits, fit, intents, results
+from verifier.contracts.jobs import circuits, envelope, fit, intents, results
 from verifier.core.case import Check
 from verifier.core.verdict import Contract
 
@@ -9,4 +9,5 @@ CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("execution", results.results),
     ("execution", intents.intents),
     ("execution", fit.simulation),
+    ("execution", envelope.envelope),
 )

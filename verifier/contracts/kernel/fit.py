@@ -1,7 +1,7 @@
 """Whether K-hat is the kernel of the approved map.
 
 The operator says which device ran, and gains nothing by lying: a noiseless one is held to the binomial null,
-and any other to a null from a reference, or to the owner's word that none is needed.
+and any other to its noise envelope and to a reference's repeats, or to the owner's word that neither is needed.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ from provenance.errors import InputError, TooWideError
 from provenance.format.arrays import Floats, load_array
 from provenance.kernels.fidelity import fidelity_kernel
 from provenance.kernels.records import IDEAL, Estimate, Repeats, ShotNull
+from verifier.contracts.jobs.envelope import PADDED, sampled
 from verifier.contracts.kernel.circuit import FeatureMap
 from verifier.contracts.kernel.matrices import ROUNDING, difference
 from verifier.core.case import Case
@@ -32,7 +33,7 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
     if record.backend != IDEAL:
         if executed.circuit.ksem is None:
             yield BlindRegion("No Ksem claim is made. The feature map is beyond simulation.")
-        yield from _against_repeats(case, executed, level)
+        yield from _on_a_device(case, executed, level)
         return
     try:
         ksem = [fidelity_kernel(feature_map.meaning, block.x, block.y) for block in executed.blocks]
@@ -40,7 +41,7 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
         yield BlindRegion(f"No Ksem claim is made. {error}")
         if record.shots is None:
             raise
-        yield from _against_repeats(case, executed, level)
+        yield from _on_a_device(case, executed, level)
         return
     yield (recomputed := Ksem(executed, ksem))
     if record.shots is None:
@@ -87,8 +88,19 @@ def _statistical(subject: str, result: ShotCheck, null: str) -> Iterator[Outcome
     yield BlindRegion("Counts forged within shot noise look like honest ones.")
 
 
-def _against_repeats(case: Case, executed: Executed, level: float) -> Iterator[Outcome]:
-    device, estimate = executed.record.backend, executed.estimate
+def _on_a_device(case: Case, executed: Executed, level: float) -> Iterator[Outcome]:
+    """The jobs' own check tests every entry against the envelope. Repeats are sharper, but repeat any padding too."""
+    device, estimate, standing = executed.record.backend, executed.estimate, sampled(case)
+    pubs = set(executed.pubs)
+    unchecked = [reason for tested, reason in standing.unchecked if tested.pub.key in pubs]
+    if PADDED in unchecked:
+        message = (
+            f"The counts of {executed.name} are further from the ideal kernel than {device} explains, unless by gates "
+            "that the circuit does not need. Compile it without them, and estimate the kernel again in a new run."
+        )
+        yield Finding("execution", "fit", "hold", message)
+        return
+    misfit = any(tested.pub.key in pubs for tested, _ in standing.misfits)
     if (executed.counts[1] != estimate.shots).any():  # twirling gave more shots than a repeat has
         estimate = Estimate(device, estimate.circuit, int(executed.counts[1].max()), estimate.rows)
     found = [_usable(case, null, estimate) for null in case.shot_nulls]
@@ -96,10 +108,18 @@ def _against_repeats(case: Case, executed: Executed, level: float) -> Iterator[O
         honest = load_array(max((repeats.counts for repeats in usable), key=len), "The calibration")
         result = check_repeats(*executed.counts, honest, level=level)
         tested = _statistical(executed.name, result, f"{len(honest)} honest repeats on {device}")
-        yield from covering(tested, executed.pubs, "plausible")
+        yield from covering(tested, () if misfit else executed.pubs, "plausible")
         yield BlindRegion(f"The calibration shows what {device} gives for this circuit, not how near that is to Ksem.")
         return
+    if misfit:
+        return
     reasons = "; ".join(dict.fromkeys(map(str, found))) or "no calibration was given"
+    if pubs <= {tested.pub.key for tested in standing.plausible}:
+        yield Finding("execution", "fit", "allow", f"each entry of {executed.name} is within its band on {device}")
+        if found:
+            yield BlindRegion(f"The counts from {device} were not tested against repeats: {reasons}.")
+        return
+    reasons = "; ".join([*unchecked[:1], reasons])
     yield BlindRegion(f"No statistical claim is made of the counts from {device}: {reasons}.")
     if case.policy and device.lower() not in (name.strip().lower() for name in case.policy.uncalibrated):
         message = (
