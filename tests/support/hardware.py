@@ -50,6 +50,8 @@ def sign_records(found, path, key):
         jobs.setdefault(record["job"], []).append(record)
     with attest.Run(path, key) as run:
         for job in jobs.values():
-            sampler = run.wrap(Replay(job[0]["backend"].replace("ibm_", "fake_"), [shots_of(each["counts"]) for each in job]))
+            sampler = run.wrap(
+                Replay(job[0]["backend"].replace("ibm_", "fake_"), [shots_of(each["counts"]) for each in job])
+            )
             sampler.run([load_qasm(each["qasm"]) for each in job]).result()
     return path
