@@ -15,6 +15,7 @@ from attest.drill.tampering import Tampering
 from attest.interventions import psd_preserving_substitution
 from attest.labels import commit, record_evaluation, reference
 from attest.pipeline import run_pipeline
+from attest.pipeline.parties import share
 from attest.pipeline.settings import Project
 from attest.pipeline.split import Split, split_table
 from attest.policy import sign_policy
@@ -42,22 +43,30 @@ class Demo:
     folder: Path
 
     @classmethod
-    def create(cls, folder: StrPath, split: Split, shots: int | None = None, dimensions: int = DIMENSIONS) -> "Demo":
+    def create(
+        cls,
+        folder: StrPath,
+        split: Split,
+        shots: int | None = None,
+        dimensions: int = DIMENSIONS,
+        *,
+        blind: bool = False,
+    ) -> "Demo":
         """Play the custodian, the owner and the operator in turn. The folder must be new or empty."""
         demo = cls(Path(folder))
         if is_taken(demo.folder):
             raise InputError(f"{folder} already exists. Give the demo a new folder.")
         try:
-            demo._play(split, shots, dimensions)
+            demo._play(split, shots, dimensions, blind)
         except InputError as error:  # the table cannot be used, and all that the folder holds was made just now
             for path in demo.folder.glob("*"):
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
             if isinstance(error, DirectionsError) and error.found:  # the demo has no setting for the user to lower
-                return cls.create(folder, split, shots, error.found)
+                return cls.create(folder, split, shots, error.found, blind=blind)
             raise
         return demo
 
-    def _play(self, split: Split, shots: int | None, dimensions: int) -> None:
+    def _play(self, split: Split, shots: int | None, dimensions: int, blind: bool) -> None:
         roles = {role: str(new_key(self.folder / "keys" / role)[1]) for role in ("operator", "custodian")}
         create_project(
             self.folder,
@@ -67,12 +76,22 @@ class Demo:
             shots=shots,
             dimensions=dimensions,
             demo=True,
+            blind=blind,
         )
         labels = self.folder / "private" / "labels.csv"
         commit(labels, self.key("custodian"), self.folder / "labels", id=split.id, label=split.label)
         sign_policy(self.folder / "policy.toml", self.key("owner"), self.folder / "policy.layout")
-        run_pipeline(self.folder / "run.toml", self.run, self.key("operator"))
+        run_pipeline((self._hand_out() if blind else self.folder) / "run.toml", self.run, self.key("operator"))
         self.add_reference(self.run)
+
+    def _hand_out(self) -> Path:
+        """Give each party its folder, with the secrets that it would have made itself. Returns the operator's."""
+        share(self.folder)
+        opened = self.folder / "labels.commitment.json", self.folder / "labels.opening"
+        for party, own in (("operator", ()), ("custodian", opened)):
+            for path in (self.key(party), *own):
+                shutil.copy(path, self.folder / "parties" / party)
+        return self.folder / "parties" / "operator"
 
     @property
     def run(self) -> Path:
@@ -121,7 +140,8 @@ class Demo:
 
     def _swap_labels(self, forgery: Forgery, out: Path) -> str:
         said = forgery["predictions"].record
-        labels, view = self.labels(said["ids"]), View(**forgery["evaluation"].record["view"])
+        negative = Project.load(self.folder / "run.toml").declaration().preprocessing.negative
+        labels, view = self.labels(said["ids"]), View(negative=negative)
         true = [labels[item] for item in said["ids"]]
         seen = true if view.negative is None else view.binary(true)
         # The model's mistakes come first: swapping two of them flatters it.
@@ -129,7 +149,7 @@ class Demo:
         other = next(row for row in rows if seen[row] != seen[rows[0]])
         labels |= {said["ids"][rows[0]]: true[other], said["ids"][other]: true[rows[0]]}
         self.finish(forgery, "predictions", out, labels)
-        return "Two labels swapped, keeping the class counts, and the metric computed from them"
+        return "Two labels swapped, keeping the class counts, and a result reported from them"
 
     def _replace_kernel(self, forgery: Forgery, out: Path) -> str:
         run = Tampering(forgery, np.random.default_rng(0))
@@ -140,4 +160,4 @@ class Demo:
     def _edit_prediction(self, forgery: Forgery, out: Path) -> str:
         Tampering(forgery, np.random.default_rng(0)).edit_prediction()
         self.finish(forgery, "predictions", out)
-        return "One prediction edited, and the metric computed from it"
+        return "One prediction edited, and the result computed from it"

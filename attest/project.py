@@ -29,6 +29,7 @@ def create_project(
     shots: int | None = None,
     dimensions: int = DIMENSIONS,
     demo: bool = False,
+    blind: bool = False,
 ) -> bool:
     """The owner's key is made here, and holds each role for which no other public key is given.
 
@@ -46,12 +47,12 @@ def create_project(
                 files[roles[role]] = key.pem()  # the file may hold the private half too
     alone = operator is None or len(set(map(party, principals.values()))) < len(principals)
     expires = today() + datetime.timedelta(days=365)
-    settings = {"expires": expires, "self_attested": alone, "pipeline": bool(split)}
+    settings = {"expires": expires, "self_attested": alone, "blind": blind, "pipeline": bool(split)}
     files["policy.toml"] = _render("policy.toml", **settings, **roles)
     if split:
         columns = {"id": split.id, "label": split.label, "negative": split.negative, "drop": split.identifiers}
         dimensions = min(dimensions, len(split.features))
-        files["run.toml"] = _render("run.toml", **columns, dimensions=dimensions, shots=shots, demo=demo)
+        files["run.toml"] = _render("run.toml", **columns, dimensions=dimensions, shots=shots, demo=demo, blind=blind)
 
     refuse_existing(*(folder / name for name in files))
     _ignore_secrets(folder / ".gitignore")

@@ -16,6 +16,7 @@ from provenance.format.kinds import KINDS
 from provenance.format.stages import LINK_PREDICATE, Link, LinkPredicate
 from provenance.kernels.records import SHOT_NULL, ShotNull
 from provenance.labels.records import COMMITMENT_PREDICATE, REFERENCE_PREDICATE, Commitment, Disclosure, Reference
+from provenance.labels.results import RESULTS_PREDICATE, Results
 from provenance.summary import SUMMARY_PREDICATE, Summary
 from verifier.audit import records as audit
 
@@ -34,6 +35,7 @@ STATEMENTS = {
     "link": (LINK_PREDICATE, LinkPredicate),
     "commitment": (COMMITMENT_PREDICATE, Commitment),
     "reference": (REFERENCE_PREDICATE, Reference),
+    "results": (RESULTS_PREDICATE, Results),
     "shot-null": (SHOT_NULL, ShotNull),
     "batch-calibration": (audit.PREDICATE, audit.Calibration),
     "summary": (SUMMARY_PREDICATE, Summary),

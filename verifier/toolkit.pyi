@@ -18,6 +18,7 @@ from .core.case import Case as Case
 from .core.chain import authenticate as authenticate
 from .core.commitments import SignedCommitment as SignedCommitment
 from .core.commitments import open_commitment as open_commitment
+from .core.commitments import open_results as open_results
 from .core.evidence import Evidence as Evidence
 from .core.evidence import Stage as Stage
 from .decoded.kernels import Executed as Executed
@@ -28,6 +29,9 @@ from .reading.auditor_inputs import AuditorInputs as AuditorInputs
 from .reading.auditor_inputs import Paths as Paths
 from .reading.auditor_inputs import Tables as Tables
 from .reading.commitments import read_given as read_given
+from .reading.litter import is_litter as is_litter
+from .reading.runs import is_run as is_run
+from .reading.runs import read_run as read_run
 from .reading.shot_nulls import references as references
 from .reading.trust import Trust as Trust
 from .reading.trust import Trusted as Trusted

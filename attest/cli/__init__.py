@@ -9,7 +9,7 @@ import click
 from attest.cli.output import FAILED, plain
 
 COMMANDS = (
-    *("demo", "init", "key", "policy", "run", "exec", "submit", "resume", "calibrate", "anchor", "witness"),
+    *("demo", "init", "share", "key", "policy", "run", "exec", "submit", "resume", "calibrate", "anchor", "witness"),
     *("verify", "labels", "circuit", "audit", "report", "drill", "diff", "pack", "list"),
 )
 

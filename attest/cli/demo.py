@@ -20,6 +20,7 @@ def command(
     drop: tuple[str, ...],
     secret: bytes | None,
     shots: int | None,
+    blind: bool | None,
     **reading: bool | None,
 ) -> None:
     """Sign and verify a kernel run, then catch three frauds.
@@ -35,7 +36,9 @@ def command(
     split = split_table(source, label, negative, id, drop=drop, secret=secret) if data else breast_cancer(secret)
     note_unused(split)
     click.echo("The custodian commits to the labels, the owner signs a policy, the operator runs it.", err=True)
-    demo = Demo.create(folder, split, shots)
+    if blind is not False:
+        click.echo("The operator works in parties/operator, with no evaluation label. The custodian scores.", err=True)
+    demo = Demo.create(folder, split, shots, blind=blind is not False)
     verdict = verify(demo.run, **demo.trust)
     show(verdict, str(demo.run))
 

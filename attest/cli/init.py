@@ -28,6 +28,11 @@ table_options = options(
         help="Repeat a split, from that project's private/split.secret.",
     ),
     click.option(
+        "--blind/--no-blind",
+        default=None,
+        help="Whether the custodian alone scores, and the operator sees no label.  [default: blind, with a custodian]",
+    ),
+    click.option(
         "--shots", type=click.IntRange(min=1), metavar="N", help="Estimate the kernel from shots, not exactly."
     ),
 )
@@ -47,6 +52,7 @@ def command(
     drop: tuple[str, ...],
     secret: bytes | None,
     shots: int | None,
+    blind: bool | None,
     operator: str | None,
     custodian: str | None,
     **reading: bool | None,
@@ -65,13 +71,19 @@ def command(
         note_unused(split)
     elif shots or negative or id or drop or label != "label":
         raise click.UsageError("--label, --negative, --id, --drop and --shots describe a pipeline, which needs --data.")
-    alone = create_project(folder, split, operator=operator, custodian=custodian, shots=shots)
+    blind = custodian is not None if blind is None else blind
+    alone = create_project(folder, split, operator=operator, custodian=custodian, blind=blind, shots=shots)
     click.echo(f"Set up {plain(folder)}. Your key is keys/owner.key.")
     if alone:
         click.echo("The project is self-attested: the operator holds another role too, and every verdict will say so.")
+    if split and blind:
+        from attest.pipeline.parties import share
+
+        share(folder)
+        click.echo("Keep this folder to yourself. Those in parties/ hold only what each of the others may have.")
     click.echo("Read policy.toml. Then, in that folder:")
     keys = ("OPERATOR.key" if operator else "keys/owner.key", "CUSTODIAN.key" if custodian else "keys/owner.key")
-    for step in _next_steps(split, *keys):
+    for step in _next_steps(split, *keys, blind=blind):
         click.echo(f"  {plain(step)}")
 
 
@@ -85,12 +97,24 @@ def note_unused(split: "Split") -> None:
         click.echo("The rows have new ids. private/labels.csv gives each item's row in your table.", err=True)
 
 
-def _next_steps(split: "Split | None", operator: str, custodian: str) -> list[str]:
+def _next_steps(split: "Split | None", operator: str, custodian: str, *, blind: bool) -> list[str]:
     trust = "--policy policy.layout --trust keys/owner.pub"
     sign, verify = "qattest policy sign policy.toml --key keys/owner.key", f"qattest verify runs/first {trust}"
     if split is None:
         return [sign, f'# in your script: with attest.Run("runs/first", key="{operator}") as run: ...', verify]
     columns = shlex.join(["--id", split.id, "--label", split.label])
+    if blind:
+        store = "parties/custodian/labels"
+        labels = f"--commitment {store}.commitment.json --opening {store}.opening"
+        return [
+            f"qattest labels commit parties/custodian/private/labels.csv {columns} --key {custodian} --out {store}",
+            "qattest share",
+            sign,
+            "qattest share",
+            f"qattest run parties/operator/run.toml --key {operator} --out runs/first",
+            f"qattest labels reference runs/first {labels} --key {custodian} {trust}",
+            verify,
+        ]
     labels = "--commitment labels.commitment.json --opening labels.opening"
     return [
         f"qattest labels commit private/labels.csv {columns} --key {custodian} --out labels",

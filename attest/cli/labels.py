@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from attest.cli import labels_checks
-from attest.cli.labels_checks import positive_option
+from attest.cli import labels_checks, labels_results
 from attest.cli.labels_options import (
     CLAIM,
     commitment_option,
@@ -17,25 +16,28 @@ from attest.cli.labels_options import (
     with_ids,
     with_reading,
 )
+from attest.cli.labels_results import key_option, scoring_options
 from attest.cli.output import plain
-from attest.cli.trust import options, trust_options
+from attest.cli.trust import trust_options
 from provenance.text import counted
 
 if TYPE_CHECKING:
     from attest.labels import Committed
 
-key_option = click.option("--key", required=True, metavar="CUSTODIAN.key", help="The custodian's private key.")
 name_option = click.option("--out", required=True, metavar="NAME", help="Writes NAME.commitment.json and NAME.opening.")
-scoring_options = options(
-    positive_option,
-    click.option("--count-wrong", is_flag=True, help="Score a blank or garbled answer as wrong, and do not refuse it."),
-    click.option(
-        "--decimals", type=int, metavar="N", help="Publish results to N decimals.  [default: 4, more past 1,000 items]"
-    ),
+
+
+@click.group(
+    commands=[
+        labels_checks.verify,
+        labels_checks.check,
+        labels_checks.check_proofs,
+        labels_results.score,
+        labels_results.check_results,
+        labels_results.answered,
+        labels_results.show,
+    ]
 )
-
-
-@click.group(commands=[labels_checks.verify, labels_checks.check, labels_checks.check_proofs])
 def command() -> None:
     """Commit to labels, and check stores and results against them.
 

@@ -49,7 +49,7 @@ def verify(as_json: bool, **arguments: Any) -> None:
     from verifier.labels import verify_store
 
     verdict = verify_store(**with_ids(arguments))
-    subject = _subject(verdict, "the store")
+    subject = subject_of(verdict, "the store")
     if (effect := verdict.details.get("effect")) and verdict:
         subject += f", {effect['name']} {effect['committed']['result']:.10g}"
     conclude(verdict, subject, as_json=as_json)
@@ -80,7 +80,7 @@ def check(as_json: bool, matrix: str | None, **arguments: Any) -> None:
         raise click.UsageError("--matrix takes rows of counts, such as '[[40, 2], [3, 55]]'.") from None
     verdict = verify_result(matrix=rows, **with_ids(arguments))
     subject = f"{verdict.details.get('name', 'the result')} {arguments['result']}"
-    conclude(verdict, _subject(verdict, subject), as_json=as_json)
+    conclude(verdict, subject_of(verdict, subject), as_json=as_json)
 
 
 @click.command("check-proofs")
@@ -93,7 +93,7 @@ def check_proofs(as_json: bool, **arguments: Any) -> None:
     verdict = verify_proofs(**arguments)
     for item, label in verdict.details["labels"].items() if verdict and not as_json else ():
         click.echo(f"{plain(item)}\t{plain(label)}")
-    subject = _subject(verdict, arguments["proofs"])
+    subject = subject_of(verdict, arguments["proofs"])
     if as_json or not verdict:
         conclude(verdict, subject, as_json=as_json)
     count = len(verdict.details["labels"])
@@ -102,7 +102,7 @@ def check_proofs(as_json: bool, **arguments: Any) -> None:
     show_blind_regions(verdict.blind_regions)
 
 
-def _subject(verdict: "Verdict", what: str) -> str:
+def subject_of(verdict: "Verdict", what: str) -> str:
     known = verdict.details
     if "version" not in known:
         return what

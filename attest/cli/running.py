@@ -33,7 +33,7 @@ def run_arguments(given: dict[str, Any], *, resume: bool = False) -> dict[str, A
 
 def report(run: "Run", out: str) -> None:
     click.echo(plain(f"Wrote {out}: {len(run.stages)} signed stages, sealed."))
-    if "evaluation" in run.stages and "reference" not in run.stages and _has_custodian(run):
+    if "predictions" in run.stages and "reference" not in run.stages and _has_custodian(run):
         click.echo("Next the custodian adds a reference, with `qattest labels reference`.")
 
 
@@ -43,6 +43,8 @@ def _has_custodian(run: "Run") -> bool:
 
     if run.policy:
         return bool(run.policy.custodian)
+    if "evaluation" not in run.stages:
+        return "model" in run.stages  # a blind pipeline
     return run.evidence().stage("evaluation").record(Evaluated).used is not None
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from attest.drill import plan
 from attest.drill.forgery import Forgery
-from attest.drill.labels import stand_in_labels, true_labels
+from attest.drill.labels import scored_in, stand_in_labels, true_labels
 from attest.drill.policy import explain_calibrated, open_policy
 from attest.drill.results import Drill, Row
 from attest.drill.rig import Rig, build_rig, waived
@@ -62,16 +62,23 @@ def run_drill(
     if case is None or not case.run.sealed or verdict.decision == "block":
         raise InputError(f"A drill starts from a whole run that is not blocked. {verdict.findings[0].message}")
 
-    forgery = Forgery(run)
+    forgery, view = Forgery(run), scored_in(case.run, rules)
     exercises = plan.exercises(
-        forgery, [only] if isinstance(only, str) else only, beyond=beyond, calibrated=bool(calibration)
+        forgery,
+        [only] if isinstance(only, str) else only,
+        beyond=beyond,
+        calibrated=bool(calibration),
+        scored=bool(view),
     )
-    if labels is None:
-        known = stand_in_labels(case.run, seed)
+    known: list[str]
+    if view is None:
+        known = []
+    elif labels is None:
+        known = stand_in_labels(case.run, view, seed)
     else:
-        known = true_labels(case.run, read_items(labels, id, label, table=table, query=query))
+        known = true_labels(case.run, view, read_items(labels, id, label, table=table, query=query))
     tables = (os.path.abspath(data[0]), os.path.abspath(data[1])) if data else None
-    rig = build_rig(forgery, case, rules, known, tables)
+    rig = build_rig(forgery, case, rules, view or rules.view, known, tables)
     # With the labels in the seed, a reader cannot tell which items a trial changed, and so reason back to them.
     planned = [each for e in exercises for each in plan.trials(e, forgery, trials, sha256(encode([seed, known])))]
 
@@ -93,7 +100,10 @@ def run_drill(
 
 def _notes(rig: Rig, policy: Policy, exercises: list[plan.Exercise], *, stand_ins: bool) -> Iterator[str]:
     if rig.labels and stand_ins:
-        yield "No label was read: the copies have stand-ins that give the run's confusion matrix. See --labels."
+        fitting = " that give the run's confusion matrix" * ("evaluation" in rig.run.stages)
+        yield f"No label was read: the copies have stand-ins{fitting}. See --labels."
+    if rig.labels and "evaluation" not in rig.run.stages:
+        yield "The run is blind, so in the frauds with labels the operator adds a result of its own."
     if rig.custodian and not rig.custodian.honest:
         yield "The operator holds a custodian's key, so it signs the reference for its own false labels."
     if settings := waived(policy):

@@ -4,30 +4,51 @@ from collections import defaultdict
 
 import numpy as np
 
+from policies.policy import Policy
 from provenance.errors import InputError
 from provenance.labels.items import Items
 from provenance.labels.measure import Joined
 from provenance.labels.predictions import Predictions
-from provenance.labels.records import Evaluated
+from provenance.labels.records import Evaluated, View
+from provenance.metrics import BLANK
 from verifier.toolkit import Evidence
 
+REDRAWN = 0.3
 
-def stand_in_labels(run: Evidence, seed: int) -> list[str]:
-    """Labels that give the run's confusion matrix, placed by chance. They hold nothing that the run does not."""
-    if "evaluation" not in run.stages:
-        return []
-    reported, said = run.stage("evaluation").record(Evaluated), run.stage("predictions").record(Predictions)
+
+def scored_in(run: Evidence, policy: Policy) -> View | None:
+    """The view in which the run is scored: by its operator or, if it is blind, by the custodian."""
+    if "evaluation" in run.stages:
+        return run.stage("evaluation").record(Evaluated).view
+    blind = policy.evaluation and policy.evaluation.blind and "predictions" in run.stages
+    if blind and not policy.view.scoring.of_classes:
+        raise InputError(f"A drill needs a metric of classes, and the policy has {policy.view.metric}.")
+    return policy.view if blind else None
+
+
+def stand_in_labels(run: Evidence, view: View, seed: int) -> list[str]:
+    """Labels that give the run's confusion matrix, placed by chance. They hold nothing that the run does not.
+
+    A blind run has no matrix. Its stand-ins are its predictions, with some drawn again.
+    """
+    said = view.predicted(run.stage("predictions").record(Predictions).labels)
     random, left = np.random.default_rng(abs(seed)), defaultdict[str, list[str]](list)
-    for true, predicted, count in reported.matrix.cells:
+    if "evaluation" not in run.stages:
+        classes = sorted(set(said) - {BLANK} | ({"0", "1"} if view.singled_out is not None else set()))
+        classes += [name for name in ("0", "1") if name not in classes][: max(2 - len(classes), 0)]
+        drawn = [each if each and random.random() > REDRAWN else str(random.choice(classes)) for each in said]
+        for row, name in zip(random.permutation(len(drawn)), classes, strict=False):  # so that each class occurs
+            drawn[row] = name
+        return drawn
+    for true, predicted, count in run.stage("evaluation").record(Evaluated).matrix.cells:
         left[predicted] += [true] * count
     for labels in left.values():
         random.shuffle(labels)
-    return [left[predicted].pop() for predicted in reported.view.predicted(said.labels)]
+    return [left[predicted].pop() for predicted in said]
 
 
-def true_labels(run: Evidence, items: Items) -> list[str]:
-    reported, said = run.stage("evaluation").record(Evaluated), run.stage("predictions").record(Predictions)
-    joined = Joined.of(said, items, reported.view, in_view="model" in run.stages)
-    if joined.matrix != reported.matrix:
+def true_labels(run: Evidence, view: View, items: Items) -> list[str]:
+    joined = Joined.of(run.stage("predictions").record(Predictions), items, view, in_view="model" in run.stages)
+    if "evaluation" in run.stages and joined.matrix != run.stage("evaluation").record(Evaluated).matrix:
         raise InputError(f"{items.name} does not give the run's confusion matrix. Give the store that the run used.")
     return joined.labels

@@ -50,22 +50,22 @@ BEYOND = (
 )
 
 
-def exercises(run: Forgery, only: Sequence[str], *, beyond: bool, calibrated: bool) -> list[Exercise]:
+def exercises(run: Forgery, only: Sequence[str], *, beyond: bool, calibrated: bool, scored: bool) -> list[Exercise]:
     """The clean copy is always among them, as without it a hold or a block shows nothing."""
     known = {each.name: each for each in (*TABLE_1, *BEYOND)}
     names = [name.strip().lower().replace("_", "-") for name in only]
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"There is no intervention {unknown[0]!r}. Choose from {', '.join(known)}.")
     wanted = {"clean", *(names or (each.name for each in TABLE_1)), *(each.name for each in BEYOND if beyond)}
-    return [_fitted(each, run, calibrated) for name, each in known.items() if name in wanted]
+    return [_fitted(each, run, calibrated, scored) for name, each in known.items() if name in wanted]
 
 
-def _fitted(exercise: Exercise, run: Forgery, calibrated: bool) -> Exercise:
+def _fitted(exercise: Exercise, run: Forgery, calibrated: bool, scored: bool) -> Exercise:
     target = exercise.target
     if target in ("nothing", "record"):
         return exercise
     if target == "labels":
-        return exercise if "evaluation" in run.stages else replace(exercise, skipped="the run has no evaluation")
+        return exercise if scored else replace(exercise, skipped="the run has no evaluation")
     if not {"input", "execution", "model", "predictions"} <= run.stages.keys():
         return replace(exercise, skipped="the run is not a kernel pipeline's")
     kernel = run["execution"].record

@@ -18,7 +18,7 @@ from msgspec import convert, to_builtins
 from msgspec.structs import replace
 
 from attest.calibration import sign_calibration
-from attest.drill.forgery import Forgery
+from attest.drill.forgery import Draft, Forgery
 from attest.labels.evaluation import evaluate
 from attest.labels.references import vouch
 from attest.run import Run
@@ -59,6 +59,7 @@ class Rig:
     trust: Trust
     keys: dict[str, bytes]
     """By stage."""
+    view: View
     labels: list[str]
     """The true ones, in the order of the predictions and in the run's view."""
     custodian: Custodian | None
@@ -69,11 +70,15 @@ class Rig:
         return copy.deepcopy(self.run)
 
     def join(self, forgery: Forgery, labels: Iterable[str]) -> Joined:
-        view = View(**forgery["evaluation"].record["view"])
-        return Joined(convert(forgery["predictions"].record, Predictions), view, _stored(labels, view))
+        return Joined(convert(forgery["predictions"].record, Predictions), self.view, _stored(labels, self.view))
 
-    def sign(self, forgery: Forgery, labels: Iterable[str], out: Path) -> None:
-        """The operator evaluates with `labels` and signs every stage. Then the custodian adds a reference."""
+    def sign(self, forgery: Forgery, labels: list[str], out: Path) -> None:
+        """The operator evaluates with `labels` and signs every stage. Then the custodian adds a reference.
+
+        In a blind run the operator evaluates only to cheat, with other labels than the true ones.
+        """
+        if labels != self.labels and "evaluation" not in forgery.stages:
+            forgery.stages["evaluation"] = Draft("evaluation", {"used": True}, {}, [], ["predictions"])
         custodian, reported = self.custodian, None
         if "evaluation" in forgery.stages:
             used = self.join(forgery, labels)
@@ -83,8 +88,8 @@ class Rig:
         signers = {stage: _signer(key) for stage, key in self.keys.items()}
         others: dict[str, Any] = {stage: signers[stage] for stage in signers if self.keys[stage] != self.keys["seal"]}
         forgery.sign(out, signers["seal"], **others)
-        if custodian and reported:
-            known = self.join(forgery, self.labels) if custodian.honest else used
+        if custodian:
+            known = self.join(forgery, self.labels if custodian.honest else labels)
             claim = self.policy.evaluation.claim if self.policy.evaluation else "conclusion"
             record = vouch(known, reported, custodian.commitment, custodian.secret, claim, forgery.run_id)
             sealed = Run.resume(out, _signer(custodian.key), signer=list({each.key for each in signers.values()}))
@@ -103,7 +108,9 @@ class Rig:
         return examine_under(self.trust, run, AuditorInputs(self.data, calibration=nulls, latest=latest)).verdict
 
 
-def build_rig(run: Forgery, case: Case, policy: Policy, labels: list[str], data: tuple[str, str] | None) -> Rig:
+def build_rig(
+    run: Forgery, case: Case, policy: Policy, view: View, labels: list[str], data: tuple[str, str] | None
+) -> Rig:
     """One party keeps one key in all its roles, so the copy is exactly as independent as the original."""
     secrets: defaultdict[str, bytes] = defaultdict(lambda: os.urandom(32))
 
@@ -116,12 +123,14 @@ def build_rig(run: Forgery, case: Case, policy: Policy, labels: list[str], data:
     run.stages = {name: draft for name, draft in run.stages.items() if draft.kind not in OUTSIDE}
     stages = case.run.stages
     keys = {listed_name(name): key(stages[name].signer) for name in (*run.stages, "seal")}
+    if labels and "evaluation" not in keys:
+        keys["evaluation"] = key(policy.signers("evaluation")[0])
     owner, evaluation, audit, custodian = _signer(key(case.owner)), policy.evaluation, policy.audit, None
     with tempfile.TemporaryDirectory() as scratch:
         if labels and policy.custodian:
             own, signed = own_custodians(policy), [stages["reference"].signer] if "reference" in stages else []
             apart = sorted(policy.custodian, key=lambda each: key(each) in keys.values())
-            custodian = _custodian(run, labels, key([*own, *signed, *apart][0]), not own, Path(scratch))
+            custodian = _custodian(run, view, labels, key([*own, *signed, *apart][0]), not own, Path(scratch))
             if evaluation and evaluation.commitment:
                 evaluation = replace(evaluation, commitment=custodian.commitment.digest)
         if audit and audit.calibration:
@@ -151,7 +160,7 @@ def build_rig(run: Forgery, case: Case, policy: Policy, labels: list[str], data:
         for null in case.shot_nulls
         if not isinstance(null, InputError)
     ]
-    return Rig(run, twin, trust, keys, labels, custodian, nulls, data)
+    return Rig(run, twin, trust, keys, view, labels, custodian, nulls, data)
 
 
 def waived(policy: Policy) -> list[str]:
@@ -166,11 +175,11 @@ def waived(policy: Policy) -> list[str]:
     return [name for name, value in settings.items() if value]
 
 
-def _custodian(run: Forgery, labels: list[str], key: bytes, honest: bool, scratch: Path) -> Custodian:
+def _custodian(run: Forgery, view: View, labels: list[str], key: bytes, honest: bool, scratch: Path) -> Custodian:
     from attest.labels.commitments import commit
     from provenance.labels.opening import Opening
 
-    view, signer = View(**run["evaluation"].record["view"]), _signer(key)
+    signer = _signer(key)
     made = commit({"id": run["predictions"].record["ids"], "label": _stored(labels, view)}, signer, scratch / "labels")
     bundle = made.commitment.read_bytes()
     signed = open_commitment(bundle, [signer.key], made.commitment)
@@ -179,9 +188,10 @@ def _custodian(run: Forgery, labels: list[str], key: bytes, honest: bool, scratc
 
 def _stored(labels: Iterable[str], view: View) -> list[str]:
     """Labels as a store would spell them, such that `view` shows `labels`."""
-    if view.negative is None:
+    if (one := view.singled_out) is None:
         return list(labels)
-    return [view.negative if label == "0" else f"not {view.negative}" for label in labels]
+    [seen] = view.binary([one])
+    return [one if label == seen else f"not {one}" for label in labels]
 
 
 def _signer(secret: bytes) -> KeySigner:

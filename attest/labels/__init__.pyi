@@ -3,6 +3,9 @@ from .commitments import amend as amend
 from .commitments import commit as commit
 from .evaluation import record_evaluation as record_evaluation
 from .evaluation import record_predictions as record_predictions
+from .ledger import answered as answered
 from .proofs import prove as prove
 from .references import reference as reference
 from .references import reference_predictions as reference_predictions
+from .scoring import score as score
+from .showing import show as show

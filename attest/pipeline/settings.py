@@ -52,7 +52,8 @@ class Classifier(Record, frozen=True):
 
 
 class Evaluation(Record, frozen=True):
-    labels: str
+    labels: str | None = None
+    """With none the run is blind: it ends at its predictions, which the custodian scores."""
     commitment: str | None = None
     metric: str = DEFAULT_METRIC
 

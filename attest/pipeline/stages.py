@@ -85,7 +85,7 @@ def _stages(run: Run, project: Project, feature_map: "QuantumCircuit", encoded: 
     if "predictions" not in run.stages:
         run.add(svm.predict(model, cross, encoded.batch.ids), name="predictions", uses=["model", "execution"])
 
-    if (evaluation := project.settings.evaluation) and "evaluation" not in run.stages:
+    if (evaluation := project.settings.evaluation) and evaluation.labels and "evaluation" not in run.stages:
         record_evaluation(
             run,
             project.table(evaluation.labels),

@@ -100,6 +100,7 @@ def reference(case: Case) -> Iterator[Outcome]:
         compared, required = _scored(true, commitment), replace(required, materiality=0.0)
         yield BlindRegion("Whether the operator had the labels from elsewhere, or earlier scores, cannot be seen.")
     yield from claims.standing_on(premises, claims.settle(compared, required, REMEDY))
+    yield _result(true, commitment)
 
 
 def _scored(true: Reference, commitment: SignedCommitment) -> dict[ClaimName, Compared]:

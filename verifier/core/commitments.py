@@ -1,10 +1,11 @@
-"""A custodian's commitment to labels, authenticated."""
+"""A custodian's commitment to labels, and their table of results, authenticated."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from policies.signers import Principal
 from provenance.labels.records import COMMITMENT_PREDICATE, Commitment
+from provenance.labels.results import RESULTS_PREDICATE, Results
 from verifier.core.signatures import open_statement
 
 
@@ -29,3 +30,7 @@ class SignedCommitment:
 def open_commitment(data: bytes, trusted: Sequence[Principal], what: object) -> SignedCommitment:
     signed = open_statement(data, trusted, COMMITMENT_PREDICATE, Commitment, str(what), about="opening")
     return SignedCommitment(signed.content.predicate, signed.digest, signed.signer)
+
+
+def open_results(data: bytes, trusted: Sequence[Principal], what: object) -> Results:
+    return open_statement(data, trusted, RESULTS_PREDICATE, Results, str(what), about="commitment").content.predicate

@@ -12,9 +12,9 @@ from verifier.core.card import card
 
 Contract: TypeAlias = Literal["policy", "chain", "input", "circuit", "execution", "evaluation", "audit"]
 Status: TypeAlias = Literal["certified", "violated", "unverified"]
-Basis: TypeAlias = Literal["recomputed", "fetched", "plausible", "signed"]
+Basis: TypeAlias = Literal["recomputed", "fetched", "plausible", "signed", "certified"]
 """How something is known: the verifier worked it out again, the provider confirmed it, it fits the circuit and the
-device's noise, or it is the operator's word and nothing more."""
+device's noise, it is the operator's word and nothing more, or a custodian worked it out from committed labels."""
 
 
 @dataclass(frozen=True)
@@ -148,10 +148,13 @@ def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **detail
     first = {(finding.decision, finding.message): finding for finding in reversed(against)}
     said = [finding for finding in against if first[finding.decision, finding.message] is finding]
     silent = {finding.contract for finding in against} - {finding.contract for finding in said}  # yet not sound
+    claims = {name: _status(name, unique, grounded) for name in CLAIMS}
+    if against or claims["conclusion"] != "certified":
+        unique = [each for each in unique if not (isinstance(each, Result) and "certified" in each.evidence)]
     return Verdict(
         strictest(finding.decision for finding in findings),
         self_attested,
-        {name: _status(name, unique, grounded) for name in CLAIMS},
+        claims,
         said,
         [outcome.message for outcome in unique if isinstance(outcome, BlindRegion)],
         [f for f in findings if (f.contract, f.check) not in failed and f.contract not in silent],

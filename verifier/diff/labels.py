@@ -7,7 +7,20 @@ from provenance.labels.records import Evaluated, Reference
 from verifier.diff.changes import Change, Comparison, setting
 
 
+def _blind(runs: Comparison) -> Iterator[tuple[str, Reference, Reference]]:
+    """The references of two runs, where either has no evaluation of its own."""
+    if not any(runs.records(Evaluated)):
+        yield from runs.records(Reference)
+
+
 def labels(runs: Comparison) -> Iterator[Change]:
+    for stage, one, other in _blind(runs):
+        if one.commitment == other.commitment:
+            yield Change("labels", stage, "same", "the custodian scored both runs against one commitment")
+        else:
+            yield from setting(
+                "labels", stage, "the custodian's commitment", one.commitment[:12], other.commitment[:12]
+            )
     for stage, ours, theirs in runs.records(Evaluated):
         said = [run.stage("predictions").record(Predictions) for run in (runs.first, runs.second)]
         first, second = (dict(zip(each.ids, each.labels, strict=True)) for each in said)
@@ -37,7 +50,8 @@ def labels(runs: Comparison) -> Iterator[Change]:
 
 
 def metric(runs: Comparison) -> Iterator[Change]:
-    for stage, ours, theirs in runs.records(Evaluated):
+    scored: list[tuple[str, Evaluated | Reference, Evaluated | Reference]] = [*runs.records(Evaluated), *_blind(runs)]
+    for stage, ours, theirs in scored:
         name, difference = ours.name[:120], theirs.result - ours.result
         if ours.view != theirs.view:
             yield from setting("metric", stage, "the metric", ours.view, theirs.view)

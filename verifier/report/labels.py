@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from provenance.errors import InputError
 from provenance.files import StrPath
+from provenance.labels.precision import shown
 from provenance.labels.records import COMMITMENT_FILE, ID, LABEL, Evaluated, Reference
 from provenance.metrics import Confusion, class_order
 from verifier.core.case import Case
@@ -36,7 +37,10 @@ class LabelStore:
 def view(case: Case, verdict: Verdict) -> dict[str, object] | None:
     stages = case.run.stages
     if "evaluation" not in stages:
-        return None
+        if "reference" not in stages:
+            return None
+        scored = stages["reference"].record(Reference)
+        return {"reported": None, "reference": scored, "result": shown(scored.result, scored.decimals)}
     reported = stages["evaluation"].record(Evaluated)
     true = stages["reference"].record(Reference).beside(reported) if "reference" in stages else None
     counts = reported.matrix.counts
