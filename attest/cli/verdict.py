@@ -9,7 +9,7 @@ from attest.cli.output import EXIT_STATUS, plain, print_json
 from provenance.text import counted
 
 if TYPE_CHECKING:
-    from verifier import Verdict
+    from verifier import Finding, Verdict
 
 COLOURS = {
     **dict.fromkeys(("allow", "certified"), "green"),
@@ -25,6 +25,10 @@ def coloured(word: str, *, loud: bool = False) -> str:
 
 def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     note = " (self-attested)" if verdict.self_attested else ""
+    if verdict.decision == "allow" and (pubs := verdict.coverage.pubs):
+        note += f": {verdict.coverage.checked:,} of {counted(pubs, 'pub')} checked"
+    elif verdict.decision == "allow" and verdict.details.get("run_id") and not any(map(_checks_work, verdict.passed)):
+        note += ": signatures only, as no job was recorded"
     click.echo(f"{coloured(verdict.decision, loud=True)}  {plain(subject)}{note}")
     shown = [*verdict.findings, *verdict.passed] if verbose else verdict.findings[:MAX_FINDINGS]
     for finding in shown:
@@ -39,6 +43,10 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
     if verbose or verdict.decision != "block":
         show_blind_regions(verdict.blind_regions)
+
+
+def _checks_work(finding: "Finding") -> bool:
+    return finding.contract in ("input", "execution", "evaluation", "audit")
 
 
 def show_blind_regions(regions: list[str]) -> None:

@@ -12,6 +12,7 @@ from provenance.format.kinds import KINDS
 from provenance.format.stages import base_name
 from verifier.contracts.files import check_files
 from verifier.contracts.results import declared_results
+from verifier.contracts.jobs.coverage import coverage
 from verifier.core.case import Case, guarded
 from verifier.core.verdict import Finding, Outcome
 
@@ -31,6 +32,7 @@ def appraise(case: Case) -> Iterator[Outcome]:
         for contract, check in module.CHECKS:
             outcomes += guarded(contract, check.__name__, partial(check, case))
     outcomes += guarded("execution", "declared_results", partial(declared_results, case, tuple(outcomes)))
+    outcomes += guarded("execution", "coverage", partial(coverage, case, tuple(outcomes)))
     yield from outcomes
     if not any(isinstance(outcome, Finding) and outcome.decision != "allow" for outcome in outcomes):
         yield from guarded("chain", "kinds", partial(_records, case))
