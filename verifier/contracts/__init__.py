@@ -11,8 +11,8 @@ from importlib import import_module
 from provenance.format.kinds import KINDS
 from provenance.format.stages import base_name
 from verifier.contracts.files import check_files
-from verifier.contracts.results import declared_results
 from verifier.contracts.jobs.coverage import coverage
+from verifier.contracts.results import declared_results
 from verifier.core.case import Case, guarded
 from verifier.core.verdict import Finding, Outcome
 
