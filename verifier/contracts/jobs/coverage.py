@@ -9,6 +9,8 @@ from verifier.core.case import Case
 from verifier.core.verdict import BlindRegion, Finding, Outcome, PubEvidence
 from verifier.decoded.jobs import jobs_of, kernel_jobs
 
+MIN_SHOTS = 16
+"""Of an entry of a kernel. With fewer, an entry of one half could be reported as 0 or 1."""
 RETRIES = 2
 """How many unfinished tries one later result of the same pub explains."""
 ACCEPT = "or the owner can accept the operator's word with accept_unchecked = true in the policy."
@@ -21,9 +23,14 @@ def coverage(case: Case, outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
     if any(isinstance(o, Finding) and o.contract == "execution" and o.decision != "allow" for o in outcomes):
         return  # a pub that failed a check was not left out
     checked = {(o.job, o.pub) for o in outcomes if isinstance(o, PubEvidence) and o.basis != "signed"}
+    pubs = [(job, index) for job in jobs for index in range(len(job.record.results))]
     # The kernel contract has its own rule for counts that it cannot test.
-    pubs = [(job, index) for job in jobs if job.name not in kernel for index in range(len(job.record.results))]
-    if left := [(job, index) for job, index in pubs if (job.name, index) not in checked]:
+    left = [
+        (job, index)
+        for job, index in pubs
+        if (job.shots(index) < MIN_SHOTS if job.name in kernel else (job.name, index) not in checked)
+    ]
+    if left:
         (job, index), backend = left[0], left[0][0].record.request.backend
         if backend.kind == "ideal":
             why = "it is beyond recomputation, or has too few shots or too loose a precision to tell from junk"

@@ -14,7 +14,8 @@ from qiskit.quantum_info import SparsePauliOp, Statevector
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import EstimatorV2, SamplerV2
 
-from provenance import canonical_qasm
+from attest import AttestedKernel
+from provenance import canonical_qasm, feature_map
 from tests.support.jobs import Bench, blind, found
 
 JOB = "job-000001"
@@ -213,3 +214,33 @@ def test_a_hundred_qubits_are_checked_through_light_cones(bench):
     sampler = SamplerV2(options={"backend_options": {"method": "matrix_product_state"}})
     assert checked(recorded(bench, sampler, circuit.measure_all(inplace=False), shots=400).verify())
     found(bench.verify(bench.forge(reporting(np.zeros((400, 13)), "u1"))), "hold", "do not fit")
+
+
+@pytest.mark.parametrize(("shots", "decision"), [(1, "hold"), (64, "allow")])
+def test_a_kernel_of_one_shot_checks_nothing(bench, make_policy, shots, decision):
+    circuit = feature_map("zz", 2)
+    with bench.run() as run:
+        AttestedKernel(run, circuit, shots=shots, seed=1).evaluate([[0.1, 0.2], [1.0, 2.0]])
+    assert bench.verify(**make_policy(circuits=[canonical_qasm(circuit)])).decision == decision
+
+
+@pytest.mark.parametrize(("value", "decision"), [(None, "allow"), (0.9, "hold")])
+def test_the_source_stands_in_for_a_circuit_that_ran_wider(energy, monkeypatch, value, decision):
+    wider = QuantumCircuit(3)
+    wider.cx(2, 1), wider.compose(ANSATZ, [1, 0], inplace=True)
+    with energy.run(f"source {value}") as run:
+        isa = run.transpile(ANSATZ, "aer")
+        run.wrap(StatevectorEstimator()).run([(isa, "ZI", ANGLES)])
+
+    def change(forgery):
+        digest = forgery["transpile-000001"].share(canonical_qasm(wider))
+        forgery["transpile-000001"].record |= {"compiled": digest, "layout": {"initial": [1, 0], "final": [1, 0]}}
+        observables = forgery[JOB].share('{"shape":[],"qubits":3,"terms":[[["Z",[0],1]]]}', "json")
+        request(forgery)["pubs"][0] |= {"circuit": digest, "observables": observables}
+        if value:
+            reporting([value], "<f8")(forgery)
+
+    for name in ("NARROW", "WIDE", "WIDEST"):
+        monkeypatch.setattr(f"verifier.recomputation.model.{name}", 2)
+    verdict = energy.verify(energy.forge(change, energy.folder / f"source {value}"))
+    assert verdict.decision == decision and (value or checked(verdict)), verdict.findings
