@@ -24,6 +24,7 @@ from provenance.tables import Reading, Source
 from provenance.tables.reading import reading
 from provenance.text import some
 from verifier.toolkit import (
+    AuditorInputs,
     SignedCommitment,
     Trust,
     Trusted,
@@ -155,7 +156,7 @@ def _of_run(path: Path, trusted: Trust | None) -> tuple[Predictions, str, bool]:
     """Its predictions, its id, and whether it has a model. Nothing but its reference may be wanting."""
     if trusted is None:
         raise InputError("It is a run or an archive. To score runs, give --policy with --trust, or --signer.")
-    appraisal = examine_under(trusted, path)
+    appraisal = examine_under(trusted, path, AuditorInputs())
     against = [f for f in appraisal.verdict.findings if (f.check, f.decision) != ("reference", "hold")]
     if against or appraisal.case is None:
         first = (against or appraisal.verdict.findings)[0]
