@@ -8,7 +8,8 @@ instead, and `resume` collects the result later, in any process.
 """
 
 from attest.jobs.connection import using
+from attest.jobs.witness import witness
 from attest.providers.ibm.importing import import_job
 from attest.run import collect as resume
 
-__all__ = ["import_job", "resume", "using"]
+__all__ = ["import_job", "resume", "using", "witness"]
