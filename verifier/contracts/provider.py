@@ -8,6 +8,7 @@ from provenance.format.providers import ANY_PROVIDER, PROVIDERS
 from provenance.jobs import StoredJob
 from provenance.jobs.witnessed import Witnessed
 from provenance.text import counted
+from verifier.contracts.mitigation import mitigation
 from verifier.core.case import Case, Check, guarded
 from verifier.core.fetched import Fetched
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome, covering
@@ -126,4 +127,4 @@ def _duplicates(job: StoredJob, fetched: Fetched, where: str) -> Iterator[Outcom
             raise EvidenceError(f"The duplicate {name} of {job.name} finished; the run says that it did not.")
 
 
-CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", provider), ("execution", witness))
+CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", provider), ("execution", witness), ("execution", mitigation))

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 from collections.abc import Iterator
-from typing import Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, Protocol, TypeAlias, cast
 
 from provenance.errors import InputError
 from provenance.format.providers import BackendKind
@@ -13,6 +13,9 @@ from verifier.core.case import Case
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.fetched import Fetched
 from verifier.core.verdict import Outcome
+
+if TYPE_CHECKING:
+    from provenance.format.arrays import Floats
 
 __all__ = ["Fetched", "Fetcher", "Wanted", "fetch", "fetcher", "nonce_of"]
 
@@ -26,6 +29,12 @@ class Fetcher(Protocol):
 
     def contents(self, case: Case, job: StoredJob, fetched: Fetched, what: str) -> Iterator[Outcome]:
         """Compare the nonce, the inputs and the result, with no I/O. `what` names the job in messages."""
+
+    def derivation(self, run: Evidence, job: StoredJob) -> Iterator[Outcome]:
+        """Say nothing if the result follows from the raw bits in the job's response.json."""
+
+    def unmitigated(self, run: Evidence, job: StoredJob) -> list["Floats | None"]:
+        """From those bits, each pub's expectation values before mitigation. None where it has no such values."""
 
 
 def fetcher(kind: BackendKind) -> Fetcher:

@@ -120,7 +120,10 @@ def test_a_changed_result_in_the_run_blocks(made, held, service):
         forgery[JOB].set_array("results", stored)
 
     forged = made.forge(change)
-    assert made.verify(forged).decision == "allow"
+    if made.kind.startswith("older") or made.kind == "sampler":
+        assert made.verify(forged).decision != "block"
+    else:
+        found(made.verify(forged), "block", "does not follow from its raw bits")
     found(made.verify(forged, service=service), "block", "another result at IBM")
 
 

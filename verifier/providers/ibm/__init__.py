@@ -2,5 +2,6 @@
 
 from verifier.providers.ibm.compare import contents
 from verifier.providers.ibm.fetching import fetch
+from verifier.providers.ibm.mitigation import derivation, unmitigated
 
-__all__ = ["contents", "fetch"]
+__all__ = ["contents", "derivation", "fetch", "unmitigated"]

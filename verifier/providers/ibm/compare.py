@@ -29,6 +29,8 @@ from verifier.providers.ibm.wire import decoded
 
 ESTIMATE_TOLERANCE = 1e-9
 """The client computes expectation values from the bits, so their last digits depend on the machine."""
+FIT_TOLERANCE = 1e-6
+"""An extrapolation is an iterative fit, which stops well short of the last digit."""
 
 
 def contents(case: Case, job: StoredJob, fetched: Fetched, what: str) -> Iterator[Outcome]:
@@ -135,7 +137,7 @@ def _templates(case: Case, job: StoredJob, held: wire.Inputs, fetched: Fetched, 
         made = decoded(lambda: rebuild.templates(params, fetched.circuits, held, pubs))
         statuses = decoded(lambda: _template_statuses(made, held.decoupled))
     if "different" in statuses:
-        yield _mismatch(run, f"The templates of {what} are not what the client makes of the recorded pubs.")
+        yield mismatch(run, f"The templates of {what} are not what the client makes of the recorded pubs.")
     elif "undecided" in statuses:
         message = (
             f"The templates of {what} cannot be made again (PEC, PEA, random folding or undecided decoupling): "
@@ -152,7 +154,7 @@ def _template_statuses(pairs: list[tuple[QuantumCircuit, str]] | None, decoupled
     return {_decoupling(ours, load_qasm(text)) if decoupled else "different" for ours, text in changed}
 
 
-def _mismatch(run: Evidence, message: str) -> Finding:
+def mismatch(run: Evidence, message: str) -> Finding:
     """Of something that the client computes, which other versions of it or its libraries may do in another way."""
     used = run.stage("start").record(Start).versions
     others = [
@@ -168,22 +170,27 @@ def _results(run: Evidence, job: StoredJob, program: str, data: bytes, what: str
     kept = file_path(stage.name, RESPONSE) in stage.products
     if kept and decode(stage.read(RESPONSE), dict[str, Any], RESPONSE).get("data") != json.loads(data).get("data"):
         raise EvidenceError(message)
+    yield from same_result(run, job, program, data, message)
+
+
+def same_result(run: Evidence, job: StoredJob, program: str, data: bytes, message: str) -> Iterator[Outcome]:
     records, packed = pack_result(decoded(lambda: decode_result(program, data)))
     forms = [
         [(r.shape, sorted(r.fields, key=lambda f: f.name)) for r in each] for each in (records, job.record.results)
     ]
     same = forms[0] == forms[1] and all(
-        _close(array, ours[name])
+        _close(array, ours[name], fitted="evs_noise_factors" in ours and not name.endswith("_noise_factors"))
         for theirs, ours in zip(split_results(records, packed, what), job.results, strict=True)
         for name, array in theirs.items()
     )
     if not same and program == "executor" and job.record.request.primitive == "estimator":
-        yield _mismatch(run, message)
+        yield mismatch(run, message)
     elif not same:
         raise EvidenceError(message)
 
 
-def _close(theirs: np.ndarray, ours: np.ndarray) -> bool:
+def _close(theirs: np.ndarray, ours: np.ndarray, *, fitted: bool) -> bool:
+    tolerance = FIT_TOLERANCE if fitted else ESTIMATE_TOLERANCE
     if theirs.dtype.kind in "fc":
-        return np.allclose(theirs, ours, rtol=ESTIMATE_TOLERANCE, atol=ESTIMATE_TOLERANCE, equal_nan=True)
+        return np.allclose(theirs, ours, rtol=tolerance, atol=tolerance, equal_nan=True)
     return np.array_equal(theirs, ours)
