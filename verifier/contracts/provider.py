@@ -127,4 +127,8 @@ def _duplicates(job: StoredJob, fetched: Fetched, where: str) -> Iterator[Outcom
             raise EvidenceError(f"The duplicate {name} of {job.name} finished; the run says that it did not.")
 
 
-CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", provider), ("execution", witness), ("execution", mitigation))
+CHECKS: tuple[tuple[Contract, Check], ...] = (
+    ("execution", provider),
+    ("execution", witness),
+    ("execution", mitigation),
+)

@@ -17,6 +17,7 @@ from provenance.format.records import decode
 from provenance.jobs import StoredJob
 from verifier.core.case import Case
 from verifier.decoded.devices import Snapshot, numbers
+from verifier.decoded.fetched import fetched_of
 
 K = TypeVar("K")
 NAME = re.compile(r"(?:aer_simulator_from\()?(?:ibmq?|fake)_([a-z0-9]{1,40})\)?")
@@ -55,9 +56,9 @@ class Device:
 
 def device_of(case: Case, job: StoredJob) -> Device | None:
     name = job.record.request.backend.name
-    fetched = (case.provider or {}).get(job.name)
-    if (data := getattr(fetched, "calibration", b"")) and (device := read_device(data, "IBM's calibration")):
-        return device
+    for fetched in fetched_of(case).get(job.name, ()):
+        if fetched.calibration and (device := read_device(fetched.calibration, "IBM's calibration")):
+            return device
     for given, data in case.calibrations:
         if short_name(given) == short_name(name):
             return read_device(data, "the auditor's calibration")

@@ -110,7 +110,9 @@ def test_a_forbidden_job_is_recorded_as_rejected_and_the_run_can_be_sealed(bench
 
 
 @pytest.mark.parametrize(("session", "slowest"), [(True, 0.1), (False, 30)])
-def test_a_job_in_a_session_is_polled_as_often_as_by_the_client(bench, ibm, backend, send, monkeypatch, session, slowest):
+def test_a_job_in_a_session_is_polled_as_often_as_by_the_client(
+    bench, ibm, backend, send, monkeypatch, session, slowest
+):
     pauses = []
 
     class Clock:

@@ -35,7 +35,9 @@ def rederived(bench, change):
 
     def forge(forgery):
         edit_json(forgery[JOB], "response.json", change)
-        forgery[JOB].files["results.npy"] = pack_result(decode_result("executor", forgery[JOB].files["response.json"]))[1]
+        forgery[JOB].files["results.npy"] = pack_result(decode_result("executor", forgery[JOB].files["response.json"]))[
+            1
+        ]
 
     return bench.verify(bench.forge(forge))
 

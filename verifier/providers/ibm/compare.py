@@ -180,7 +180,7 @@ def same_result(run: Evidence, job: StoredJob, program: str, data: bytes, messag
     ]
     same = forms[0] == forms[1] and all(
         _close(array, ours[name], fitted="evs_noise_factors" in ours and not name.endswith("_noise_factors"))
-        for theirs, ours in zip(split_results(records, packed, what), job.results, strict=True)
+        for theirs, ours in zip(split_results(records, packed, job.name), job.results, strict=True)
         for name, array in theirs.items()
     )
     if not same and program == "executor" and job.record.request.primitive == "estimator":

@@ -14,7 +14,7 @@ from verifier.core.evidence import Evidence
 from verifier.core.verdict import Outcome
 from verifier.providers.ibm.compare import mismatch, same_result
 from verifier.providers.ibm.results import executor_result
-from verifier.providers.ibm.wire import decoded, role_of
+from verifier.providers.ibm.wire import decoded, role_of, tensor
 
 
 def derivation(run: Evidence, job: StoredJob) -> Iterator[Outcome]:
@@ -22,7 +22,9 @@ def derivation(run: Evidence, job: StoredJob) -> Iterator[Outcome]:
     if request.primitive == "estimator" and request.pubs and not decoded(lambda: _as_asked(run, job, json.loads(data))):
         yield mismatch(run, f"The raw bits of {job.name} are evaluated for other observables or values than its pubs'.")
     else:
-        yield from same_result(run, job, "executor", data, f"The result of {job.name} does not follow from its raw bits.")
+        yield from same_result(
+            run, job, "executor", data, f"The result of {job.name} does not follow from its raw bits."
+        )
 
 
 def _tasks(content: dict[str, Any]) -> list[dict[str, Any]]:
@@ -47,14 +49,16 @@ def unmitigated(run: Evidence, job: StoredJob) -> list[Floats | None]:
     content = json.loads(run.stage(job.name).read(RESPONSE))
     tasks = [task | {"trex_calibration": None} for task in _tasks(content)]
     content["passthrough_data"]["qiskit_mitigation"] = tasks
-    return [_plain(task, pub.data) for task, pub in zip(tasks, decoded(lambda: executor_result(content)), strict=True)]
+    pairs = zip(tasks, decoded(lambda: executor_result(content)), strict=True)
+    return [_plain(task, pub.data, content["schema_version"]) for task, pub in pairs]
 
 
-def _plain(task: dict[str, Any], data: Any) -> Floats | None:
+def _plain(task: dict[str, Any], data: Any, schema: str) -> Floats | None:
     """PEC adds noise to every circuit, and ZNE may leave out the circuit as it was written."""
     if task.get("mitigation") is None:
         return np.asarray(data.evs, dtype=float)
     factors = task.get("noise_factors")
+    factors = tensor(factors, schema).tolist() if isinstance(factors, dict) else factors
     if not isinstance(factors, list) or 1 not in factors:
         return None
     return np.asarray(data.evs_noise_factors[..., factors.index(1)], dtype=float)
