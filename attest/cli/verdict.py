@@ -38,7 +38,10 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     against = {finding.contract for finding in verdict.findings}
     if sound := dict.fromkeys(f.contract for f in verdict.passed if f.contract not in against):
         click.echo(f"  Passed: {', '.join(sound)}")
-    if (said := verdict.details.get("overview")) and said.result is not None:
+    certified = [result for result in verdict.results if "certified" in result.evidence]
+    for result in certified:
+        click.echo(f"  Certified: {plain(result.name)} {result.value:.10g}")
+    if not certified and (said := verdict.details.get("overview")) and said.result is not None:
         click.echo(f"  Reported: {plain(said.name)} {said.result:.4f}")
     click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
     if verbose or verdict.decision != "block":
