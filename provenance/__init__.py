@@ -10,7 +10,7 @@ Nothing here knows whom to trust.
 import lazy_loader
 
 from provenance import allocator as _allocator
-from provenance.errors import shadowing as _shadowing  # noqa: F401  for the packages above this one
+from provenance.files import shadowing as _shadowing  # noqa: F401  for the packages above this one
 
 _allocator.protect()
 

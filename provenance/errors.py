@@ -3,9 +3,6 @@
 Inside a verifier's check, an InputError blocks, unless it is a LimitError. Any other error holds.
 """
 
-import os
-from importlib.machinery import PathFinder
-
 
 class QattestError(Exception):
     """The base of every error that qattest raises.
@@ -96,14 +93,3 @@ class Pending(QattestError):
 def explain(error: Exception) -> str:
     """Why evidence could not be read. Only an InputError is sure to make sense without its type."""
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-
-
-def shadowing(packages: list[str], folders: list[str] | None = None) -> str | None:
-    """What to tell a user whose own module, in `folders` or on the path, has the name of one of our packages."""
-    root = os.path.dirname(os.path.dirname(__file__))
-    for name in packages:
-        spec = PathFinder.find_spec(name, folders)
-        ours = os.path.join(root, name, "__init__.py")
-        if spec and spec.origin and os.path.realpath(spec.origin) != os.path.realpath(ours):
-            return f"{spec.origin} hides qattest's package of that name. Rename it, and its imports."
-    return None

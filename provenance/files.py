@@ -5,6 +5,7 @@ import os
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TypeAlias
 
@@ -101,3 +102,14 @@ def write_files(files: Mapping[StrPath, bytes], *, private: Container[StrPath] =
 
 def _draft_stem(target: Path) -> str:
     return DRAFT_PREFIX + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]
+
+
+def shadowing(packages: list[str], folders: list[str] | None = None) -> str | None:
+    """What to tell a user whose own module, in `folders` or on the path, has the name of one of our packages."""
+    root = os.path.dirname(os.path.dirname(__file__))
+    for name in packages:
+        spec = PathFinder.find_spec(name, folders)
+        ours = os.path.join(root, name, "__init__.py")
+        if spec and spec.origin and os.path.realpath(spec.origin) != os.path.realpath(ours):
+            return f"{spec.origin} hides qattest's package of that name. Rename it, and its imports."
+    return None

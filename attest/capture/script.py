@@ -13,8 +13,8 @@ from attest.capture.origin import origin
 from attest.capture.session import capture
 from attest.recording import tokens
 from attest.run import Run
-from provenance.errors import InputError, shadowing
-from provenance.files import read_file
+from provenance.errors import InputError
+from provenance.files import read_file, shadowing
 from provenance.format.records import encode
 
 MAX_SCRIPT_BYTES = 2**28

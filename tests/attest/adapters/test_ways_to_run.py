@@ -132,7 +132,7 @@ def test_a_wrapped_sampler_is_saved_as_a_plain_one(bench):
     with bench.run() as run:
         sampler = run.wrap(StatevectorSampler(default_shots=9))
         pickle.loads(pickle.dumps(sampler)).run([lopsided()])
-    checked(bench, 1)
+    assert len(bench.jobs()) == 1
     loaded = pickle.loads(pickle.dumps(sampler))
     assert type(loaded) is StatevectorSampler and loaded.default_shots == 9
 
@@ -169,12 +169,14 @@ def test_a_wrapped_backend_inside_a_wrapped_sampler_is_one_job(bench):
 def test_a_noise_learner_is_signed_and_a_policy_does_not_pass_it(bench, make_policy):
     from qiskit_ibm_runtime.executor_noise_learner import NoiseLearnerV3
     from qiskit_ibm_runtime.fake_provider import FakeManilaV2
-    from samplomatic import Twirl
+    from samplomatic import InjectNoise, Twirl
 
-    circuit = QuantumCircuit(2, 2)
-    with circuit.box([Twirl()]):
-        circuit.measure([0, 1], [0, 1])
-    learner = NoiseLearnerV3(FakeManilaV2(), {"num_randomizations": 2, "shots_per_randomization": 16})
+    circuit = QuantumCircuit(5)
+    with circuit.box([Twirl(), InjectNoise("layer")]):
+        circuit.cx(0, 1)
+    learner = NoiseLearnerV3(
+        FakeManilaV2(), {"num_randomizations": 2, "shots_per_randomization": 16, "layer_pair_depths": [0, 2]}
+    )
     with bench.run() as run:
         (layer,) = run.wrap(learner).run(list(circuit.data)).result()
     (kept,) = json.loads((bench.path / "artifacts/_program-000001/result.json").read_bytes())
