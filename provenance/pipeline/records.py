@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from provenance.errors import InputError
 from provenance.format.records import Digest, Record, StageRecord
@@ -103,8 +103,71 @@ class Machine(Record, frozen=True):
     intercept: float
 
 
+class Transform(Record, frozen=True):
+    """One step before the model: `(row - shift) @ components.T * scale + offset`."""
+
+    kind: Literal["standard", "minmax", "maxabs", "robust", "pca", "normalize"]
+    shift: list[float]
+    scale: list[float]
+    components: list[list[float]] | None = None
+    offset: float = 0.0
+    span: tuple[float, float] | None = None
+    """The range of `minmax`, or the percentiles of `robust`."""
+    centred: bool = True
+    scaled: bool = True
+    """For `pca`, whether it whitens."""
+    clip: bool = False
+
+
+class Machines(Record, frozen=True, tag="machines"):
+    """How a user's support-vector machines were set up, and the executions that hold their kernels."""
+
+    training: str
+    evaluation: str
+    epsilon: Annotated[float, Meta(ge=0)] | None = None
+    """Set for regression."""
+    class_weights: dict[str, Annotated[float, Meta(gt=0, le=1e5)]] = {}
+
+
+class Network(Record, frozen=True, tag="network"):
+    """A variational model. The rows of one job are its forward pass on the evaluation rows."""
+
+    job: str
+    inputs: list[Annotated[int, Meta(ge=0)]]
+    """Which of the circuit's parameters takes each feature. The others are weights."""
+    readout: Literal["remainder", "sign", "value"]
+    """The likeliest remainder of the outcome by the number of classes; the sign of an estimate; or the estimate."""
+    classes: list[str]
+
+
+class Own(Record, frozen=True):
+    """A user's model, with the rows as they were before its steps."""
+
+    train: list[list[float]]
+    labels: list[str]
+    ids: list[str]
+    batch: list[list[float]]
+    steps: Annotated[list[Transform], Meta(max_length=20)]
+    learner: Machines | Network
+
+    def __post_init__(self) -> None:
+        if not (len(self.train) == len(self.labels) > 0 and len(self.batch) == len(self.ids) == len(set(self.ids)) > 0):
+            raise ValueError("each training row needs one label, and each evaluation row an id of its own")
+        if len({len(row) for row in (*self.train, *self.batch)}) != 1 or not self.train[0]:
+            raise ValueError("all rows need the same features")
+
+
+class Tables(Record, frozen=True):
+    """The digests of the rows that a user's model is trained on, and of those that it is evaluated on."""
+
+    train: Digest
+    evaluation: Digest
+
+
 class Model(StageRecord, frozen=True, tag="model"):
     c: Penalty
-    kernel: Digest
-    """The digest of the training block of Kobs."""
+    kernel: Digest | None
+    """The digest of the training block of Kobs. A network has no kernel and no machines, and makes no use of `c`."""
     machines: list[Machine]
+    own: Own | UnsetType = UNSET
+    """Absent from the built-in pipeline's model, whose rows are in the input stage."""

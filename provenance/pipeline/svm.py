@@ -73,6 +73,8 @@ def predict(model: Model, kernel: Floats, ids: Sequence[str]) -> Predictions:
     """The class with the most votes wins, and the first in the model's order wins a tie."""
     values = decision_values(model, kernel)
     classes = model_classes(model)
+    if classes == [""]:  # a regression
+        return Predictions(list(ids), [""] * len(ids), values[:, 0].tolist())
     votes: NDArray[np.int64] = np.zeros((len(ids), len(classes)), dtype=np.int64)
     for machine, column in zip(model.machines, values.T, strict=True):
         votes[:, classes.index(machine.classes[0])] += column <= 0

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from provenance.pipeline.records import EncodedBatch, Fitted, Input
+from policies.policy import CLAIMS
+from provenance.errors import EvidenceError
+from provenance.pipeline.records import EncodedBatch, Fitted, Input, Model
 from verifier.core.case import Case, Check
-from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
+from verifier.core.verdict import BlindRegion, Claim, Contract, Finding, Outcome
 
 
 def approved_input(case: Case) -> Iterator[Outcome]:
@@ -26,6 +28,43 @@ def raw_data(case: Case) -> Iterator[Outcome]:
     if case.encoding:
         found = case.run.stage("input").record(Input)
         yield _compare("raw_data", found, case.encoding, "the raw data", case.tolerances.encoding)
+
+
+def pinned(case: Case) -> Iterator[Outcome]:
+    """Predictions that recompute show nothing if the rows that they come from were made from the labels."""
+    policy = case.policy
+    model = case.run.stage("model").record(Model) if "model" in case.run.stages else None
+    if policy and policy.data:
+        if model is None or not model.own:
+            message = "The policy approves the data of a model, and the run has none. Call attest.record_model."
+            yield Finding("input", "pinned", "hold", message)
+            return
+        from provenance.pipeline.transforms import tables_of
+
+        found = tables_of(model.own.train, model.own.labels, model.own.ids, model.own.batch)
+        if found.train != policy.data.train:
+            raise EvidenceError("The model's training rows or their labels are not those of the policy's data.train.")
+        if found.evaluation != policy.data.evaluation:
+            raise EvidenceError("The model's evaluation rows or their ids are not those of data.evaluation.")
+        yield Finding("input", "pinned", "allow", "the model's rows are those that the policy approves")
+    elif model and not is_pinned(case):
+        yield from (Claim(name, "unverified") for name in CLAIMS)
+        yield BlindRegion("Nothing pins the model's rows: they may have been made or dealt out from the labels.")
+        if policy and policy.evaluation and not (policy.waives_reference or policy.accept_unchecked):
+            remedy = "Approve its tables under [data]" if model.own else "Verify with --data, or pin the batch"
+            message = (
+                f"The {policy.evaluation.claim} claim is required, but nothing pins the rows that the model was given. "
+                f"{remedy}; or set accept_unchecked = true in the policy, and no claim is certified."
+            )
+            yield Finding("input", "pinned", "hold", message)
+
+
+def is_pinned(case: Case) -> bool:
+    """Whether the evaluation rows are vouched for by the owner or the auditor."""
+    policy = case.policy
+    if case.run.stage("model").record(Model).own:
+        return bool(policy and policy.data)
+    return bool(case.encoding or (policy and policy.pipeline and policy.pipeline.batch))
 
 
 def _compare(check: str, found: Input, expected: Input, source: str, tolerance: float) -> Finding:
@@ -77,4 +116,4 @@ def _short(row: list[float]) -> str:
     return "(" + ", ".join(f"{value:.9g}" for value in row[:8]) + (", ...)" if len(row) > 8 else ")")
 
 
-CHECKS: tuple[tuple[Contract, Check], ...] = (("input", approved_input), ("input", raw_data))
+CHECKS: tuple[tuple[Contract, Check], ...] = (("input", approved_input), ("input", raw_data), ("input", pinned))

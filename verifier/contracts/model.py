@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from provenance.errors import EvidenceError
 from provenance.labels.predictions import Predictions
 from provenance.metrics import class_order
-from provenance.pipeline.records import Declaration, Input, Model
+from provenance.pipeline.records import Declaration, Input, Model, Network
 from verifier.core.case import Case, Check
 from verifier.core.evidence import Evidence
 from verifier.core.verdict import BlindRegion, Contract, Finding, Outcome
@@ -16,11 +16,17 @@ if TYPE_CHECKING:
 
 MARGIN = 1e-6
 """A decision value this near zero could fall either way within the solver's tolerance."""
+OWN_MARGIN = 1e-2
+"""The same for a user's model, which scikit-learn trains less closely."""
+DECISIONS_SHARE, SCORE_SHARE = 0.25, 0.5
+"""Of the policy's level. The rest is for the test of the kernel's counts."""
 
 
 def approved_settings(case: Case) -> Iterator[Outcome]:
     if not (case.policy and case.policy.pipeline and "model" in case.run.stages):
         return
+    if not _built_in(case.run):
+        raise EvidenceError("The policy approves a pipeline, and the run has a model of the operator's own.")
     run, kernel = case.run, _execution(case.run).record
     preprocessing, c = run.stage("input").record(Input).preprocessing, run.stage("model").record(Model).c
     used = Declaration(preprocessing, kernel.backend, kernel.shots, kernel.repair, c)
@@ -32,7 +38,7 @@ def approved_settings(case: Case) -> Iterator[Outcome]:
 
 
 def kernel_rows(case: Case) -> Iterator[Outcome]:
-    if "model" not in case.run.stages:
+    if not _built_in(case.run):
         return
     encoded, blocks = case.run.stage("input").record(Input), _execution(case.run).blocks
     train = encoded.fitted.train.features
@@ -44,7 +50,7 @@ def kernel_rows(case: Case) -> Iterator[Outcome]:
 
 def model(case: Case) -> Iterator[Outcome]:
     """Optimality is checked, not retraining: it is quick, and needs no particular scikit-learn."""
-    if "model" not in case.run.stages:
+    if not _built_in(case.run):
         return
     import numpy as np
 
@@ -54,7 +60,7 @@ def model(case: Case) -> Iterator[Outcome]:
     signed, labels = case.run.stage("model").record(Model), case.run.stage("input").record(Input).fitted.labels
     kobs = _execution(case.run).blocks[0].kobs
     if signed.kernel != (anchor := kernel_digest(kobs)):
-        raise EvidenceError(f"The model was trained on the kernel {signed.kernel[:12]}; the run's is {anchor[:12]}.")
+        raise EvidenceError(f"The model was trained on the kernel {signed.kernel!s:.12}; the run's is {anchor[:12]}.")
     classes = len(set(labels))
     if len(signed.machines) != classes * (classes - 1) // 2 or classes < 2 or kobs.shape != (len(labels),) * 2:
         raise EvidenceError("The model needs one machine for each pair of classes, and a kernel of the training rows.")
@@ -77,21 +83,89 @@ def predictions(case: Case) -> Iterator[Outcome]:
     if "model" not in case.run.stages or "predictions" not in case.run.stages:
         return
     from provenance.pipeline import svm
+    from verifier.decoded.models import read_trained
 
     signed, found = case.run.stage("model").record(Model), case.run.stage("predictions").record(Predictions)
-    ids, kobs = case.run.stage("input").record(Input).batch.ids, _execution(case.run).blocks[-1].kobs
-    if found.ids != ids:
+    if signed.own and isinstance(signed.own.learner, Network):
+        from verifier.contracts.own_model import forward
+
+        expected = forward(case.run, signed.own, signed.own.learner)
+    else:
+        trained = read_trained(case.run)
+        kobs = trained.cross.kobs
+        if not signed.machines or any(kobs.shape != (len(trained.ids), len(m.weights)) for m in signed.machines):
+            raise EvidenceError("The model, the kernel and the evaluation batch have sizes that do not fit.")
+        expected, margin = svm.predict(signed, kobs, trained.ids), OWN_MARGIN if signed.own else MARGIN
+        close = int((abs(svm.decision_values(signed, kobs)) < margin).any(axis=1).sum())
+        if close and any(expected.labels):
+            yield BlindRegion(f"{close} of the predictions lie so near the boundary that rounding could decide them.")
+    if found.ids != (ids := expected.ids):
         raise EvidenceError("The predictions are for other items than the evaluation batch.")
-    if not signed.machines or any(kobs.shape != (len(ids), len(machine.weights)) for machine in signed.machines):
-        raise EvidenceError("The model, the kernel and the evaluation batch have sizes that do not fit.")
-    expected = svm.predict(signed, kobs, ids)
     if wrong := [item for item, one, other in zip(ids, found.labels, expected.labels, strict=True) if one != other]:
         raise EvidenceError(f"The model predicts otherwise for {len(wrong):,} of the items, first for {wrong[0]}.")
     if found.scores != expected.scores:
         raise EvidenceError("The scores are not the model's decision values.")
-    if close := int((abs(svm.decision_values(signed, kobs)) < MARGIN).any(axis=1).sum()):
-        yield BlindRegion(f"{close} of the predictions lie so near the boundary that rounding could decide them.")
     yield Finding("execution", "predictions", "allow", f"all {len(ids)} predictions recompute")
+
+
+def own_model(case: Case) -> Iterator[Outcome]:
+    if "model" in case.run.stages and not _built_in(case.run):
+        from verifier.contracts.own_model import check
+
+        yield from check(case)
+
+
+def decision_values(case: Case) -> Iterator[Outcome]:
+    """Counts that fit Ksem entry by entry may still all lean the way that moves one prediction."""
+    if "model" not in case.run.stages or not case.run.stage("model").record(Model).machines:
+        return
+    from verifier.decoded.models import read_trained
+    from verifier.statistics.decisions import least_likely
+
+    trained = read_trained(case.run)
+    if (ideal := trained.ideal) is None:
+        return
+    level = case.tolerances.level * DECISIONS_SHARE
+    found = least_likely(trained, *ideal)
+    if found.p_value > level:
+        yield Finding("execution", "decision_values", "allow", "each decision value fits Ksem within shot noise")
+    else:
+        message = (
+            f"The counts of the {found.block} kernel move the decision value of item {trained.ids[found.item]} by "
+            f"{found.z:+.1f} standard errors, which shot noise does not explain (p = {found.p_value:.2g}, level "
+            f"{level:.2g}). Estimate the kernel again in a new run."
+        )
+        yield Finding("execution", "decision_values", "hold", message)
+
+
+def luck(case: Case) -> Iterator[Outcome]:
+    """Noise that favours the true labels looks like any other noise to all but the custodian, who has the labels."""
+    run = case.run
+    if not (case.policy and {"model", "reference"} <= run.stages.keys() and run.stage("model").record(Model).machines):
+        return
+    from provenance.labels.records import Reference
+    from verifier.decoded.models import read_trained
+
+    if not any(executed.record.shots for executed in read_trained(run).executions):
+        return
+    repeats = run.stage("reference").record(Reference).repeats
+    if not repeats:
+        yield BlindRegion("The reference does not test the score against honest repeats: shot noise may be steered.")
+    elif (chance := repeats.p_value) <= case.tolerances.level * SCORE_SHARE:
+        message = (
+            f"The score is better than shot noise explains: {repeats.as_good} of {repeats.count:,} honest repeats that "
+            f"the custodian simulated did as well (p = {chance:.2g}). Estimate the kernel again in a new run."
+        )
+        yield Finding("execution", "luck", "hold", message)
+    elif repeats.as_good:
+        yield Finding("execution", "luck", "allow", "honest repeats that the custodian simulated score as well")
+    else:
+        message = f"None of {repeats.count:,} honest repeats scores as well, and the policy's level needs more of them."
+        yield Finding("execution", "luck", "hold", f"{message} The custodian must sign under this policy.")
+
+
+def _built_in(run: Evidence) -> bool:
+    return "model" in run.stages and not run.stage("model").record(Model).own
 
 
 def _execution(run: Evidence) -> "Executed":
@@ -104,5 +178,8 @@ CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("circuit", kernel_rows),
     ("execution", approved_settings),
     ("execution", model),
+    ("execution", own_model),
     ("execution", predictions),
+    ("execution", decision_values),
+    ("execution", luck),
 )
