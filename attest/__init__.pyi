@@ -1,6 +1,7 @@
 from .capture.session import current_run as current_run
 from .capture.session import start as start
 from .kernels.dropin import AttestedKernel as AttestedKernel
+from .pipeline.own import record_model as record_model
 from .pipeline.stages import run_pipeline as run_pipeline
 from .policy import sign_policy as sign_policy
 from .recording.anchors import anchor_file as anchor_file

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from attest.signing import KeySource, load_signer
-from policies.file import AuditSection, EvaluationSection, Names, PolicyFile, each
+from policies.file import AuditSection, DataSection, EvaluationSection, Names, PolicyFile, each
 from policies.layout import to_layout
 from policies.policy import Audit, Evaluation, Pipeline, Policy, Retired
 from policies.principals import load_principal, load_root
@@ -17,6 +17,7 @@ from provenance.errors import InputError
 from provenance.files import MAX_FILE_BYTES, StrPath, read_file, write_file
 from provenance.format.records import encode
 from provenance.labels.records import make_view
+from provenance.pipeline.records import Tables
 from provenance.settings import read_settings
 from verifier.toolkit import open_commitment, read_given
 
@@ -56,6 +57,7 @@ def read_policy(path: StrPath) -> Policy:
         results=_results(file.results, folder) if file.results else {},
         bounds=file.bounds,
         pipeline=pipeline,
+        data=_data(file.data, folder) if file.data else None,
         evaluation=_evaluation(file.evaluation, custodian, folder) if file.evaluation else None,
         audit=_audit(file.audit, folder) if file.audit else None,
         tolerances=file.tolerances,
@@ -89,6 +91,20 @@ def _pipeline(path: Path, pin_batch: bool) -> tuple[Pipeline, str]:
     encoded = project.encode()
     approved = Pipeline(project.declaration(), encoded.fitted, encoded.batch if pin_batch else None)
     return approved, canonical_qasm(project.feature_map())
+
+
+def _data(section: DataSection, folder: Path) -> Tables:
+    """The features are the training table's other columns, in its order."""
+    from provenance.pipeline.rows import ids_of
+    from provenance.pipeline.transforms import tables_of
+    from provenance.tables import read_table
+
+    train = read_table(folder / section.train, expect=[section.id, section.label])
+    batch = read_table(folder / section.evaluation, expect=[section.id])
+    unused = {train.find(name) for name in (section.id, section.label, *each(section.drop))}
+    columns = [name for name in train.names if name not in unused]
+    rows = batch.numbers([batch.find(name) for name in columns])
+    return tables_of(train.numbers(columns), train.labels(section.label), ids_of(batch, section.id), rows)
 
 
 def _audit(section: AuditSection, folder: Path) -> Audit:

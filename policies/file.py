@@ -45,6 +45,14 @@ class EvaluationSection(Record, frozen=True):
         raise InputError(f"evaluation.claim is {self.claim!r}. Choose from {', '.join(CLAIMS)}.")
 
 
+class DataSection(Record, frozen=True):
+    train: str
+    evaluation: str
+    id: str = "id"
+    label: str = "label"
+    drop: Names = []
+
+
 class AuditSection(Record, frozen=True):
     regime: str = "joint"
     response: str = "P3"
@@ -69,6 +77,7 @@ class PolicyFile(Record, frozen=True, kw_only=True):
     stages: dict[str, Names] = {}
     results: dict[str, ResultSection] = {}
     bounds: Bounds = Bounds()
+    data: DataSection | None = None
     evaluation: EvaluationSection | None = None
     audit: AuditSection | None = None
     tolerances: Tolerances = Tolerances()
@@ -93,6 +102,8 @@ class PolicyFile(Record, frozen=True, kw_only=True):
             raise ValueError("the reference is signed by roles.custodian, and has no line under [stages]")
         if "_witness" in self.stages:
             raise ValueError("a witness is named by roles.witness, and has no line under [stages]")
+        if self.data and (self.pipeline or not self.circuits):
+            raise ValueError("[data] is for a model of your own: list its circuit in `circuits`, with no pipeline")
         if self.audit and not self.pipeline:
             raise ValueError("[audit] needs a pipeline; for a plain table, use `qattest audit`")
         if self.evaluation and not self.roles.custodian:

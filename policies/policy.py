@@ -16,7 +16,7 @@ from provenance.format.kinds import kind_named, listed_name
 from provenance.format.records import Digest, Record, Versioned
 from provenance.labels.records import View, make_view
 from provenance.metrics import DEFAULT_METRIC
-from provenance.pipeline.records import Declaration, EncodedBatch, Fitted, Input
+from provenance.pipeline.records import Declaration, EncodedBatch, Fitted, Input, Tables
 
 ClaimName: TypeAlias = Literal["conclusion", "aggregate", "item"]
 
@@ -123,6 +123,8 @@ class Policy(Versioned, frozen=True, kw_only=True):
     """The results that a run must declare."""
     bounds: Bounds = Bounds()
     pipeline: Pipeline | None = None
+    data: Tables | None = None
+    """The rows that a model of the operator's own must be trained and evaluated on."""
     evaluation: Evaluation | None = None
     audit: Audit | None = None
     tolerances: Tolerances = Tolerances()

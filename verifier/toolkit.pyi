@@ -47,3 +47,9 @@ from .results.wiring import Wires as Wires
 from .results.wiring import Wiring as Wiring
 from .results.wiring import bases as bases
 from .statistics.kernel_counts import MIN_REPEATS as MIN_REPEATS
+from .contracts.model import SCORE_SHARE as SCORE_SHARE
+from .contracts.own_model import check_machines as check_machines
+from .contracts.own_model import forward as forward
+from .contracts.own_model import same_rows as same_rows
+from .decoded.models import Trained as Trained
+from .decoded.models import read_trained as read_trained

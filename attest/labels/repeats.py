@@ -14,7 +14,6 @@ import numpy as np
 from provenance.format.arrays import Floats, array_digest
 from provenance.kernels.blocks import assemble, post_process
 from provenance.labels.measure import Joined
-from provenance.labels.records import Repeated
 from provenance.pipeline import svm
 from provenance.pipeline.problems import retrained
 from provenance.pipeline.records import Model
@@ -23,19 +22,17 @@ from verifier.toolkit import SCORE_SHARE, Evidence, Trained, read_trained
 MAX_REPEATS = 20_000
 
 
-def repeated(run: Evidence, joined: Joined, level: float) -> Repeated | None:
-    """It stops at the first repeat that scores as well, and so discloses next to nothing of the labels."""
+def too_lucky(run: Evidence, joined: Joined, level: float) -> bool | None:
+    """Whether the score beats so many repeats that an honest one would do so only at its share of `level`."""
     if "model" not in run.stages or not run.stage("model").record(Model).machines:
         return None
     trained = read_trained(run)
     if trained.ideal is None or trained.ids != joined.predictions.ids:
         return None
-    sign = 1 if joined.view.scoring.higher_is_better else -1
+    sign = 1 if joined.view.scoring.rises else -1
     most = min(MAX_REPEATS, math.ceil(1 / (level * SCORE_SHARE)) - 1)
-    for count, score in enumerate(islice(honest_scores(trained, joined, *trained.ideal), most), 1):
-        if sign * (score - joined.result) >= -1e-12:
-            return Repeated(count, 1)
-    return Repeated(most, 0)
+    scores = islice(honest_scores(trained, joined, *trained.ideal), most)
+    return not any(sign * (score - joined.result) >= -1e-12 for score in scores)
 
 
 def honest_scores(trained: Trained, joined: Joined, square: Floats, cross: Floats, seed: int = 0) -> Iterator[float]:

@@ -105,8 +105,7 @@ def _network(run: "Run", estimator: Any, own: Own) -> tuple[Model, Predictions, 
     jobs = [name for name in run.stages if name not in earlier and base_name(name) == "job"]
     if len(jobs) != 1:
         raise InputError("The network's primitive does not sign into this run. Give it one from run.wrap.")
-    order = list(getattr(network, "_circuit", network.circuit).parameters)
-    inputs = [order.index(parameter) for parameter in network.input_params]
+    inputs = list(range(network.num_inputs))  # the library renames the parameters so that these come first
     encoder = getattr(estimator, "_target_encoder", None)
     if encoder is None:
         setup = Network(jobs[0], inputs, "value", [])

@@ -18,8 +18,8 @@ MARGIN = 1e-6
 """A decision value this near zero could fall either way within the solver's tolerance."""
 OWN_MARGIN = 1e-2
 """The same for a user's model, which scikit-learn trains less closely."""
-DECISIONS_SHARE, SCORE_SHARE = 0.25, 0.5
-"""Of the policy's level. The rest is for the test of the kernel's counts."""
+COUNTS_SHARE, DECISIONS_SHARE, SCORE_SHARE = 0.25, 0.25, 0.5
+"""How a run with a model shares the policy's level between its three tests of shot noise."""
 
 
 def approved_settings(case: Case) -> Iterator[Outcome]:
@@ -148,20 +148,17 @@ def luck(case: Case) -> Iterator[Outcome]:
 
     if not any(executed.record.shots for executed in read_trained(run).executions):
         return
-    repeats = run.stage("reference").record(Reference).repeats
-    if not repeats:
+    lucky = run.stage("reference").record(Reference).too_lucky
+    if lucky is None:
         yield BlindRegion("The reference does not test the score against honest repeats: shot noise may be steered.")
-    elif (chance := repeats.p_value) <= case.tolerances.level * SCORE_SHARE:
+    elif lucky:
         message = (
-            f"The score is better than shot noise explains: {repeats.as_good} of {repeats.count:,} honest repeats that "
-            f"the custodian simulated did as well (p = {chance:.2g}). Estimate the kernel again in a new run."
+            "The score is better than shot noise explains: none of the honest repeats that the custodian simulated "
+            "did as well. Estimate the kernel again in a new run."
         )
         yield Finding("execution", "luck", "hold", message)
-    elif repeats.as_good:
-        yield Finding("execution", "luck", "allow", "honest repeats that the custodian simulated score as well")
     else:
-        message = f"None of {repeats.count:,} honest repeats scores as well, and the policy's level needs more of them."
-        yield Finding("execution", "luck", "hold", f"{message} The custodian must sign under this policy.")
+        yield Finding("execution", "luck", "allow", "the score is within the range of simulated honest repeats")
 
 
 def _built_in(run: Evidence) -> bool:

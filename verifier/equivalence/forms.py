@@ -12,7 +12,7 @@ from typing import Literal
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Clbit, Parameter
+from qiskit.circuit import Clbit, Parameter, ParameterVector
 
 from provenance.format.arrays import Floats
 from provenance.format.qubit_layout import Layout
@@ -38,6 +38,8 @@ class Guess:
     near: bool = False
     """Whether the guess rests on so close a match that, if it is not what ran, what ran is an altered source."""
     shifted: bool = False
+    reordered: bool = False
+    """Whether its parameters are not the source's, in their order."""
     values: tuple[float, ...] | None = None
     through: Seen | None = None
     """A compiled form that the guess was built from, and that must be proved to prepare the source's state."""
@@ -100,6 +102,9 @@ def _bound(source: Outline, template: Seen, view: Seen, sought: Sought) -> Itera
     if not source.static or not ours.static or sought.rows is None or sought.rows.shape[1] != len(theirs.parameters):
         return
     if len(theirs.parameters) == len(source.parameters):
+        if (order := _renaming(ours, Binder(angles, theirs.parameters))) is not None:
+            renamed = ParameterVector("renamed", len(order))
+            yield Guess(source.body.assign_parameters([renamed[at] for at in order]), near=True, reordered=True)
         yield Guess(source.body, near=True)
     shifted = all(isinstance(angle, Parameter) for angle in angles) and len(set(angles)) == len(angles)
     if shifted or len(theirs.parameters) < len(source.parameters):
@@ -110,7 +115,15 @@ def _bound(source: Outline, template: Seen, view: Seen, sought: Sought) -> Itera
             misfit = f"It has the same gates, but no parameter values give the angles of its row {rows[0]}"
             misfit += ", even with one gate shifted for a gradient." if shifted else "."
         through = None if ours is source else template
-        yield Guess(circuit, None, ours.binder.complete, shifted, through=through, misfit=misfit)
+        yield Guess(circuit, None, ours.binder.complete, shifted, reordered=True, through=through, misfit=misfit)
+
+
+def _renaming(template: Outline, angles: Binder) -> list[int] | None:
+    """For each of the template's parameters, the one that stands for it, if they are the same in another order."""
+    point = np.linspace(0.31, 0.73, len(template.parameters))
+    values = template.binder.solve(angles.angles(point[None]))[0]
+    order = [int(at) for at in np.abs(values[:, None] - point).argmin(axis=1)]
+    return order if order != sorted(order) == list(range(len(point))) and np.allclose(values, point[order]) else None
 
 
 def _finished(

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from provenance.kernels.records import Execution, KernelCircuit
+from verifier.contracts.model import COUNTS_SHARE
 from verifier.core.case import Case, Check, guarded
 from verifier.core.verdict import Contract, Outcome
 
@@ -24,6 +25,7 @@ def kernels(case: Case) -> Iterator[Outcome]:
     # The policy's level is for the whole run, so its estimates share it with the test of them all together.
     estimates = sum(bool(executed.record.jobs) for executed in executions)
     level = case.tolerances.level / (estimates + 1 if estimates > 1 else 1)
+    level *= COUNTS_SHARE if "model" in case.run.stages else 1
     fits: list[Outcome] = []
     for stage in maps:
         used = [executed for executed in executions if executed.record.circuit == stage.name]

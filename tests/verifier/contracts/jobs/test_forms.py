@@ -75,6 +75,13 @@ def network(run, circuit=ANSATZ, observable=COST, **options):
     ).backward([AT[:1]], AT[1:])
 
 
+def renamed_network(run):
+    """The library puts the inputs first, whatever they were called."""
+    inputs, weights = ANSATZ.parameters[2:], ANSATZ.parameters[:2]
+    estimator = run.wrap(StatevectorEstimator())
+    EstimatorQNN(circuit=ANSATZ, input_params=inputs, weight_params=weights, estimator=estimator).forward(AT[:2], AT[2:])
+
+
 def compiled_network(run, declare):
     isa = manager().run(ANSATZ)
     network(run, run.declare(isa, ANSATZ) if declare else isa, COST.apply_layout(isa.layout))
@@ -105,6 +112,7 @@ HONEST = {
     "QAOA": qaoa,
     "QAOA with a transpiler": lambda run: qaoa(run, transpiler=generate_preset_pass_manager(1, GenericBackendV2(3))),
     "gradient": network,
+    "parameters in another order": renamed_network,
     "gradient of a declared compilation": lambda run: compiled_network(run, True),
     "gradient of a sampler": lambda run: SamplerQNN(
         circuit=ANSATZ, weight_params=ANSATZ.parameters, sampler=run.wrap(StatevectorSampler(default_shots=16))
