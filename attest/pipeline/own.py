@@ -112,7 +112,8 @@ def _network(run: "Run", estimator: Any, own: Own) -> tuple[Model, Predictions, 
     elif hasattr(network, "sampler"):
         known = getattr(encoder, "categories_", [getattr(encoder, "classes_", None)])[0]
         classes = sorted(set(own.labels), key=float) if known is None else list(map(canonical_label, known.tolist()))
-        setup = Network(jobs[0], inputs, "remainder", classes)
+        modulus = len({network.interpret(outcome) for outcome in range(len(classes))})
+        setup = Network(jobs[0], inputs, "remainder", classes, max(2, modulus))
     else:
         setup = Network(jobs[0], inputs, "sign", ["-1", "1"])
     said = forward(run.evidence(), own := replace(own, learner=setup), setup)
@@ -126,7 +127,9 @@ def _network(run: "Run", estimator: Any, own: Own) -> tuple[Model, Predictions, 
 
 def _agree(said: Predictions, answers: Sequence[Any]) -> bool:
     if any(said.labels):
-        return said.labels == list(map(canonical_label, answers))
+        tied = [score == 0 for score in said.scores or [1] * len(said.ids)]  # the library's rounding decides those
+        pairs = zip(said.labels, map(canonical_label, answers), tied, strict=False)
+        return len(answers) == len(tied) and all(ours == theirs or tie for ours, theirs, tie in pairs)
     return len(answers) == len(said.ids) and np.allclose(said.scores or (), answers)
 
 

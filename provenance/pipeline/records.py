@@ -136,8 +136,9 @@ class Network(Record, frozen=True, tag="network"):
     inputs: list[Annotated[int, Meta(ge=0)]]
     """Which of the circuit's parameters takes each feature. The others are weights."""
     readout: Literal["remainder", "sign", "value"]
-    """The likeliest remainder of the outcome by the number of classes; the sign of an estimate; or the estimate."""
+    """The likeliest remainder of the outcome by `modulus`; the sign of an estimate; or the estimate."""
     classes: list[str]
+    modulus: Annotated[int, Meta(ge=2)] = 2
 
 
 class Own(Record, frozen=True):

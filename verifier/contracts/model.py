@@ -119,8 +119,8 @@ def decision_values(case: Case) -> Iterator[Outcome]:
     """Counts that fit Ksem entry by entry may still all lean the way that moves one prediction."""
     if "model" not in case.run.stages or not case.run.stage("model").record(Model).machines:
         return
+    from verifier.contracts.decisions import least_likely
     from verifier.decoded.models import read_trained
-    from verifier.statistics.decisions import least_likely
 
     trained = read_trained(case.run)
     if (ideal := trained.ideal) is None:

@@ -100,12 +100,12 @@ def forward(run: Evidence, own: Own, network: Network) -> Predictions:
     classes, sampled = network.classes, job.record.request.primitive == "sampler"
     expected = [] if network.readout == "value" else sorted(set(own.labels))
     fits = (network.readout == "remainder") == sampled and (network.readout != "sign" or len(classes) == 2)
-    if not fits or sorted(classes) != expected:
+    if not fits or sorted(classes) != expected or (sampled and network.modulus > len(classes)):
         raise EvidenceError(f"The network's classes and readout do not fit its training labels and {job.name}.")
     if sampled:
         shots = [rows for pub in pubs for rows in pub.bits(run)]
-        powers = [pow(2, bit, len(classes)) for bit in range(shots[0].shape[-1])]
-        shares = np.array([np.bincount(rows @ powers % len(classes), None, len(classes)) / len(rows) for rows in shots])
+        powers = [pow(2, bit, network.modulus) for bit in range(shots[0].shape[-1])]
+        shares = np.array([np.bincount(s @ powers % network.modulus, None, len(classes)) / len(s) for s in shots])
         labels, scores = [classes[winner] for winner in shares.argmax(axis=1)], shares[:, -1] - shares[:, 0]
     else:
         scores = np.concatenate([np.ravel(arrays["evs"]) for arrays in job.results])

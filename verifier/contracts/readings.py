@@ -25,7 +25,8 @@ class Readings:
             origin, reading = origin_of(self._case, part.pub.record), part.reading
             if origin is None or origin.form != "same":
                 return "hold", f"{part.pub} is not shown to prepare the state of an approved circuit"
-            states.add((origin.source, origin.values and tuple(round(value, 9) for value in origin.values)))
+            bound = origin.values and tuple(round(value, 9) for value in origin.values)
+            states.add((origin.source, bound, origin.reordered and part.pub.record.circuit))
             used = set(part.operator.support)
             for qubit, wire in ((qubit, wire) for qubit, wire in enumerate(reading.wires) if wire in used):
                 if part.sampled:

@@ -32,6 +32,11 @@ IDS = [f"flower {row}" for row in range(len(TEST))]
 WIDTHS, SIGNS = TRAIN[:, 3] + 0.123, np.where(SPECIES == "setosa", 1, -1)
 
 
+@pytest.fixture
+def bench(tmp_path, keys):
+    return Bench(tmp_path, keys)
+
+
 def steps():
     return StandardScaler(), PCA(2), MinMaxScaler((0, 1.5))
 
@@ -77,7 +82,9 @@ def record(bench, name):
     with bench.run() as run:
         model, labels = MODELS[name](run)
         said = attest.record_model(run, model.fit(TRAIN, labels), TRAIN, labels, TEST, IDS)
-        return said, None if name in ("shots", "VQC") else np.ravel(model.predict(TEST))
+        if name in ("gradients", "regressor"):  # scikit-learn's Pipeline.predict refuses these
+            return said, np.ravel(model[-1].predict(model[:-1].transform(TEST)))
+        return said, None if name in ("shots", "VQC") else model.predict(TEST)
 
 
 @pytest.mark.parametrize("name", MODELS)

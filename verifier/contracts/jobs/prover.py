@@ -59,6 +59,8 @@ class Origin:
     """For each classical bit, the qubit of the source that it measures, and in which basis: X, Y or Z."""
     values: tuple[float, ...] | None = None
     """The source's parameters, if they were all bound into the circuit."""
+    reordered: bool = False
+    """Whether a row of the circuit's values means something else than that row does to the source."""
 
 
 def uses_of(jobs: Iterable[tuple[str, Request, Sequence[Floats]]]) -> list[Use]:
@@ -286,7 +288,7 @@ class Prover:
             qubits: tuple[int | None, ...] = tuple(guess.layout.final[at] if guess.layout else at for at in inner)
         else:
             qubits = self._read_from({bit: qubit for bit, (qubit, _) in guess.reads.items()}, width, use)
-        return Origin(source, "shifted" if guess.shifted else "same", qubits, guess.reads, guess.values)
+        return Origin(source, "shifted" if guess.shifted else "same", qubits, guess.reads, guess.values, guess.reordered)
 
     def _read_from(self, reads: Mapping[int, int], width: int, use: Use) -> tuple[int | None, ...]:
         """A proof about bits says nothing of a layout, only of the qubits that those bits are read from."""

@@ -7,14 +7,12 @@ the level holds with no simulation, and however poor the first order is.
 """
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from provenance.format.arrays import Floats
-
-if TYPE_CHECKING:
-    from verifier.decoded.models import Trained
+from verifier.decoded.models import Trained
 
 
 class Deviation(NamedTuple):
@@ -25,7 +23,7 @@ class Deviation(NamedTuple):
     z: float
 
 
-def least_likely(trained: "Trained", square: Floats, cross: Floats) -> Deviation:
+def least_likely(trained: Trained, square: Floats, cross: Floats) -> Deviation:
     """`square` and `cross` are Ksem."""
     found = []
     for block, moved, variance, largest in _sums(trained, square, cross):
@@ -36,7 +34,7 @@ def least_likely(trained: "Trained", square: Floats, cross: Floats) -> Deviation
     return worst._replace(p_value=min(1.0, 2 * len(found) * len(cross) * worst.p_value))
 
 
-def _sums(trained: "Trained", square: Floats, cross: Floats) -> Iterator[tuple[str, Floats, Floats, Floats | float]]:
+def _sums(trained: Trained, square: Floats, cross: Floats) -> Iterator[tuple[str, Floats, Floats, Floats | float]]:
     """For each item: how far it moved, the variance of that, and the most that one shot can move it."""
     training, evaluation = (executed.record.shots or 1 for executed in trained.executions)
     noise = np.abs(square * (1 - square)) / training
