@@ -12,6 +12,10 @@ from .contracts.jobs.prover import approved_texts as approved_texts
 from .contracts.jobs.prover import uses_of as uses_of
 from .contracts.kernel.circuit import find_approved as find_approved
 from .contracts.kernel.circuit import prove_compiled as prove_compiled
+from .contracts.model import SCORE_SHARE as SCORE_SHARE
+from .contracts.own_model import check_machines as check_machines
+from .contracts.own_model import forward as forward
+from .contracts.own_model import same_rows as same_rows
 from .contracts.sequence import NO_RESULT as NO_RESULT
 from .contracts.sequence import has_results as has_results
 from .core.case import Case as Case
@@ -24,6 +28,8 @@ from .core.evidence import Stage as Stage
 from .decoded.kernels import Executed as Executed
 from .decoded.kernels import read_execution as read_execution
 from .decoded.kernels import zero_counts as zero_counts
+from .decoded.models import Trained as Trained
+from .decoded.models import read_trained as read_trained
 from .reading.archives import to_archive as to_archive
 from .reading.auditor_inputs import AuditorInputs as AuditorInputs
 from .reading.auditor_inputs import Paths as Paths
@@ -47,9 +53,3 @@ from .results.wiring import Wires as Wires
 from .results.wiring import Wiring as Wiring
 from .results.wiring import bases as bases
 from .statistics.kernel_counts import MIN_REPEATS as MIN_REPEATS
-from .contracts.model import SCORE_SHARE as SCORE_SHARE
-from .contracts.own_model import check_machines as check_machines
-from .contracts.own_model import forward as forward
-from .contracts.own_model import same_rows as same_rows
-from .decoded.models import Trained as Trained
-from .decoded.models import read_trained as read_trained

@@ -35,7 +35,9 @@ def transform_of(step: Any) -> Transform:
         return Transform("pca", step.mean_.tolist(), scale, step.components_.tolist(), scaled=bool(step.whiten))
     if name == "MinMaxScaler":
         low, high = map(float, step.feature_range)
-        return Transform("minmax", step.data_min_.tolist(), step.scale_.tolist(), None, low, (low, high), clip=step.clip)
+        return Transform(
+            "minmax", step.data_min_.tolist(), step.scale_.tolist(), None, low, (low, high), clip=step.clip
+        )
     scale = ones if step.scale_ is None else (1 / step.scale_).tolist()
     if name == "MaxAbsScaler":
         return Transform("maxabs", zeros, scale)
@@ -61,6 +63,8 @@ def machines_of(solver: Any, rows: int) -> list[Machine]:
     member = np.full(rows, -1)
     member[solver.support_] = np.repeat(np.arange(len(classes)), solver.n_support_)
     return [
-        Machine((classes[i], classes[j]), (-weights[j - 1] * (member == i) - weights[i] * (member == j)).tolist(), -bias)
+        Machine(
+            (classes[i], classes[j]), (-weights[j - 1] * (member == i) - weights[i] * (member == j)).tolist(), -bias
+        )
         for (i, j), bias in zip(combinations(range(len(classes)), 2), solver.intercept_.tolist(), strict=True)
     ]

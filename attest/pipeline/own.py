@@ -47,7 +47,9 @@ def record_model(
             raise EvidenceError(f"Its {step.kind} step does not follow from these training rows.{_hint(step)}")
         record, said, uses = (_network if hasattr(last, "neural_network") else _machines)(run, last, own)
     except EvidenceError as error:
-        raise InputError(f"The model cannot be recorded. {error} Pass the rows and labels that it was fitted on.") from None
+        raise InputError(
+            f"The model cannot be recorded. {error} Pass the rows and labels that it was fitted on."
+        ) from None
     if run.policy and run.policy.data not in (None, transforms.tables_of(table, targets, names, batch)):
         raise InputError("The policy would block this run: the rows, labels or ids are not those of its [data].")
     run.add(decode(encode(record), Model, "The model"), name="model", uses=uses)
@@ -94,7 +96,9 @@ def _machines(run: "Run", solver: Any, own: Own) -> tuple[Model, Predictions, li
 def _executions(run: "Run", x: Floats, y: Floats | None) -> list[Executed]:
     evidence = run.evidence()
     found = ((each, each.blocks[0]) for each in (read_execution(evidence, s) for s in evidence.of_kind(Execution)))
-    return [e for e, block in found if same_rows(block.x, x) and (block.y is None if y is None else same_rows(block.y, y))]
+    return [
+        e for e, block in found if same_rows(block.x, x) and (block.y is None if y is None else same_rows(block.y, y))
+    ]
 
 
 def _network(run: "Run", estimator: Any, own: Own) -> tuple[Model, Predictions, list[str]]:

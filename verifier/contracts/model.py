@@ -178,5 +178,4 @@ CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("execution", own_model),
     ("execution", predictions),
     ("execution", decision_values),
-    ("execution", luck),
 )

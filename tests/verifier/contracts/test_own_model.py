@@ -70,9 +70,15 @@ MODELS = {
     ),
     "QSVR": lambda run: (make_pipeline(Normalizer(), PCA(2), MaxAbsScaler(), QSVR(quantum_kernel=kernel(run))), WIDTHS),
     "SVR": lambda run: (make_pipeline(PCA(2), MinMaxScaler(clip=True), SVR(kernel=kernel(run), epsilon=0.01)), WIDTHS),
-    "search": lambda run: (GridSearchCV(make_pipeline(*steps(), SVC(kernel=kernel(run))), {"svc__C": [1, 9]}, cv=2), SIGNS),
+    "search": lambda run: (
+        GridSearchCV(make_pipeline(*steps(), SVC(kernel=kernel(run))), {"svc__C": [1, 9]}, cv=2),
+        SIGNS,
+    ),
     "VQC": lambda run: (make_pipeline(*steps(), vqc(run)), SPECIES),
-    "gradients": lambda run: (make_pipeline(*steps(), NeuralNetworkClassifier(qnn(run), optimizer=L_BFGS_B(1, 1))), SIGNS),
+    "gradients": lambda run: (
+        make_pipeline(*steps(), NeuralNetworkClassifier(qnn(run), optimizer=L_BFGS_B(1, 1))),
+        SIGNS,
+    ),
     "regressor": lambda run: (make_pipeline(*steps(), NeuralNetworkRegressor(qnn(run), optimizer=COBYLA(6))), WIDTHS),
 }
 APPROVED = [canonical_qasm(MAP), canonical_qasm(MAP.compose(ANSATZ))]
@@ -96,7 +102,9 @@ def test_the_predictions_are_the_librarys_and_recompute(bench, make_policy, name
         assert said.labels == [str(label).removesuffix(".0") for label in expected]
     verdict = bench.verify(**make_policy(circuits=APPROVED))
     assert verdict.decision == "allow", verdict.findings
-    assert [(each.name, each.value, each.evidence) for each in verdict.results] == [("predictions", 12, ("recomputed",))]
+    assert [(each.name, each.value, each.evidence) for each in verdict.results] == [
+        ("predictions", 12, ("recomputed",))
+    ]
     assert blind(verdict, "Nothing pins the model's rows") and "operator's word" in verdict.results[0].rests_on
 
 

@@ -288,7 +288,9 @@ class Prover:
             qubits: tuple[int | None, ...] = tuple(guess.layout.final[at] if guess.layout else at for at in inner)
         else:
             qubits = self._read_from({bit: qubit for bit, (qubit, _) in guess.reads.items()}, width, use)
-        return Origin(source, "shifted" if guess.shifted else "same", qubits, guess.reads, guess.values, guess.reordered)
+        return Origin(
+            source, "shifted" if guess.shifted else "same", qubits, guess.reads, guess.values, guess.reordered
+        )
 
     def _read_from(self, reads: Mapping[int, int], width: int, use: Use) -> tuple[int | None, ...]:
         """A proof about bits says nothing of a layout, only of the qubits that those bits are read from."""

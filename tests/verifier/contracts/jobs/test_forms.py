@@ -79,7 +79,9 @@ def renamed_network(run):
     """The library puts the inputs first, whatever they were called."""
     inputs, weights = ANSATZ.parameters[2:], ANSATZ.parameters[:2]
     estimator = run.wrap(StatevectorEstimator())
-    EstimatorQNN(circuit=ANSATZ, input_params=inputs, weight_params=weights, estimator=estimator).forward(AT[:2], AT[2:])
+    EstimatorQNN(circuit=ANSATZ, input_params=inputs, weight_params=weights, estimator=estimator).forward(
+        AT[:2], AT[2:]
+    )
 
 
 def compiled_network(run, declare):
