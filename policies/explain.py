@@ -262,7 +262,7 @@ def _needs(policy: Policy, needs_data: bool) -> Iterator[str]:
     wanted = {
         "--data: the raw tables, as nothing else covers the features.": needs_data,
         f"--calibration: signed repeats on {device}.": device != IDEAL and not _untested(policy, device),
-        f"--refetch: the jobs, fetched again from {ANY_PROVIDER}.": policy.refetch,
+        f"--refetch: the jobs, fetched again from {ANY_PROVIDER}, unless a witness signed them.": policy.refetch,
         "--latest: the newest commitment to the labels.": policy.evaluation and policy.evaluation.latest,
         "An outside time for the sealed run: `qattest anchor`.": policy.time.anchored,
         "A run that starts from the anchored commitment: --after.": policy.time.labels_first,

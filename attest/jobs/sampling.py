@@ -1,6 +1,7 @@
 """Sampling one circuit at many values: split to the service's limits, and resumable."""
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.primitives import BaseSamplerV2
@@ -75,7 +76,9 @@ def _earlier(run: JobWriter) -> dict[str | None, Stage]:
 
 def _again(run: JobWriter, stage: Stage, described: Described, sampler: BaseSamplerV2) -> Handle | StoredJob:
     before, wanted = (stage.record(Job) if stage.kind == "job" else stage.record(Intent)).request, described.request
-    same = (before.pubs, before.backend.name) == (wanted.pubs, wanted.backend.name)
+    # A layout is only a hint, and a circuit that was read back from the run has none.
+    ran, asked = ([replace(pub, layout=None) for pub in request.pubs] for request in (before, wanted))
+    same = (ran, before.backend.name) == (asked, wanted.backend.name)
     if not same or stage.read(VALUES) != described.packed.values:
         raise InputError(
             f"{stage.name} ran {wanted.label} with another circuit, other values or another backend. "

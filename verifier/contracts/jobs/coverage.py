@@ -7,6 +7,7 @@ from provenance.jobs import StoredJob
 from provenance.text import counted
 from verifier.core.case import Case
 from verifier.core.verdict import BlindRegion, Finding, Outcome, PubEvidence
+from verifier.decoded.fetched import fetched_of
 from verifier.decoded.jobs import jobs_of, kernel_jobs
 
 MIN_SHOTS = 16
@@ -61,7 +62,7 @@ def _unexplained(jobs: Sequence[StoredJob], case: Case) -> StoredJob | None:
         pubs = [(p.circuit, p.observables, v.tobytes()) for p, v in zip(record.request.pubs, job.values, strict=True)]
         if record.status == "done":
             tries.update(pubs * RETRIES)
-        elif case.provider is None or not record.request.backend.remote:
+        elif job.name not in fetched_of(case) or not record.request.backend.remote:
             tries.subtract(pubs)
             if any(tries[pub] < 0 for pub in pubs):
                 return job
