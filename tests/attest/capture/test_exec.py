@@ -174,3 +174,11 @@ print(SamplerV2(backend).run([transpile(coin, backend)], shots=30).result()[0].d
     assert done.stdout == "30\n", done.stderr
     assert b"[redacted]" in stored(bench) and os.environ["QISKIT_IBM_TOKEN"].encode() not in stored(bench)
     assert bench.jobs()[0].record.intent and bench.verify().decision == "allow"
+
+
+def test_a_script_concludes_a_result_through_the_layout_that_was_seen(bench):
+    last = "import attest\nattest.current_run().conclude('energy', best.fun, observable=hamiltonian)"
+    done = execute(bench, (SCRIPTS / "vqe.py").read_text() + last)
+    assert done.returncode == 0, done.stderr
+    verdict = bench.verify()
+    assert verdict.decision == "allow" and "recomputed" in verdict.results[0].evidence
