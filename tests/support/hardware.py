@@ -23,7 +23,7 @@ def shots_of(counts):
 
 
 class Replay(BaseSamplerV2):
-    """Returns the given shots, one table for each pub. The circuits have one register."""
+    """Returns the given shots, one table for each pub."""
 
     def __init__(self, name, tables, properties=None):
         self.backend, self._tables = _Device(name, properties), tables
@@ -31,8 +31,9 @@ class Replay(BaseSamplerV2):
     def run(self, pubs, *, shots=None):
         results = []
         for pub, table in zip(pubs, self._tables, strict=True):
-            bits = BitArray.from_bool_array(table.astype(bool), order="little")
-            results.append(SamplerPubResult(DataBin(**{pub.circuit.cregs[0].name: bits}, shape=bits.shape)))
+            places = {each.name: [pub.circuit.find_bit(bit).index for bit in each] for each in pub.circuit.cregs}
+            data = {name: BitArray.from_bool_array(table[..., on] > 0, order="little") for name, on in places.items()}
+            results.append(SamplerPubResult(DataBin(**data, shape=table.shape[:-2])))
         job = PrimitiveJob(lambda: PrimitiveResult(results))
         job._submit()
         return job

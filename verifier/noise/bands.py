@@ -17,23 +17,36 @@ from provenance.format.arrays import Floats
 class Slack(NamedTuple):
     """How much worse than its calibration a device may be. `benchmarks/bench_envelope.py` chooses and tests these."""
 
-    faults: float = 3.0
+    faults: float = 4.0
     """How many times its budget."""
-    bias: float = 0.3
-    """How far the mean of faulty shots may be from junk, in standard deviations of junk."""
+    bias: float = 1.0
+    """How far faulty shots may put one bit or pair from junk, in standard deviations. At 1 they may do anything."""
 
 
 SLACK = Slack()
+VALUE_BIAS = 0.5
+"""As `Slack.bias`, for an expectation value."""
+SHALLOW, LEAST_SIGNAL = 1.1, 0.2
+"""Up to a budget of SHALLOW, at least this share of the predicted signal must be left."""
 ROUNDING = 1e-9
 
 
-def edges(
-    ideal: ArrayLike, junk: ArrayLike, spread: ArrayLike, budget: ArrayLike, slack: Slack = SLACK
-) -> tuple[Floats, Floats]:
-    """The least and greatest mean, before shot noise. `spread` is the standard deviation of one shot of junk."""
-    lost = -np.expm1(-slack.faults * np.asarray(budget))
-    worst, bias = ideal + lost * np.subtract(junk, ideal), lost * slack.bias * np.asarray(spread)
-    return np.minimum(ideal, worst - bias), np.maximum(ideal, worst + bias)
+def lost(budget: ArrayLike, faults: float = SLACK.faults) -> Floats:
+    """The largest share of its signal that a value may lose."""
+    size = np.asarray(budget)
+    share: Floats = 1 - np.maximum(np.exp(-faults * size), LEAST_SIGNAL * np.exp(-size) * (size <= SHALLOW))
+    return share
+
+
+def edges(ideal: ArrayLike, junk: ArrayLike, bias: ArrayLike, share: Floats) -> tuple[Floats, Floats]:
+    """The least and greatest mean before shot noise, if at most that share of the signal is lost.
+
+    Faults also shift a value, which matters as far as its signal is weaker than `bias`. A stronger signal only decays,
+    so its band ends at the ideal value.
+    """
+    signal = np.subtract(ideal, junk)
+    worst, shift = ideal - share * signal, share * np.maximum(0, bias - np.abs(signal))
+    return np.minimum(ideal, worst) - shift, np.maximum(ideal, worst) + shift
 
 
 @dataclass(frozen=True)

@@ -63,11 +63,11 @@ class Budget:
     """By qubit, the part of the total that reaches its final state."""
     device: Device
 
-    def of(self, qubits: Iterable[int] | None = None) -> float:
-        """For an observable on those qubits, by default on all in use. A flipped bit negates a Pauli term."""
+    def of(self, qubits: Iterable[int] | None = None, flips: int = 2) -> float:
+        """For an observable on those qubits, by default on all in use. A flip negates a term, so counts twice."""
         on = set(self.reaching if qubits is None else qubits)
         gates = min(self.total, sum(self.reaching.get(qubit, 0.0) for qubit in on))
-        return gates + 2 * sum(map(self.device.readout.worst, on))
+        return gates + flips * sum(map(self.device.readout.worst, on))
 
     def parts(self, qubits: Sequence[int]) -> tuple[Floats, Floats]:
         """For each qubit, the faults that reach it and its error of readout."""

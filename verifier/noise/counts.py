@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.format.arrays import Floats
-from verifier.noise.bands import SLACK, Slack, edges
+from verifier.noise.bands import SHALLOW, SLACK, Slack, edges, lost
 from verifier.noise.expected import Noise
 
 Bits = NDArray[np.uint8]
@@ -61,10 +61,17 @@ class Events(NamedTuple):
 
     def bands(self, slack: Slack = SLACK) -> tuple[Floats, Floats]:
         """By budget and event, before shot noise."""
-        low, high = edges(self.ideal, self.junk, np.sqrt(self.junk * (1 - self.junk)), self.budgets, slack)
-        if whole := self.ceilings.shape[1]:
-            high[:, :whole] = self.ceilings
-            low = np.minimum(low, high)
+        share, whole = lost(self.budgets, slack.faults), len(self.sets)
+        spread = np.sqrt(self.junk * (1 - self.junk))
+        # Coherent errors can take one bit or pair anywhere, so only their number is bounded.
+        share[:, whole:] = -np.expm1(-slack.faults * self.budgets[:, whole:])
+        worst, bias = self.ideal + share * (self.junk - self.ideal), share * slack.bias * spread
+        low, high = np.minimum(self.ideal, worst - bias), np.maximum(self.ideal, worst + bias)
+        if whole:
+            least, most = edges(self.ideal[:whole], self.junk[:whole], spread[:whole], share[:, :whole])
+            high[:, :whole] = self.ceilings + (most - self.ideal[:whole]) * (np.arange(whole) > 0)
+            shallow = self.budgets[:, :whole] <= SHALLOW
+            low[:, :whole] = np.minimum(np.where(shallow, least, low[:, :whole]), high[:, :whole])
         return np.clip(low - self.error, 0, 1), np.clip(high + self.error, 0, 1)
 
 
@@ -81,8 +88,8 @@ def from_distribution(probabilities: Floats, bits: Sequence[int], error: float, 
     budgets = (noise.needed, noise.ran, noise.stated)
     near = {id(each): each for each in budgets}
     near_zeros = {key: _near_zeros(probabilities, *each.parts(qubits)) for key, each in near.items()}
-    cleanest = [ideal[0], _cleanest(probabilities, sets[1], ideal[1], junk[1], qubits, noise)]
-    whole = np.array([[each.of(qubits)] * len(WHOLE) for each in budgets])
+    cleanest = [1.0, _cleanest(probabilities, sets[1], ideal[1], junk[1], qubits, noise)]
+    whole = np.array([[each.of(qubits, flips=1)] * len(WHOLE) for each in budgets])
     return Events(
         tuple(bits),
         pairs,
@@ -113,22 +120,26 @@ class Judged(NamedTuple):
     """The one that fits worst or else, of the first two kinds if it can, the one that junk would fail worst."""
     low: Floats
     high: Floats
+    limit: Floats
+    """The most `surprise` that shot noise explains."""
 
 
 def judge(events: Events, seen: Floats, shots: int, level: float, slack: Slack = SLACK) -> Judged:
     low, high = events.bands(slack)
-    limit = math.log(2 * len(seen) / level) / shots
-    off = surprise(seen / shots, low[:2], high[:2])
+    # The few events of whole outcomes tell the most, so they get half of the level.
+    limit = np.full(len(seen), math.log(4 * len(seen) / level) / shots)
+    limit[: len(events.sets)] = math.log(4 * len(WHOLE) / level) / shots
+    off = surprise(seen / shots, low[:2], high[:2]) / limit
     # Junk is given two standard errors of luck, so that it would fail nearly always.
     luck = 2 * np.sqrt(events.junk * (1 - events.junk) / shots)
     lucky = events.junk + np.clip(np.clip(events.junk, low[2], high[2]) - events.junk, -luck, luck)
-    strength = surprise(lucky, low.min(axis=0), high.max(axis=0))
-    telling = next((at for at in range(len(events.sets)) if strength[at] > limit), int(strength.argmax()))
-    fits = bool(off[0].max() <= limit)
-    if not strength.max() > limit:
+    strength = surprise(lucky, low.min(axis=0), high.max(axis=0)) / limit
+    telling = next((at for at in range(len(events.sets)) if strength[at] > 1), int(strength.argmax()))
+    fits = bool(off[0].max() <= 1)
+    if not strength.max() > 1:
         telling = int(np.abs(events.ideal - events.junk).argmax())
     event = telling if fits else int(off[0].argmax())
-    return Judged(fits, not (fits or off[1].max() <= limit), bool(strength.max() > limit), event, low[0], high[0])
+    return Judged(fits, not (fits or off[1].max() <= 1), bool(strength.max() > 1), event, low[0], high[0], limit)
 
 
 def surprise(share: Floats, low: Floats, high: Floats) -> Floats:
@@ -195,7 +206,11 @@ def _cleanest(
     inside, device = np.flatnonzero(members), noise.needed.device
     if ideal <= junk:
         return ideal
-    losses = np.array([ideal - probabilities[inside ^ 1 << bit].sum() for bit in range(len(qubits))])
+    neighbours = inside ^ 1 << np.arange(len(qubits))[:, None]
+    chances = probabilities[neighbours]
+    # Readout turns ones into zeros more often than the reverse, which can bring shots in.
+    gain = 2 * (chances * (neighbours > inside) * ~members[neighbours]).sum(axis=1) @ noise.needed.parts(qubits)[1]
+    losses = ideal - chances.sum(axis=1)
     gates = np.minimum(noise.needed.parts(qubits)[0] / 2, noise.circuit.gates * device.gate.typical / len(qubits))
     faults = (gates + [device.readout.best(qubit) for qubit in qubits]) / CLEANER
-    return junk + (ideal - junk) * math.exp(-float(losses @ faults) / (ideal - junk))
+    return float(gain) + junk + (ideal - junk) * math.exp(-float(losses @ faults) / (ideal - junk))

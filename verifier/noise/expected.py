@@ -4,13 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import numpy as np
-
 from provenance.jobs import StoredJob
 from verifier.core.case import Case
 from verifier.core.evidence import once
 from verifier.decoded.devices import snapshot_of
-from verifier.noise.bands import Band, edges
+from verifier.noise.bands import VALUE_BIAS, Band, edges, lost
 from verifier.noise.budget import Budget, Outline, allowance, as_needed, as_run, fits, outline
 from verifier.noise.devices import Device, device_of, read_device
 
@@ -79,5 +77,5 @@ def band(
         qubits = [[measured[bit] for bit in bits if bit in measured] for bits in qubits or [list(measured)]]
     budgets = [max(map(each.of, qubits)) if qubits else each.of() for each in (noise.needed, noise.stated)]
     spread *= max(1, len(qubits or ()) ** 0.5 / 2)  # a bias of readout has one sign in all terms
-    low, high = edges(ideal, junk, spread, np.array(budgets))
+    low, high = edges(ideal, junk, VALUE_BIAS * spread, lost(budgets))
     return Band(ideal, junk, float(low[0]), float(high[0]), (float(low[1]), float(high[1])))

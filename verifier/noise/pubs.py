@@ -4,8 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,13 +15,12 @@ from verifier.core.case import Case
 from verifier.noise import counts
 from verifier.noise.expected import Noise, noises
 from verifier.noise.values import sum_edges
-from verifier.recomputation import PubRef, recomputer
+from verifier.recomputation import PubRef, recomputer, stated
 from verifier.statistics.known_outcomes import allowed_deviations
 
 MOST_BITS = 20
 """Of a whole distribution. Wider results are tested bit by bit and pair by pair."""
 CHUNK = 2**22
-DEFAULT_PRECISION = 1 / 64
 OUT_OF_REACH = "the circuit is too costly to recompute"
 
 
@@ -91,11 +89,12 @@ def _counts(case: Case, pub: PubRef, level: float) -> Tested:
     if noise is None:
         return tested
     table = pub.bits(case.run)
+    repeats = stated(case.run, pub).seeded and not pub.job.record.request.backend.remote
+    poolable = not (repeats or noise.circuit.branches) and noise.ran.of() < 2 * noise.needed.of()
     for row, (events, bits) in enumerate(zip(events_of(case, pub, noise), table, strict=False)):
         seen = events.count(bits)
         judged = counts.judge(events, seen, shots, level)
         where = f"{pub}, row {row}" if len(table) > 1 else str(pub)
-        limit = math.log(2 * len(seen) / level) / shots
         points = [
             Point(
                 f"{events.name(at)} in {where}",
@@ -103,15 +102,13 @@ def _counts(case: Case, pub: PubRef, level: float) -> Tested:
                 events.ideal[at],
                 judged.low[at],
                 judged.high[at],
-                limit,
+                judged.limit[at],
             )
             for at in ((judged.event, counts.LIKELIEST) if events.sets else (judged.event,))
         ]
         # A calibration says nothing of how long qubits wait for a branch.
         tested.add(points[0], judged.fits, judged.misfit and not noise.circuit.branches, judged.power)
-        tested.likeliest += (
-            points[1:] if noise.ran.total < 2 * noise.needed.total and not noise.circuit.branches else []
-        )
+        tested.likeliest += points[1:] if poolable else []
     if len(tested.points) < len(table) or not len(table):
         tested.unknown = OUT_OF_REACH
     unread = [bit for bit in range(table.shape[2]) if bit not in noise.circuit.measured]
@@ -145,10 +142,9 @@ def try_estimates(case: Case, results: Sequence[tuple[PubRef, Floats]], level: f
     """Pubs of one circuit and the same observables are recomputed together."""
     deviations = allowed_deviations(sum(values.size for _, values in results), level)
     groups: defaultdict[Hashable, list[tuple[Tested, Noise, Floats, float]]] = defaultdict(list)
-    options = cache(lambda digest: decode(case.run.shared(digest), dict[str, Any], "A file of options"))
     found = []
     for pub, values in results:
-        precision = _precision(pub, options(pub.job.record.request.options))
+        precision = stated(case.run, pub).precision
         tested, noise = _start(case, pub, pub.record.observables, precision)
         found.append(tested)
         if noise:
@@ -156,13 +152,6 @@ def try_estimates(case: Case, results: Sequence[tuple[PubRef, Floats]], level: f
     for group in groups.values():
         _estimates(case, group, deviations)
     return found
-
-
-def _precision(pub: PubRef, options: dict[str, Any]) -> float:
-    shots = options.get("default_shots")
-    by_shots = shots**-0.5 if isinstance(shots, int) and shots > 0 else None
-    stated = (pub.record.precision, by_shots, options.get("default_precision"), DEFAULT_PRECISION)
-    return next(float(each) for each in stated if isinstance(each, int | float) and each >= 0)
 
 
 def _estimates(case: Case, group: Sequence[tuple[Tested, Noise, Floats, float]], deviations: float) -> None:

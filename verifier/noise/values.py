@@ -8,7 +8,7 @@ import numpy as np
 from provenance.circuits.answers import Bounded
 from provenance.format.arrays import Floats
 from provenance.jobs.records import Observables
-from verifier.noise.bands import ROUNDING, SLACK
+from verifier.noise.bands import ROUNDING, VALUE_BIAS, lost
 from verifier.noise.expected import Noise
 
 
@@ -41,13 +41,12 @@ def sum_edges(
     centre, error = ideal.value @ weights, (ideal.error + ROUNDING) @ abs(weights)
     low, high = [], []
     for budget in (noise.needed, noise.ran, noise.stated):
-        faults, reach = np.array([budget.of(on) for _, on in terms]), [centre]
-        for share in (0.25, 0.5, 1):  # terms of opposite sign decay at different rates
-            lost = -np.expm1(-share * SLACK.faults * faults)
-            mean, each = centre + (lost * (junk - ideal.value)) @ weights, SLACK.bias * lost * spread
-            bias = np.maximum(np.sqrt(each**2 @ weights**2), each @ abs(weights) / 2)
-            reach += [mean - bias, mean + bias]
-        low.append(np.min(reach, axis=0) - error)
-        high.append(np.max(reach, axis=0) + error)
+        share = lost([budget.of(on) for _, on in terms])
+        # Terms of opposite sign decay at different rates, so the mean need not move straight towards junk.
+        decay, each = (share * (junk - ideal.value)) @ weights, VALUE_BIAS * share * spread
+        bias = np.maximum(np.sqrt(each**2 @ weights**2), each @ abs(weights) / 2)
+        shift = np.maximum(0, bias - np.abs(decay)) + error
+        low.append(centre + np.minimum(0, decay) - shift)
+        high.append(centre + np.maximum(0, decay) + shift)
     deviation = np.broadcast_to(moving @ abs(weights), centre.shape)
     return Sums(centre, np.array(low), np.array(high), deviation, junk @ weights)
