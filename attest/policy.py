@@ -54,7 +54,7 @@ def read_policy(path: StrPath) -> Policy:
         uncalibrated=each(file.uncalibrated),
         accept_unchecked=file.accept_unchecked,
         refetch=file.refetch,
-        results=_results(file.results, folder) if file.results else {},
+        results=_results(file.results, folder, circuits) if file.results else {},
         bounds=file.bounds,
         pipeline=pipeline,
         data=_data(file.data, folder) if file.data else None,
@@ -71,10 +71,10 @@ def _principals(names: Names, folder: Path) -> list[Principal]:
     return [load_principal(name, folder) for name in each(names)]
 
 
-def _results(sections: dict[str, ResultSection], folder: Path) -> dict[str, Required]:
+def _results(sections: dict[str, ResultSection], folder: Path, circuits: list[str]) -> dict[str, Required]:
     from attest.results.approval import required_results
 
-    return required_results(sections, folder)
+    return required_results(sections, folder, circuits)
 
 
 def _circuit(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""The ground-state energy of H2 by VQE, with every job of the loop signed.
+"""The ground-state energy of H2 by the VQE of qiskit-algorithms, as a result that others can check.
 
 qattest key new operator
 python examples/vqe.py runs/vqe operator.key
@@ -7,11 +7,11 @@ qattest verify runs/vqe --signer operator.pub
 
 import sys
 
-import numpy as np
 from qiskit.circuit.library import real_amplitudes
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer.primitives import EstimatorV2
-from scipy.optimize import minimize
+from qiskit_algorithms import VQE
+from qiskit_algorithms.optimizers import SLSQP
 
 import attest
 
@@ -20,17 +20,11 @@ HAMILTONIAN = SparsePauliOp(["II", "IZ", "ZI", "ZZ", "XX"], [-1.052373, 0.397937
 
 
 def main(folder, key):
-    ansatz = real_amplitudes(2, reps=1)
     with attest.Run(folder, key=key) as run:
-        estimator = run.wrap(EstimatorV2())
-
-        def energy(values):
-            return float(estimator.run([(ansatz, HAMILTONIAN, values)]).result()[0].data.evs)
-
-        best = minimize(energy, np.full(ansatz.num_parameters, 0.5), method="BFGS", options={"gtol": 1e-4})
-        run.attest("optimum", metrics={"energy": best.fun})
-    exact = np.linalg.eigvalsh(HAMILTONIAN.to_matrix())[0]
-    print(f"{best.nfev} jobs; energy {best.fun:.5f}, exact {exact:.5f}")
+        vqe = VQE(run.wrap(EstimatorV2()), real_amplitudes(2, reps=1), SLSQP(), initial_point=[0.5] * 4)
+        result = vqe.compute_minimum_eigenvalue(HAMILTONIAN)
+        energy = run.conclude("energy", result.eigenvalue, observable=HAMILTONIAN)
+    print(f"{result.cost_function_evals} evaluations; energy {energy:.5f}")
 
 
 if __name__ == "__main__":

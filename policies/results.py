@@ -31,10 +31,16 @@ class Required(Record, frozen=True, omit_defaults=True):
     offset: float = 0.0
     points: int | None = None
     max_width: Positive | None = None
+    circuit: Digest | None = None
+    """Which of the approved circuits prepares its state."""
+    values: list[list[float]] = []
+    """That circuit's parameters: one row for all points, or one for each."""
+    one_state: bool = True
+    """Whether the terms of a sum are measured in one state. Otherwise a CHSH sum could be made to reach 4."""
 
 
 class ResultSection(Record, frozen=True):
-    """`[results.NAME]` as an owner writes it. The first three settings name files."""
+    """`[results.NAME]` as an owner writes it. The first three settings and `circuit` name files."""
 
     observable: str | None = None
     objective: str | None = None
@@ -46,6 +52,9 @@ class ResultSection(Record, frozen=True):
     extrapolate: dict[str, Positive] = {}
     points: Annotated[int, Meta(ge=1)] | None = None
     max_width: Positive | None = None
+    circuit: str | None = None
+    values: list[float | list[float]] = []
+    one_state: bool = True
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.observable, self.objective, self.integrals, self.sum_of))) != 1:

@@ -1,6 +1,6 @@
 """From the arguments of `run.conclude` to a signed result."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from provenance.errors import InputError
 from provenance.format.records import decode, encode, sha256
 from provenance.results.operators import Operator, from_pairs
 from provenance.results.records import Conclusion, Extrapolation, Measured, Point, Sum, require_name
+from provenance.text import counted
 from verifier.toolkit import Derived, combine
 
 Shared = list[tuple[str, bytes]]
@@ -120,31 +121,35 @@ def _measured(
     if best not in (None, "min", "max") or not (cvar is None or (isinstance(cvar, int | float) and 0 < cvar <= 1)):
         raise InputError(f'For the result {name}, best is "min" or "max", and cvar is above 0 and at most 1.')
     statistic = best or ("min" if cvar else "mean")
-    points, found, start = [], dict[Operator, list[tuple[Measured, Derived]]](), dict[Operator, int]()
+    points, left = [], dict[Operator, Iterator[tuple[Measured, Derived]]]()
     for value, operator in zip(values, operators, strict=True):
-        if operator not in found:
-            asked = Measured(sha256(operator.dump()), [], statistic, cvar and float(cvar))
-            found[operator] = list(search.candidates(operator, asked))
-        every = found[operator]
-        if not every:
-            raise InputError(
-                f"No job of this run measured the {'objective' if 'objective' in given else 'observable'} of {name}. "
-                "Give it on the source circuit's qubits, before any layout, and read each job's result first."
-            )
-        if value is None:  # the last evaluation or, of an objective's best, the best
-            pick = {"min": min, "max": max}.get(statistic) if not cvar else None
-            value = pick(derived.value for _, derived in every) if pick else every[-1][1].value
-        order = range(start.get(operator, 0), len(every)) if len(values) > 1 else range(len(every) - 1, -1, -1)
-        if (at := next((at for at in order if every[at][1].gives(value)), None)) is None:
-            nearest = min((derived.value for _, derived in every), key=lambda each: abs(each - value))
-            hint = "A curve's points go in the order of their jobs" if len(values) > 1 else "Pass it unrounded"
-            raise InputError(
-                f"The result {name} is given as {value!r}, which follows from no job of this run: "
-                f"the nearest of {len(every)} evaluations is {nearest!r}. {hint}."
-            )
-        start[operator] = at + 1
-        points.append(Point(value, every[at][0]))
+        asked = Measured(sha256(operator.dump()), [], statistic, cvar and float(cvar))
+        if operator not in left:  # a curve is sought from the first job on, and one value from the last back
+            left[operator] = search.derived(operator, search.candidates(operator, asked)[:: 1 if values[1:] else -1])
+        if value is None and best and not cvar:
+            sign = 1 if best == "min" else -1
+            found = min(left[operator], key=lambda pair: sign * pair[1].value, default=None)
+        else:
+            found = next((pair for pair in left[operator] if value is None or pair[1].gives(value)), None)
+        if found is None:
+            every = [derived.value for _, derived in search.derived(operator, search.candidates(operator, asked))]
+            raise InputError(_why_not(name, value, every, len(values) > 1))
+        points.append(Point(found[1].value if value is None else value, found[0]))
     return points
+
+
+def _why_not(name: str, value: float | None, every: list[float], curve: bool) -> str:
+    if value is None or not every:
+        return (
+            f"No job of this run measured the operator of {name}. Give it on the source circuit's qubits, before any "
+            "layout. Read each job's result first, and compile circuits in several bases with run.transpile."
+        )
+    nearest = min(every, key=lambda each: abs(each - value))
+    hint = "A curve's points go in the order of their jobs" if curve else "Pass it unrounded"
+    return (
+        f"The result {name} is given as {value!r}, which follows from no job of this run: "
+        f"the nearest of {counted(len(every), 'evaluation')} is {nearest!r}. {hint}."
+    )
 
 
 def _combined(

@@ -1,7 +1,7 @@
 """Finding, among all that a run measured, the readings from which a value follows."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
@@ -22,11 +22,16 @@ class Search:
         self.pubs = [pub for pub in self.deriver.pubs.values() if pub.job.record.request.pubs]
         self._shares = cache(self._share)
 
-    def candidates(self, operator: Operator, asked: Measured) -> Iterator[tuple[Measured, Derived]]:
-        """Every way in which the run gives this statistic, in the order of its jobs."""
+    def candidates(self, operator: Operator, asked: Measured) -> list[Measured]:
+        """The ways in which the run may give this statistic, in the order of its jobs."""
         plain = asked.statistic == "mean"
-        for readings in (*(self._estimated(operator) if plain else ()), *self._sampled(operator, plain)):
-            measured = replace(asked, readings=readings)
+        found = [*(self._estimated(operator) if plain else ()), *self._sampled(operator, plain)]
+        found.sort(key=lambda readings: (readings[0].job, readings[0].pub, readings[0].index))
+        return [replace(asked, readings=readings) for readings in found]
+
+    def derived(self, operator: Operator, candidates: Iterable[Measured]) -> Iterator[tuple[Measured, Derived]]:
+        """Those that do give it, each with its witness."""
+        for measured in candidates:
             with suppress(InputError):
                 derived = self.deriver.measured(measured, operator)
                 yield replace(measured, witness=derived.witness), derived
@@ -89,7 +94,7 @@ def _in_one_state(rows: list[Row]) -> list[list[Row]]:
     for pub, row, readout in rows:
         key = readout.body, len(readout.wires), pub.rows[row].tobytes()
         if key not in latest or any(readout == other for _, _, other in latest[key]):
-            groups.append(latest.setdefault(key, []) if key not in latest else [])
+            groups.append([])
             latest[key] = groups[-1]
         latest[key].append((pub, row, readout))
     return groups

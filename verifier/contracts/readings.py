@@ -3,6 +3,7 @@
 from policies.decision import Decision
 from verifier.contracts.jobs.circuits import origin_of
 from verifier.core.case import Case
+from verifier.results.appraisal import State
 from verifier.results.derivation import Derived, Part
 from verifier.results.wiring import Wiring, bases
 
@@ -12,21 +13,24 @@ Objection = tuple[Decision, str]
 class Readings:
     def __init__(self, case: Case) -> None:
         self._case, self._wiring = case, Wiring(case.run)
+        self._approved = bool(case.policy and case.policy.circuits)
 
     def objection(self, derived: Derived) -> Objection | None:
-        if len({part.parameters.tobytes() for part in derived.parts}) > 1:
-            return "block", "its parts were measured with different values of the parameters"
-        approved = self._case.policy and self._case.policy.circuits
-        return self._as_proved(derived.parts) if approved else self._as_declared(derived.parts)
+        found = self._as_proved(derived.parts) if self._approved else self._as_declared(derived.parts)
+        if found is None and len(set(map(self.state, derived.parts))) > 1:
+            return "block", "its parts were measured in different states"
+        return found
+
+    def state(self, part: Part) -> State:
+        origin = origin_of(self._case, part.pub.record) if self._approved else None
+        values = origin.values if origin and origin.values is not None else part.parameters[0].tolist()
+        return State(origin.source if origin else None, tuple(round(value, 9) for value in values))
 
     def _as_proved(self, parts: tuple[Part, ...]) -> Objection | None:
-        states = set()
         for part in parts:
             origin, reading = origin_of(self._case, part.pub.record), part.reading
             if origin is None or origin.form != "same":
                 return "hold", f"{part.pub} is not shown to prepare the state of an approved circuit"
-            bound = origin.values and tuple(round(value, 9) for value in origin.values)
-            states.add((origin.source, bound, origin.reordered and part.pub.record.circuit))
             used = set(part.operator.support)
             for qubit, wire in ((qubit, wire) for qubit, wire in enumerate(reading.wires) if wire in used):
                 if part.sampled:
@@ -38,7 +42,7 @@ class Readings:
                     return "hold", f"nothing shows where {part.pub} holds qubit {qubit} of the approved circuit"
                 if proved != claimed:
                     return _misread(part)
-        return None if len(states) == 1 else ("block", "its parts were measured in different states")
+        return None
 
     def _as_declared(self, parts: tuple[Part, ...]) -> Objection | None:
         """With no approved circuit, the state is the operator's choice. It must still be one state."""

@@ -22,7 +22,7 @@ from verifier.core.case import Case, Check
 from verifier.core.verdict import Basis, BlindRegion, Comparison, Contract, Finding, Outcome, PubEvidence, Result
 from verifier.results.appraisal import BASES, Appraiser, Known
 from verifier.results.derivation import Deriver
-from verifier.results.problem import departure, out_of_bounds
+from verifier.results.problem import astray, departure, out_of_bounds
 
 CHECKS: tuple[tuple[Contract, Check], ...] = ()
 
@@ -50,8 +50,9 @@ def _finding(decision: Decision, message: str) -> Finding:
 
 
 def _at(required: Required, point: int) -> Required:
-    """A curve is made of other curves, point by point."""
-    return structs.replace(required, of={f"{name}[{point}]": number for name, number in required.of.items()})
+    """A curve is made of other curves, point by point, and may have a row of values for each."""
+    of = {f"{name}[{point}]": number for name, number in required.of.items()}
+    return structs.replace(required, of=of, values=required.values[point : point + 1] or required.values)
 
 
 def _shuffled(conclusion: Conclusion) -> bool:
@@ -78,13 +79,12 @@ class _Judge:
 
     def conclusion(self, conclusion: Conclusion, required: Required | None) -> Iterator[Outcome]:
         observables = required.observables if required else []
-        count = (required.points if required else None) or (len(observables) if len(observables) > 1 else None)
-        if count not in (None, len(conclusion.points)):
+        if required and (count := required.points) not in (None, len(conclusion.points)):
             found = counted(len(conclusion.points), "value")
             yield _finding("block", f"The result {conclusion.name} has {found}, and the policy requires {count}.")
             return
         wanted = cache(lambda at: Operator.of(observables[at]))
-        if len(observables) < 2 and _shuffled(conclusion):
+        if len(observables) < 2 and not (required and required.values) and _shuffled(conclusion):
             yield _finding("block", f"The points of {conclusion.name} are not in the order of their jobs.")
         said = set[Decision]()
         for at, (name, point) in enumerate(conclusion.named().items()):
@@ -122,7 +122,9 @@ class _Judge:
             if objection := self._readings.objection(derived):
                 return word.refused(*objection)
         known = self._appraiser.appraise(derivation, derived, self._known)
-        if required and (why_not := departure(required, wanted, derivation, known.operator)):
+        if derived.parts:
+            known = replace(known, states=frozenset({self._readings.state(derived.parts[0])}))
+        if required and (why_not := departure(required, wanted, derivation, known.operator) or astray(required, known)):
             return known.refused("block", why_not)
         if known.objection or policy is None:
             return known

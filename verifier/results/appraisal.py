@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from policies.decision import Decision
 from policies.results import Bounds
@@ -22,6 +23,12 @@ Range = tuple[float, float]
 BASES: tuple[Basis, ...] = ("recomputed", "fetched", "plausible")
 
 
+class State(NamedTuple):
+    source: str | None
+    """The approved circuit, if there are any."""
+    values: tuple[float, ...]
+
+
 @dataclass(frozen=True)
 class Known:
     value: float
@@ -35,8 +42,8 @@ class Known:
     witness: str | None = None
     objection: tuple[Decision, str] | None = None
     band: Band | None = None
-    state: Hashable = None
-    """Equal for results that were measured with the same values of one source."""
+    states: frozenset[State] = frozenset()
+    """Those in which it, or the results that it follows from, were measured."""
 
     def refused(self, decision: Decision, why: str) -> "Known":
         return replace(self, interval=None, bases=frozenset(), objection=(decision, why))
@@ -90,8 +97,7 @@ class Appraiser:
         pubs = [part.pub for part in derived.parts]
         bases = frozenset[Basis]({"fetched", "plausible"}).intersection(*map(self._known, pubs))
         best_of = self._evaluations[self._kind(pubs[0])]
-        state = derived.parts[0].parameters.tobytes()
-        return Known(derived.value, None, bases, "", derived.operator, None, best_of, derived.witness, state=state)
+        return Known(derived.value, None, bases, "", derived.operator, None, best_of, derived.witness)
 
     def _best(self, measured: Measured, derived: Derived) -> Known:
         end = "minimum is no higher" if measured.statistic == "min" else "maximum is no lower"
@@ -116,10 +122,13 @@ class Appraiser:
             why = f"its circuit gives {ideal.value:.8g}, and an honest run stays within {ideal.honest:.2g} of that"
             return known.refused("block" if ideal.exact else "hold", why)
         # An interval that spans the spectrum has checked nothing.
-        if off <= ideal.passing and (2 * ideal.passing < high - low or low == high):
-            says = "A simulation of the circuit gives a value in the interval."
+        margin = max(ideal.passing, off + ideal.error)
+        if off <= ideal.passing and (2 * margin < high - low or low == high):
+            tail = "highest" if measured.statistic == "max" else "lowest"
+            what = f"The mean of the {tail} {measured.cvar:g} of the shots" if measured.cvar else "The expectation value"
+            says = f"{what} was worked out again by simulation, and lies in the interval."
             bases = known.bases | {"recomputed"}
-            return replace(known, interval=_around(value, ideal.passing, low, high), bases=bases, rests_on=says)
+            return replace(known, interval=_around(value, margin, low, high), bases=bases, rests_on=says)
         if noisy := self._band(measured, derived, ideal):
             if noisy.fits(value) and noisy.has_power:
                 says = "The interval spans the ideal value and what the device's noise may make of it."
@@ -172,7 +181,8 @@ def _derived_from(value: float, interval: Range | None, parts: list[Known], says
         says = "It follows from other results, and one of those is the operator's word."
     elif interval is None or not all(map(math.isfinite, interval)):
         interval, bases, says = None, frozenset(), "The intervals of the results that it follows from do not bound it."
-    return Known(value, interval, bases, says, best_of=max(part.best_of for part in parts))
+    states = frozenset[State]().union(*(part.states for part in parts))
+    return Known(value, interval, bases, says, best_of=max(part.best_of for part in parts), states=states)
 
 
 def _sum(derivation: Sum, value: float, parts: list[Known]) -> Known:
@@ -180,6 +190,8 @@ def _sum(derivation: Sum, value: float, parts: list[Known]) -> Known:
     ends = [sorted(weight * end for end in interval) for weight, interval in ranges if interval]
     low, high = (derivation.offset + sum(pair[side] for pair in ends) for side in (0, 1))
     says = f"It is a weighted sum of {', '.join(derivation.of)[:200]}, and rests on what they do."
+    if len({state for part in parts for state in part.states}) > 1:
+        says += " They were measured in different states."
     return _derived_from(value, (low, high) if len(ends) == len(parts) else None, parts, says)
 
 
@@ -194,7 +206,7 @@ def _extrapolated(derivation: Extrapolation, value: float, parts: list[Known]) -
         return known.refused("block", "the results that it extrapolates are not values of one observable")
     ideals = [part.ideal for part in parts if part.ideal is not None]
     differ = ideals and max(ideals) - min(ideals) > 1e-3 * operator.norm
-    if differ or len({part.state for part in parts}) > 1 or any(part.witness is not None for part in parts):
+    if differ or len(known.states) > 1 or any(part.witness is not None for part in parts):
         return known.refused("hold", "the results that it extrapolates are not expectation values in one state")
     low, high = operator.bounds
     least, most = known.interval or (value, value)

@@ -36,6 +36,8 @@ class Ideal(NamedTuple):
     exact: bool = False
     parts: tuple[float, ...] = ()
     """What each part adds to a mean."""
+    error: float = 0.0
+    """Of the simulation. Both margins include it."""
 
 
 class Law(NamedTuple):
@@ -123,7 +125,7 @@ class Ideals:
             return error + mean_margin(spread**2, sum(step / max(shots, least) for _, step, shots in draws), surprise)
 
         value = None if math.isnan(sum(means)) else sum(means)
-        return Ideal(value, margin(1), margin(self._floor.shots), parts=tuple(means))
+        return Ideal(value, margin(1), margin(self._floor.shots), parts=tuple(means), error=error)
 
     def _cvar(self, part: Part, sign: int, fraction: float, surprise: float) -> Ideal:
         low, high = part.operator.bounds
@@ -135,4 +137,4 @@ class Ideals:
         value = lowest_mean(law.levels, below, fraction)
         ranges = (cvar_range(law.levels, below, fraction, n, surprise) for n in shots)
         honest, passing = (max(value - least, most - value) + error for least, most in ranges)
-        return Ideal(sign * value, honest, passing)
+        return Ideal(sign * value, honest, passing, error=error)

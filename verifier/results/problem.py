@@ -6,6 +6,7 @@ from policies.results import Bounds, Required
 from provenance.results.operators import Operator
 from provenance.results.records import Derivation, Extrapolation, Measured, Subspace, Sum, method_of
 from verifier.recomputation import PubRef
+from verifier.results.appraisal import Known
 from verifier.results.derivation import Part
 
 
@@ -31,6 +32,19 @@ def departure(
     term = " ".join(f"{letter}{qubit}" for qubit, letter in word)[:80] or "the identity"
     ours, theirs = found.weights.get(word, 0), wanted.weights.get(word, 0)
     return f"its observable is not the policy's: {term} has the coefficient {ours:.10g} in place of {theirs:.10g}"
+
+
+def astray(required: Required, known: Known) -> str | None:
+    """How the states behind a result are not those that the policy names."""
+    if required.one_state and len(known.states) > 1 and not known.objection:
+        return "its terms were measured in different states, and the policy does not set one_state = false"
+    for state in known.states:
+        if required.circuit and state.source != required.circuit:
+            return "it was measured on another circuit than the policy names for it"
+        for values in required.values[:1]:
+            if len(values) != len(state.values) or any(abs(a - b) > 1e-6 for a, b in zip(values, state.values, strict=True)):
+                return f"it was measured at the values {list(state.values)!s:.120}, not at the policy's"
+    return None
 
 
 def out_of_bounds(bounds: Bounds, parts: Sequence[Part], precision: Callable[[PubRef], float]) -> Iterator[str]:
