@@ -15,6 +15,7 @@ from provenance.settings import toml_text
 
 if TYPE_CHECKING:
     from attest.pipeline.split import Split
+    from attest.results.trial import Trial
 
 DIMENSIONS = 4
 IGNORED = b"# Secrets, and the labels that a run must not hold\n*.key\n*.opening\nprivate/\n"
@@ -30,13 +31,14 @@ def create_project(
     dimensions: int = DIMENSIONS,
     demo: bool = False,
     blind: bool = False,
+    trial: "Trial | None" = None,
 ) -> bool:
     """The owner's key is made here, and holds each role for which no other public key is given.
 
     Returns whether the project is self-attested.
     """
     folder = Path(folder)
-    files = dict(split.files) if split else {}
+    files = dict(split.files) if split else dict(trial.files) if trial else {}
     given = {role: source for role, source in (("operator", operator), ("custodian", custodian)) if source}
     principals = {role: load_principal(source) for role, source in given.items()}
     roles = dict.fromkeys(("operator", "custodian"), "keys/owner.pub") | given
@@ -48,7 +50,7 @@ def create_project(
     alone = operator is None or len(set(map(party, principals.values()))) < len(principals)
     expires = today() + datetime.timedelta(days=365)
     settings = {"expires": expires, "self_attested": alone, "blind": blind, "pipeline": bool(split)}
-    files["policy.toml"] = _render("policy.toml", **settings, **roles)
+    files["policy.toml"] = _render("policy.toml", **settings, **roles, trial=trial)
     if split:
         columns = {"id": split.id, "label": split.label, "negative": split.negative, "drop": split.identifiers}
         dimensions = min(dimensions, len(split.features))

@@ -43,6 +43,8 @@ table_options = options(
 @table_options
 @click.option("--operator", metavar="OPERATOR.pub", help="Who runs the jobs, if not you.")
 @click.option("--custodian", metavar="CUSTODIAN.pub", help="Who holds the true labels, if not you.")
+@click.option("--trial", metavar="RUN", help="Approve the circuits and the declared results of this run of the operator's.")
+@click.option("--circuit", metavar="FILE", multiple=True, help="A source circuit that the trial run does not hold.")
 def command(
     folder: str,
     data: str | None,
@@ -55,6 +57,8 @@ def command(
     blind: bool | None,
     operator: str | None,
     custodian: str | None,
+    trial: str | None,
+    circuit: tuple[str, ...],
     **reading: bool | None,
 ) -> None:
     """Set up a project: your key, a policy and a kernel pipeline.
@@ -63,7 +67,13 @@ def command(
     """
     from attest.project import create_project
 
-    split = None
+    split = tried = None
+    if trial and operator and not data:
+        from attest.results.trial import read_trial
+
+        tried = read_trial(trial, operator, circuit)
+    elif trial or circuit:
+        raise click.UsageError("Give --trial with --operator, the public key that signed it, and without --data.")
     if data:
         from attest.pipeline.split import split_table
 
@@ -72,7 +82,7 @@ def command(
     elif shots or negative or id or drop or label != "label":
         raise click.UsageError("--label, --negative, --id, --drop and --shots describe a pipeline, which needs --data.")
     blind = custodian is not None if blind is None else blind
-    alone = create_project(folder, split, operator=operator, custodian=custodian, blind=blind, shots=shots)
+    alone = create_project(folder, split, operator=operator, custodian=custodian, blind=blind, shots=shots, trial=tried)
     click.echo(f"Set up {plain(folder)}. Your key is keys/owner.key.")
     if alone:
         click.echo("The project is self-attested: the operator holds another role too, and every verdict will say so.")
@@ -81,6 +91,8 @@ def command(
 
         share(folder)
         click.echo("Keep this folder to yourself. Those in parties/ hold only what each of the others may have.")
+    if tried:
+        click.echo("The trial chose what is in circuits/ and results/. Make sure that it is the problem that you mean.")
     click.echo("Read policy.toml. Then, in that folder:")
     keys = ("OPERATOR.key" if operator else "keys/owner.key", "CUSTODIAN.key" if custodian else "keys/owner.key")
     for step in _next_steps(split, *keys, blind=blind):

@@ -1,11 +1,16 @@
+import pytest
+
 from tests.support.examples import run_example
+from tests.support.results import from_trial, recomputed
 
 
-def test_vqe(bench, capsys):
-    run_example("vqe", bench.path, bench.key)
-    assert f"{len(bench.jobs())} jobs; energy -1.85727, exact -1.85727" in capsys.readouterr().out
-    verdict = bench.verify()
-    assert verdict.decision == "allow" and "simulation" in {finding.check for finding in verdict.passed}
+@pytest.mark.parametrize(
+    ("name", "low", "high"),
+    [("vqe", -1.85728, -1.85726), ("qaoa", -4, -4), ("chsh", 2.7, 2.95), ("kicked_ising", 0.1, 1), ("sqd", -3.669, -3)],
+)
+def test_a_result_is_recomputed_under_the_policy_that_init_writes(bench, cli, name, low, high):
+    run_example(name, bench.path, bench.key)
+    assert low <= recomputed(bench.verify(**from_trial(bench, cli))).value <= high
 
 
 def test_qsvc(bench, capsys):

@@ -29,6 +29,17 @@ def sample(run, shots=4000, seed=1):
     return sampler.run([(QAOA.measure_all(inplace=False), ANGLES)], shots=shots).result()[0].data.meas
 
 
+def tampered(primitive, change, **options):
+    """A real primitive, whose results `change` edits before they are signed."""
+
+    class Tampered(primitive):
+        def _run(self, pubs):
+            change(result := super()._run(pubs))
+            return result
+
+    return Tampered(**options)
+
+
 def costs(bits):
     return np.diag(COST.to_matrix()).real[bits.array[..., 0]]
 
@@ -54,6 +65,15 @@ def energy_policy(bench, text="", circuit=ANSATZ, observable=H2, top=""):
 
 def cost_policy(bench, text=""):
     return approve(bench, [QAOA], f'[results.cost]\nobjective = "cost.json"\n{text}', cost=COST)
+
+
+def from_trial(bench, cli, *options):
+    """The arguments for `verify`, under the policy that `init` writes from the bench's run."""
+    folder = bench.folder / "project"
+    made = cli("init", folder, "--trial", bench.path, "--operator", bench.public, *options)
+    assert made.exit_code == 0, made.stderr
+    attest.sign_policy(folder / "policy.toml", folder / "keys/owner.key", folder / "policy.layout")
+    return {"policy": folder / "policy.layout", "trust": folder / "keys/owner.pub"}
 
 
 def recomputed(verdict, truth=None):
