@@ -43,7 +43,9 @@ table_options = options(
 @table_options
 @click.option("--operator", metavar="OPERATOR.pub", help="Who runs the jobs, if not you.")
 @click.option("--custodian", metavar="CUSTODIAN.pub", help="Who holds the true labels, if not you.")
-@click.option("--trial", metavar="RUN", help="Approve the circuits and the declared results of this run of the operator's.")
+@click.option(
+    "--trial", metavar="RUN", help="Approve the circuits and the declared results of this run of the operator's."
+)
 @click.option("--circuit", metavar="FILE", multiple=True, help="A source circuit that the trial run does not hold.")
 def command(
     folder: str,

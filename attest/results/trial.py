@@ -78,14 +78,20 @@ class _Draft:
             prover.notice(use)
         own = {use.circuit: declared.get(use.circuit, use.circuit) for use in uses}
         sources, origins = list(self._texts), {}
-        for use in sorted(uses, key=lambda use: (not load(own[use.circuit]).num_parameters, load(own[use.circuit]).size())):
+        for use in sorted(
+            uses, key=lambda use: (not load(own[use.circuit]).num_parameters, load(own[use.circuit]).size())
+        ):
             origin = prover.origin(use, sources) if sources else None
             if origin is None and use.layout and use.circuit not in declared:
-                raise InputError(f"The run lacks the source that {use.where} was compiled from. Give it with --circuit.")
+                raise InputError(
+                    f"The run lacks the source that {use.where} was compiled from. Give it with --circuit."
+                )
             if origin is None:
                 sources.append(own[use.circuit])
             if len(sources) > MAX_CIRCUITS:
-                raise InputError("The run has many circuits. If they are one with values bound, give it with --circuit.")
+                raise InputError(
+                    "The run has many circuits. If they are one with values bound, give it with --circuit."
+                )
             origins[use.circuit] = (origin.source, origin.values) if origin else (sources[-1], None)
         return origins
 
@@ -127,7 +133,9 @@ class _Draft:
     def _operator(self, derivation: Derivation) -> Operator:
         if isinstance(derivation, Sum | Extrapolation):
             return self._operator(self._points[next(iter(derivation.of))])
-        return self._deriver.operator(derivation.observable if isinstance(derivation, Measured) else derivation.hamiltonian)
+        return self._deriver.operator(
+            derivation.observable if isinstance(derivation, Measured) else derivation.hamiltonian
+        )
 
     def bounds(self) -> str:
         """A bound that is looser than the default is left as a comment: only the owner widens what passes."""

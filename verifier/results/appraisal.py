@@ -125,7 +125,9 @@ class Appraiser:
         margin = max(ideal.passing, off + ideal.error)
         if off <= ideal.passing and (2 * margin < high - low or low == high):
             tail = "highest" if measured.statistic == "max" else "lowest"
-            what = f"The mean of the {tail} {measured.cvar:g} of the shots" if measured.cvar else "The expectation value"
+            what = (
+                f"The mean of the {tail} {measured.cvar:g} of the shots" if measured.cvar else "The expectation value"
+            )
             says = f"{what} was worked out again by simulation, and lies in the interval."
             bases = known.bases | {"recomputed"}
             return replace(known, interval=_around(value, margin, low, high), bases=bases, rests_on=says)

@@ -102,7 +102,7 @@ class Ideals:
             math.sqrt(2 * surprise) * each + error for each in (spread, min(spread, self._floor.precision * norm))
         )
         return Ideal(
-            None if math.isnan(value) else value, next(margins), next(margins), not spread and not error, means
+            None if math.isnan(value) else value, next(margins), next(margins), not spread and not error, means, error
         )
 
     def _sampled(self, parts: tuple[Part, ...], surprise: float) -> Ideal:

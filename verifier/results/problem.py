@@ -42,7 +42,9 @@ def astray(required: Required, known: Known) -> str | None:
         if required.circuit and state.source != required.circuit:
             return "it was measured on another circuit than the policy names for it"
         for values in required.values[:1]:
-            if len(values) != len(state.values) or any(abs(a - b) > 1e-6 for a, b in zip(values, state.values, strict=True)):
+            if len(values) != len(state.values) or any(
+                abs(a - b) > 1e-6 for a, b in zip(values, state.values, strict=True)
+            ):
                 return f"it was measured at the values {list(state.values)!s:.120}, not at the policy's"
     return None
 

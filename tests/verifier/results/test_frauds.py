@@ -68,7 +68,11 @@ def test_another_problem_blocks_and_none_holds(bench):
     policy = energy_policy(bench)
     found(bench.verify(declare(bench, H2 - SparsePauliOp("II", 5), "a"), **policy), "block", "the identity has")
     found(bench.verify(declare(bench, H2.apply_layout([1, 0]), "b"), **policy), "block", "not the policy's")
-    found(bench.verify(bench.forge(lambda f: f.stages.pop(RESULT), declare(bench)), **policy), "hold", "requires the result")
+    found(
+        bench.verify(bench.forge(lambda f: f.stages.pop(RESULT), declare(bench)), **policy),
+        "hold",
+        "requires the result",
+    )
     recomputed(bench.verify(**policy), TRUE)
 
 
@@ -83,7 +87,9 @@ def test_an_observable_on_the_wrong_qubits_is_refused_and_blocks(bench):
 
     def relabel(forgery):
         reading(forgery)["wires"].reverse()
-        point(forgery)["derivation"]["observable"] = forgery[RESULT].share(from_pairs(H2.to_list()).dump().decode(), "json")
+        point(forgery)["derivation"]["observable"] = forgery[RESULT].share(
+            from_pairs(H2.to_list()).dump().decode(), "json"
+        )
 
     for given in ({}, energy_policy(bench)):
         found(bench.verify(bench.forge(relabel), **given), "block", "on other qubits")
@@ -153,7 +159,9 @@ def test_bits_cannot_be_read_in_a_basis_that_was_not_measured(bench):
 def test_the_owners_bounds(bench, text, decision, message):
     declare(bench, default_precision=0.01, seed=1)
     found(bench.verify(**energy_policy(bench, text)), decision, message)
-    recomputed(bench.verify(**energy_policy(bench, f"max_width = 0.1\nvalues = {THETA}\n[bounds]\nmax_precision = 0.01")))
+    recomputed(
+        bench.verify(**energy_policy(bench, f"max_width = 0.1\nvalues = {THETA}\n[bounds]\nmax_precision = 0.01"))
+    )
 
 
 def test_a_chsh_sum_cannot_take_each_term_in_its_best_state(bench, cli):
@@ -195,7 +203,9 @@ def test_a_forger_who_tries_100_times_stays_in_the_interval(bench, statistic):
             sampler.run([(QAOA.measure_all(inplace=False), ANGLES)], shots=shots).result()
             run.conclude("cost", objective=COST, **statistic)
         kind = ("ideal", "noisy")[attempt % 2]
-        forged = bench.forge(lambda f, kind=kind: f["job-000001"].record["request"]["backend"].update(kind=kind), run.path)
+        forged = bench.forge(
+            lambda f, kind=kind: f["job-000001"].record["request"]["backend"].update(kind=kind), run.path
+        )
         if verdict := bench.verify(forged, **policy):
             allowed += 1
             result = recomputed(verdict, truth(**statistic))

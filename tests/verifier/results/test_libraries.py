@@ -62,7 +62,10 @@ def test_a_molecule_agrees_with_pyscf(bench, electrons):
     kept = [rng.permutation(len(each))[: 2 * len(each) // 3] for each in strings]
     vector, whole = rng.normal(size=tuple(map(len, kept))), np.zeros(tuple(map(len, strings)))
     whole[np.ix_(*kept)] = vector / np.linalg.norm(vector)
-    energy, lists = fci.direct_spin1.energy(h + h.T, g, whole, n, electrons), [s[k] for s, k in zip(strings, kept, strict=True)]
+    energy, lists = (
+        fci.direct_spin1.energy(h + h.T, g, whole, n, electrons),
+        [s[k] for s, k in zip(strings, kept, strict=True)],
+    )
     with bench.run() as run:
         run.conclude("energy", energy + 2, integrals=(h + h.T, g), offset=2, configurations=lists, vector=vector)
     recomputed(bench.verify(), energy + 2)
