@@ -48,8 +48,13 @@ def conclude(run: JobWriter, name: str, value: Any, given: dict[str, Any]) -> An
     elif "integrals" in given or "vector" in given or "configurations" in given:
         from attest.results.subspaces import subspace
 
-        derivation, shared = subspace(given, as_operator(given["observable"]) if "observable" in given else None)
-        derived = search.deriver.subspace(derivation, {sha256(data): data for _, data in shared}.__getitem__)
+        operator = as_operator(given["observable"]) if "observable" in given else None
+        # For a Hamiltonian that is not real, qiskit-addon-sqd returns the conjugate of the vector.
+        for conjugate in (False, True):
+            derivation, shared = subspace(given, operator, conjugate)
+            derived = search.deriver.subspace(derivation, {sha256(data): data for _, data in shared}.__getitem__)
+            if asked[0] is None or derived.gives(asked[0]):
+                break
         points = [Point(_agreed(name, each, derived), derivation) for each in asked]
     else:
         operators = _operators(name, given, len(asked), search)

@@ -11,7 +11,9 @@ from provenance.results.operators import Operator
 from provenance.results.records import Molecule, Subspace
 
 
-def subspace(given: dict[str, Any], operator: Operator | None) -> tuple[Subspace, list[tuple[str, bytes]]]:
+def subspace(
+    given: dict[str, Any], operator: Operator | None, conjugate: bool
+) -> tuple[Subspace, list[tuple[str, bytes]]]:
     vector, configurations = given.get("vector"), given.get("configurations")
     try:
         if operator is not None:
@@ -32,7 +34,9 @@ def subspace(given: dict[str, Any], operator: Operator | None) -> tuple[Subspace
             "A subspace needs observable=, configurations= (bit strings, or a matrix of bits) and vector=; "
             "or integrals=(one_body, two_body) and an SCIState as vector=."
         ) from None
-    arrays = [dump_array(each) for each in (*lists, np.stack([vector.real, vector.imag], -1))]
+    arrays = [
+        dump_array(each) for each in (*lists, np.stack([vector.real, -vector.imag if conjugate else vector.imag], -1))
+    ]
     derivation = Subspace(sha256(hamiltonian), [sha256(data) for data in arrays[:-1]], sha256(arrays[-1]))
     return derivation, [("json", hamiltonian), *(("npy", data) for data in arrays)]
 

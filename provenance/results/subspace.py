@@ -59,7 +59,7 @@ def _of_qubits(operator: Operator, rows: Bits, vector: NDArray[np.complex128]) -
         at = np.minimum(np.searchsorted(keys, sought := _keys(moved)), len(keys) - 1)
         inside = keys[at] == sought
         total += weight * np.vdot(vector[order[at[inside]]], amplitudes[inside])
-    return total.real
+    return float(total.real)
 
 
 def _of_electrons(molecule: Molecule, spins: list[Bits], vector: Array) -> float:

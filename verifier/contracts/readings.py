@@ -24,7 +24,8 @@ class Readings:
     def state(self, part: Part) -> State:
         origin = origin_of(self._case, part.pub.record) if self._approved else None
         values = origin.values if origin and origin.values is not None else part.parameters[0].tolist()
-        return State(origin.source if origin else None, tuple(round(value, 9) for value in values))
+        order = part.pub.record.circuit if origin and origin.reordered else None
+        return State(origin.source if origin else None, tuple(round(value, 9) for value in values), order)
 
     def _as_proved(self, parts: tuple[Part, ...]) -> Objection | None:
         for part in parts:

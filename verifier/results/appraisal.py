@@ -27,6 +27,8 @@ class State(NamedTuple):
     source: str | None
     """The approved circuit, if there are any."""
     values: tuple[float, ...]
+    order: str | None = None
+    """The circuit in whose order the values are, if that is not the source's."""
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,8 @@ def astray(required: Required, known: Known) -> str | None:
         if required.circuit and state.source != required.circuit:
             return "it was measured on another circuit than the policy names for it"
         for values in required.values[:1]:
+            if state.order:
+                return "its circuit takes its parameters in another order than the approved one, whose values are fixed"
             if len(values) != len(state.values) or any(
                 abs(a - b) > 1e-6 for a, b in zip(values, state.values, strict=True)
             ):

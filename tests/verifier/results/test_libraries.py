@@ -5,7 +5,7 @@ import pytest
 from qiskit import generate_preset_pass_manager
 from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import SparsePauliOp, random_pauli_list
+from qiskit.quantum_info import SparsePauliOp
 from qiskit_algorithms import QAOA, VQE
 from qiskit_algorithms.optimizers import COBYLA
 
@@ -39,8 +39,8 @@ def test_a_subspace_of_qubits(bench):
     from qiskit_addon_sqd.qubit import solve_qubit
 
     rng = np.random.default_rng(1)
-    operator = SparsePauliOp(random_pauli_list(6, 30, seed=1, phase=False), rng.normal(size=30))
-    rows = (np.sort(rng.choice(64, 30, replace=False))[:, None] >> np.arange(6)[::-1] & 1).astype(bool)
+    operator = SparsePauliOp(["XYZIIZ", "IZIXXI", "ZZIIYI"], [0.7, -0.4, 1.1])
+    rows = (np.sort(rng.choice(64, 40, replace=False))[:, None] >> np.arange(6)[::-1] & 1).astype(bool)
     (energy,), vector = solve_qubit(rows, operator, k=1, which="SA")
     with bench.run() as run:
         run.conclude("energy", energy, observable=operator, configurations=rows, vector=vector)
