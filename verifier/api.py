@@ -47,7 +47,7 @@ def verify(
     data: the raw training and evaluation tables, to recompute the encoding.
     service: a QiskitRuntimeService, to fetch the run's jobs again.
     refetch: as `service`, with the IBM client's default account.
-    calibration: the signed shot nulls of `qattest calibrate shots`, to test counts from a noisy device.
+    calibration: a device's backend properties as JSON, or the signed repeats of `qattest calibrate shots`.
     trust_root: the trusted root of a private Sigstore instance, to believe the times in its anchors.
     latest: the newest commitment to the labels, or a folder of all published, to catch a rollback or a fork.
     """

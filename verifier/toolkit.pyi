@@ -30,6 +30,7 @@ from .decoded.kernels import read_execution as read_execution
 from .decoded.kernels import zero_counts as zero_counts
 from .decoded.models import Trained as Trained
 from .decoded.models import read_trained as read_trained
+from .noise.forecast import faults_past_checking as faults_past_checking
 from .reading.archives import to_archive as to_archive
 from .reading.auditor_inputs import AuditorInputs as AuditorInputs
 from .reading.auditor_inputs import Paths as Paths

@@ -33,7 +33,7 @@ auditor_options = options(
     click.option("--trust-root", metavar="ROOT.json", help="A private Sigstore instance, to believe its anchors."),
     latest_option,
     click.option("--data", nargs=2, metavar="TRAIN EVALUATION", help="Raw tables, to recompute the encoding."),
-    click.option("--calibration", metavar="FILE", multiple=True, help="A signed null for a noisy device's counts."),
+    click.option("--calibration", metavar="FILE", multiple=True, help="A device's properties, or signed repeats."),
 )
 
 fleet_options = options(

@@ -17,6 +17,7 @@ COLOURS = {
     **dict.fromkeys(("block", "violated"), "red"),
 }
 MAX_FINDINGS = 10
+MAX_COMPARED = 5
 
 
 def coloured(word: str, *, loud: bool = False) -> str:
@@ -44,6 +45,9 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     if not certified and (said := verdict.details.get("overview")) and said.result is not None:
         click.echo(f"  Reported: {plain(said.name)} {said.result:.4f}")
     click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
+    compared = sorted(verdict.envelope, key=lambda each: each.status == "plausible")
+    for each in compared if verbose else compared[:MAX_COMPARED]:
+        click.echo(f"  Noise: {plain(str(each))}")
     if verbose or verdict.decision != "block":
         show_blind_regions(verdict.blind_regions)
 

@@ -57,6 +57,8 @@ class Ledger:
         self.compilations: dict[str, Compilation] = {}
         """What a capturing run saw compiled, by the digest of the result."""
         self.receipts: dict[str, str] = {}
+        self.forecast: set[tuple[str, str, str | None]] = set()
+        """Each device, circuit and observables whose noise has been weighed."""
         self.texts: dict[str, bytes] = {}
         self._policy, self._provers = policy, dict[None, "Prover"]()
 

@@ -7,11 +7,11 @@ from attest.jobs.ledger import JobWriter
 from attest.jobs.submitter import Described, Primitive, Pubs
 from provenance.errors import InputError
 from provenance.format.providers import ANY_PROVIDER
-from provenance.format.records import encode
+from provenance.format.records import decode, encode
 from provenance.jobs.objects import plain
-from provenance.jobs.records import VALUES
+from provenance.jobs.records import VALUES, Observables
 from provenance.jobs.stored import split_values
-from verifier import Finding
+from verifier import Finding, toolkit
 from verifier.toolkit import approved_texts, uses_of
 
 DEFAULT_SHOTS = 4096
@@ -58,3 +58,26 @@ def check_circuits(run: JobWriter, described: Described) -> None:
                 raise InputError(f"{outcome.message} Nothing was sent.")
             if isinstance(outcome, Finding) and outcome.decision == "hold":
                 warnings.warn(f"{outcome.message} A verifier will hold this run.", stacklevel=3)
+
+
+def check_signal(run: JobWriter, described: Described) -> None:
+    """Warn of a job whose noise leaves a verifier nothing to check. Each circuit is looked at once in a run."""
+    backend, shared = described.request.backend, described.packed.shared
+    if backend.kind == "ideal":
+        return
+    for index, pub in enumerate(described.request.pubs):
+        if (key := (backend.name, pub.circuit, pub.observables)) in run.ledger.forecast:
+            continue
+        run.ledger.forecast.add(key)
+        observables = decode(shared[pub.observables][1], Observables, "The observables") if pub.observables else None
+        terms = [on for each in observables.terms for _, on, _ in each] if observables else None
+        calibration = shared[backend.calibration][1] if backend.calibration else None
+        circuit = described.packed.circuits[pub.circuit]
+        if faults := toolkit.faults_past_checking(circuit, backend.name, calibration, terms):
+            warnings.warn(
+                f"Pub {index} should meet about {faults:.1f} faults in each shot on {backend.name}, which leaves no "
+                "signal to check: junk would look the same. A verifier will need --refetch to believe its results. "
+                "Use fewer gates or better qubits, if you can.",
+                stacklevel=4,
+            )
+            return

@@ -13,7 +13,7 @@ from attest.jobs.backends import backend_of, provider_of
 from attest.jobs.compilations import declare_used
 from attest.jobs.ledger import Handle, JobWriter
 from attest.jobs.local import LocalJob
-from attest.jobs.preflight import check_circuits, evidence_size
+from attest.jobs.preflight import check_circuits, check_signal, evidence_size
 from attest.jobs.request import describe
 from attest.jobs.simulators import as_recorded
 from attest.jobs.submitter import Described, Primitive, Pubs, submitter
@@ -70,6 +70,7 @@ def _without_tokens(pub: Any) -> Any:
 
 def start(run: JobWriter, primitive: Primitive, described: Described, pubs: Pubs, arguments: dict[str, Any]) -> Handle:
     decode(encode(described.request), Request, "The job's description")
+    check_signal(run, described)
     run.promise(described, evidence_size(primitive, described, pubs), described.packed.shared)
     try:
         if described.request.backend.remote:

@@ -21,6 +21,8 @@ WHOLE = ("the share of all-zero shots", "the share of likely outcomes", "the sha
 LIKELIEST = 2
 CLEANER = 10
 """A device may make this many times fewer faults than its best parts promise."""
+LEAST_SHOWN, EVIDENCE = 0.1, math.log(2 / 0.001)
+"""Evidence of a circuit is this share of its ideal signal, by a margin that junk reaches once in a thousand times."""
 FLOOR = 1e-12
 
 
@@ -116,6 +118,9 @@ class Judged(NamedTuple):
     misfit: bool
     """Outside even the band of all that ran."""
     power: bool
+    """Whether junk would have failed: it lies outside the band, or the shots show what junk would not."""
+    blank: bool
+    """Whether it is the ideal counts, and not the noise, that leave little to tell from junk."""
     event: int
     """The one that fits worst or else, of the first two kinds if it can, the one that junk would fail worst."""
     low: Floats
@@ -134,12 +139,31 @@ def judge(events: Events, seen: Floats, shots: int, level: float, slack: Slack =
     luck = 2 * np.sqrt(events.junk * (1 - events.junk) / shots)
     lucky = events.junk + np.clip(np.clip(events.junk, low[2], high[2]) - events.junk, -luck, luck)
     strength = surprise(lucky, low.min(axis=0), high.max(axis=0)) / limit
-    telling = next((at for at in range(len(events.sets)) if strength[at] > 1), int(strength.argmax()))
-    fits = bool(off[0].max() <= 1)
-    if not strength.max() > 1:
-        telling = int(np.abs(events.ideal - events.junk).argmax())
-    event = telling if fits else int(off[0].argmax())
-    return Judged(fits, not (fits or off[1].max() <= 1), bool(strength.max() > 1), event, low[0], high[0], limit)
+    shown, blank = _evidence(events, seen / shots, shots)
+    fits, power = bool(off[0].max() <= 1), shown or bool(strength.max() > 1)
+    telling = next(
+        (at for at in range(len(events.sets)) if strength[at] > 1), LIKELIEST if shown else strength.argmax()
+    )
+    event = off[0].argmax() if not fits else telling if power else np.abs(events.ideal - events.junk).argmax()
+    return Judged(fits, not (fits or off[1].max() <= 1), power, blank, int(event), low[0], high[0], limit)
+
+
+def _evidence(events: Events, shares: Floats, shots: int) -> tuple[bool, bool]:
+    """Whether the shots favour the likely outcomes as junk would not, and whether honest ones might fail to.
+
+    This gives power where the band is too wide to exclude junk.
+    """
+    needed, _, stated = events.budgets[:, LIKELIEST if events.sets else 0]
+    if stated > 2 * needed:
+        return False, False
+    if not events.sets:
+        return False, True
+    likely = slice(1, len(WHOLE))
+    junk, signal = events.junk[likely], events.ideal[likely] - events.junk[likely]
+    kept = (shares[likely] - junk >= LEAST_SHOWN * signal).all() and signal.min() > 0
+    shown = kept and shots * surprise(shares[likely], junk, junk).max() > EVIDENCE
+    honest = shots * surprise(junk + math.exp(-2 * needed) * signal, junk, junk).max()
+    return bool(shown), bool(needed <= SHALLOW and honest < 4 * EVIDENCE)
 
 
 def surprise(share: Floats, low: Floats, high: Floats) -> Floats:

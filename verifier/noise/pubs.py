@@ -47,6 +47,8 @@ class Tested:
     fits: bool = True
     misfit: bool = False
     power: bool = False
+    empty: bool = False
+    """Whether a row that should have shown evidence of its circuit shows none. No other row makes up for that."""
     points: list[Point] = field(default_factory=list)
     """The most telling of each row, or every value of an estimator."""
     worst: Point | None = None
@@ -108,6 +110,7 @@ def _counts(case: Case, pub: PubRef, level: float) -> Tested:
         ]
         # A calibration says nothing of how long qubits wait for a branch.
         tested.add(points[0], judged.fits, judged.misfit and not noise.circuit.branches, judged.power)
+        tested.empty |= not (judged.power or judged.blank)
         tested.likeliest += points[1:] if poolable else []
     if len(tested.points) < len(table) or not len(table):
         tested.unknown = OUT_OF_REACH

@@ -17,7 +17,7 @@ from verifier.core.case import Case
 from verifier.core.verdict import Verdict
 from verifier.reading.auditor_inputs import AuditorInputs, Paths, Tables
 from verifier.reading.trust import Trusted
-from verifier.report import circuits, devices, jobs, kernels, labels, nulls, summary
+from verifier.report import circuits, devices, envelope, jobs, kernels, labels, nulls, summary
 from verifier.report.labels import LabelStore
 from verifier.report.page import render, render_page
 
@@ -25,6 +25,7 @@ View: TypeAlias = Callable[[Case, Verdict], dict[str, object] | None]
 """What the template of a section needs, or None where the run has nothing for it."""
 
 SECTIONS: tuple[tuple[str, str, View], ...] = (
+    ("envelope", "Seen against ideal", envelope.view),
     ("circuits", "Circuits", circuits.view),
     ("kernels", "Kernels", kernels.view),
     ("result", "Result", labels.view),

@@ -22,7 +22,7 @@ from verifier.recomputation import PubRef, finished_pubs
 Status = Literal["plausible", "misfit", "powerless"]
 MOST_SHOWN = 5
 PADDED = "they fit only the noise of gates or delays that the circuit does not need, or of mitigation or branches"
-POWERLESS = "junk would have fitted too, so they hold no evidence of the circuit"
+POWERLESS = "they hold no evidence of the circuit, and junk would have fitted too"
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,8 @@ def _standing(tested: Sequence[Tested], level: float) -> Standing:
             standing.misfits.append((job[0], point))
         else:
             for each in job:
-                if reason := each.unknown or (PADDED if not each.fits else "" if each.pool in strong else POWERLESS):
+                power = each.pool in strong and not each.empty
+                if reason := each.unknown or (PADDED if not each.fits else "" if power else POWERLESS):
                     standing.unchecked.append((each, reason))
                 else:
                     standing.plausible.append(each)
