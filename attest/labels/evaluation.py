@@ -30,6 +30,7 @@ def record_evaluation(
     label: str = "label",
     metric: str | None = None,
     negative: object = None,
+    positive: object = None,
     trust: Trusted = (),
     table: str | None = None,
     query: str | None = None,
@@ -37,12 +38,12 @@ def record_evaluation(
     """Score the run's predictions against `store`, and sign the result and a digest of the labels.
 
     Without the public `commitment` there is no root, and the item claim cannot be certified. It is
-    authenticated if the run has a policy, or `trust` names the custodian. The metric and the negative
-    class default to those of the run's policy.
+    authenticated if the run has a policy, or `trust` names the custodian. The metric and its
+    classes default to those of the run's policy.
     """
     if "predictions" not in run.stages:
         raise InputError("The run has no predictions to evaluate. Call record_predictions first.")
-    view = make_view(metric, negative, run.policy.view if run.policy else None)
+    view = make_view(metric, negative, run.policy.view if run.policy else None, positive)
     if not view.scoring.of_classes:
         raise InputError(
             f"The operator cannot report {view.metric}, as the run would then hold the labels. "

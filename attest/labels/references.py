@@ -36,6 +36,7 @@ from provenance.labels.records import (
 )
 from provenance.labels.salts import agree
 from provenance.metrics import Confusion
+from provenance.pipeline.records import Input
 from provenance.tables import Source
 from verifier import verify
 from verifier.toolkit import Evidence, SignedCommitment, Trusted, open_commitment, principals, read_given
@@ -101,8 +102,9 @@ def reference(
         check_coverage(predictions, signed, subset or bool(required and required.subset))
         if not force:
             _appraise(run, policy, trust, None if policy else [*principals(signer), custodians[0]])
+        in_view = "model" in evidence.stages if reported else predicts_in(evidence, view)
         opened = Opening(opening, signed.content)
-        joined = Joined.of(predictions, opened.items, view, in_view="model" in evidence.stages, count_wrong=count_wrong)
+        joined = Joined.of(predictions, opened.items, view, in_view=in_view, count_wrong=count_wrong)
         claim = claim or (required.claim if required else "item")
         found = vouch(joined, reported, signed, opened.secrets[0], "item", resumed.id, decimals)
         record = _published(_limited(found, claim), joined, publish_matrix)
@@ -136,6 +138,19 @@ def _reported(run: Evidence, rules: Policy | None, view: View) -> Evaluated | No
     if not required and view != reported.view:
         raise InputError(f"The run reports {reported.view}, not {view}. If you agree, give --metric and --negative.")
     return reported
+
+
+def predicts_in(run: Evidence, view: View) -> bool:
+    """Whether a blind run's own model predicts 0 for the view's negative class, and 1 for the rest."""
+    trained = (
+        run.stage("input").record(Input).preprocessing.negative if {"input", "model"} <= run.stages.keys() else None
+    )
+    if trained is not None and trained != view.negative:
+        raise InputError(
+            f"The run's model predicts 0 for {trained[:40]!r} and 1 for the rest, which does not fit {view}. "
+            "If you agree, give that class as --negative."
+        )
+    return trained is not None
 
 
 def _appraise(run: StrPath, policy: StrPath | None, trust: Trusted | None, signer: Trusted | None) -> None:

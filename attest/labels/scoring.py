@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from attest.labels.ledger import Ledger
 from attest.labels.parts import Parts, divide
+from attest.labels.references import predicts_in
 from attest.signing import KeySource, load_signer
 from provenance.errors import InputError, QattestError, UsageError
 from provenance.files import StrPath, refuse_existing, write_files
@@ -25,6 +26,7 @@ from provenance.tables.reading import reading
 from provenance.text import some
 from verifier.toolkit import (
     AuditorInputs,
+    Evidence,
     SignedCommitment,
     Trust,
     Trusted,
@@ -33,6 +35,7 @@ from verifier.toolkit import (
     load_trust,
     open_commitment,
     open_results,
+    principals,
     read_given,
     render_page,
 )
@@ -80,7 +83,8 @@ def score(
     how = reading(submissions)
     custodian, found = load_signer(key), _submissions(folder := Path(str(how.source)))
     signed = open_commitment(read_given(commitment), [custodian.principal], commitment)
-    trusted = load_trust(policy, trust, signer or None) if policy or trust or signer else None
+    signers = [*principals(signer), custodian.principal] if signer else None  # a run may have a reference already
+    trusted = load_trust(policy, trust, signers) if policy or trust or signer else None
     last = open_results(read_given(earlier), [custodian.principal], earlier) if earlier else None
     default = trusted.policy.view if trusted and trusted.policy and trusted.policy.evaluation else None
     view = make_view(metric, negative, last.view if last else default, positive)
@@ -94,16 +98,18 @@ def score(
     entries, positives, refused = [], set[str | None](), []
     for name, path in found.items():
         try:
-            run, modelled = None, False
+            run, in_view = None, False
             if (path / "links").is_dir() or path.suffix.lower() == ".zip":
-                said, run, modelled = _of_run(path, trusted)
+                evidence = _verified(path, trusted)
+                said, run = evidence.stage("predictions").record(Predictions), evidence.run_id
+                in_view = predicts_in(evidence, view)
             else:
                 said = read_for(
                     signed.content, view, reading(how, source=path), id, prediction, score, blanks=count_wrong
                 )
             if len(said.ids) < len(items):
                 raise InputError(f"It covers {len(said.ids):,} of the {len(items):,} committed items, and needs all.")
-            joined = Joined.of(said, items, view, in_view=modelled, count_wrong=count_wrong)
+            joined = Joined.of(said, items, view, in_view=in_view, count_wrong=count_wrong)
             scores = dict(_scores(joined, split, decimals, final))
         except QattestError as error:
             logger.warning("Refused %s: %s", name, error)
@@ -152,8 +158,8 @@ def _submissions(folder: Path) -> dict[str, Path]:
     return dict(zip(names, paths, strict=True))
 
 
-def _of_run(path: Path, trusted: Trust | None) -> tuple[Predictions, str, bool]:
-    """Its predictions, its id, and whether it has a model. Nothing but its reference may be wanting."""
+def _verified(path: Path, trusted: Trust | None) -> Evidence:
+    """A run with predictions, in which nothing but a reference is wanting."""
     if trusted is None:
         raise InputError("It is a run or an archive. To score runs, give --policy with --trust, or --signer.")
     appraisal = examine_under(trusted, path, AuditorInputs())
@@ -164,7 +170,7 @@ def _of_run(path: Path, trusted: Trust | None) -> tuple[Predictions, str, bool]:
     run = appraisal.case.run
     if "predictions" not in run.stages:
         raise InputError("The run has no predictions.")
-    return run.stage("predictions").record(Predictions), run.run_id, "model" in run.stages
+    return run
 
 
 def _scores(joined: Joined, split: Parts | None, decimals: int | None, final: bool) -> Iterator[tuple[Part, Score]]:

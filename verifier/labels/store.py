@@ -112,11 +112,14 @@ def _effect(
         return {}
     result, true_result = used.result, true.result
     effect["difference"] = result - true_result
-    return {
-        "conclusion": claims.compare_results(name, result, true_result, materiality, Tolerances().metric),
-        "aggregate": claims.compare_matrices(used.matrix, true.matrix, used.ranking == true.ranking),
+    compared: dict[ClaimName, Compared] = {
+        "conclusion": claims.compare_results(name, result, true_result, materiality, Tolerances().metric)
     }
+    if true.view.scoring.of_classes:
+        compared["aggregate"] = claims.compare_matrices(used.matrix, true.matrix, used.ranking == true.ranking)
+    return compared
 
 
 def _summary(joined: Joined) -> dict[str, object]:
-    return {"result": joined.result, "positive": joined.positive, "matrix": joined.matrix.cells}
+    cells = joined.matrix.cells if joined.view.scoring.of_classes else None
+    return {"result": joined.result, "positive": joined.positive, "matrix": cells}

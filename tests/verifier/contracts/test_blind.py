@@ -148,3 +148,14 @@ def test_a_drill_of_a_blind_run(blind):
     only = ["prediction-edit", "label-flip"]
     rows = run_drill(blind.run, **blind.trust, only=only, trials=1, workers=1).rows
     assert all(row.trials and (row.allowed if row.honest else row.blocked) == row.trials for row in rows)
+
+
+def test_a_models_zero_keeps_its_meaning(demo, tmp_path):
+    run = Forgery(demo.run).stop_after("predictions").sign(tmp_path / "run", demo.key("operator"))
+    store = [shutil.copy(demo.folder / name, tmp_path) for name in ("labels.commitment.json", "labels.opening")]
+    given, signer = (run, *store, demo.key("custodian")), demo.folder / "keys/operator.pub"
+    for negative in (None, "malignant"):
+        with pytest.raises(InputError, match="predicts 0 for 'benign'"):
+            labels.reference(*given, signer=signer, negative=negative)
+    [evaluated] = verifier.verify(demo.run, **demo.trust).results
+    assert labels.reference(*given, signer=signer, negative="benign").result == round(evaluated.value, 4)
