@@ -56,6 +56,8 @@ def show(path: StrPath) -> Shown:
         return Shown(decode(data, Reference, name), sha256(data))
     if (data := read_given(path)).startswith(b"PAR1"):
         raise InputError(f"{name} is a Parquet file, as an opening is. An opening holds every label: never publish it.")
+    if not data.lstrip().startswith(b"{"):
+        raise InputError(f"{name} is not a commitment, a reference, a run, a table of results or a file of proofs.")
     if "proofs" in decode(data, dict[str, Raw], name):
         return Shown(decode(data, Disclosure, name), sha256(data))
     said = decode(payload := unwrap(data, name).payload, Statement[Raw], name)
