@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 # A child's peak memory starts at its parent's, so a small process stands between.
-SPLIT_SECRET = Path(__file__).parents[1] / "tests" / "split.secret"
+SPLIT_SECRET = Path(__file__).parents[1] / "tests" / "support" / "split.secret"
 """So that a demo is the same in every measurement."""
 
 LAUNCHER = """
