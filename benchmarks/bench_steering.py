@@ -40,4 +40,6 @@ def run():
         yield Row("Highest score that the custodian's test accepts", f"{limit:.4f}", f"{high:.4f}", limit <= high)
         held = sum(s > limit or not steering.fits_decisions(counts) for s, counts in zip(scores, honest, strict=True))
         expected = steering.level * HONEST_RUNS
-        yield Row("Honest runs that these two tests hold", f"{held} of {HONEST_RUNS:,}", f"{expected:g}", held <= expected)
+        yield Row(
+            "Honest runs that these two tests hold", f"{held} of {HONEST_RUNS:,}", f"{expected:g}", held <= expected
+        )

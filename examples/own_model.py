@@ -1,8 +1,8 @@
 """A QSVC in a scikit-learn Pipeline, whose predictions a verifier recomputes. The marked lines attest it.
 
-    qattest key new operator
-    python examples/own_model.py runs/own operator.key
-    qattest verify runs/own --signer operator.pub
+qattest key new operator
+python examples/own_model.py runs/own operator.key
+qattest verify runs/own --signer operator.pub
 """
 
 import sys
