@@ -11,7 +11,10 @@ import attest
 import verifier
 from attest.drill.forgery import Forgery
 from tests.support.ibm_stand_in import StandIn
+from verifier.contracts import appraise
+from verifier.core.verdict import PubEvidence
 from verifier.providers.ibm.api import PATIENCE
+from verifier.toolkit import AuditorInputs, examine
 
 VALUES = np.array([[0.3, 1.1], [2.0, 0.7]])
 
@@ -122,6 +125,12 @@ class Bench:
 
     def verify(self, path=None, **given):
         return verifier.verify(path or self.path, **({} if "policy" in given else {"signer": self.public}), **given)
+
+    def fetched(self, service=None, **policy):
+        """The number of pubs that count as fetched."""
+        trust = policy or {"signer": self.public}
+        outcomes = appraise(examine(self.path, **trust, inputs=AuditorInputs(service=service)).case)
+        return sum(isinstance(each, PubEvidence) and each.basis == "fetched" for each in outcomes)
 
     def jobs(self, path=None):
         return verifier.load_jobs(path or self.path, signer=self.public)

@@ -1,16 +1,19 @@
 """Twirled and mitigated results, against the raw bits in the run; and those bits against the device's noise."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
-from provenance.format.arrays import Floats
+import msgspec
+
 from provenance.format.stages import file_path
+from provenance.jobs import StoredJob
 from provenance.jobs.records import RESPONSE
 from provenance.text import counted
 from verifier.core.case import Case, guarded
 from verifier.core.verdict import BlindRegion, Finding, Outcome, PubEvidence
 from verifier.decoded.jobs import jobs_of
-from verifier.providers.fetcher import fetcher
+from verifier.providers.fetcher import Unmitigated, fetcher
 
 
 def mitigation(case: Case) -> Iterator[Outcome]:
@@ -36,15 +39,27 @@ def mitigation(case: Case) -> Iterator[Outcome]:
         yield from _enveloped(case, plain)
 
 
-def _enveloped(case: Case, raw: dict[tuple[str, int], Floats]) -> Iterator[Outcome]:
+def _as_sampled(job: StoredJob, raw: dict[tuple[str, int], Unmitigated]) -> StoredJob:
+    """With the precision that its shots give."""
+    change, request = msgspec.structs.replace, job.record.request
+    pubs = [
+        change(pub, precision=each.shots**-0.5) if (each := raw.get((job.name, index))) else pub
+        for index, pub in enumerate(request.pubs)
+    ]
+    return replace(job, record=change(job.record, request=change(request, pubs=pubs)))
+
+
+def _enveloped(case: Case, raw: dict[tuple[str, int], Unmitigated]) -> Iterator[Outcome]:
     """Only the unmitigated bits have a band. Those for readout and for amplified noise could move a value anywhere,
     so a mitigated value is plausible only between that band and the ideal value.
     """
     from verifier.contracts.jobs.envelope import estimates
     from verifier.noise.pubs import try_estimates
-    from verifier.recomputation import finished_pubs
+    from verifier.recomputation import PubRef
 
-    pubs = [(pub, raw[pub.key]) for pub in finished_pubs(case.run) if pub.key in raw]
+    names = {name for name, _ in raw}
+    jobs = {job.name: _as_sampled(job, raw) for job in jobs_of(case.run) if job.name in names}
+    pubs = [(PubRef(jobs[name], index), each.values) for (name, index), each in raw.items()]
     strayed = set()
     for tested in try_estimates(case, pubs, case.tolerances.level / 4):
         values = tested.pub.job.results[tested.pub.index]["evs"].reshape(-1)

@@ -3,7 +3,7 @@
 import contextlib
 import importlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeAlias, cast
 
 from provenance.errors import InputError
 from provenance.format.providers import BackendKind
@@ -17,10 +17,16 @@ from verifier.core.verdict import Outcome
 if TYPE_CHECKING:
     from provenance.format.arrays import Floats
 
-__all__ = ["Fetched", "Fetcher", "Wanted", "fetch", "fetcher", "nonce_of"]
+__all__ = ["Fetched", "Fetcher", "Unmitigated", "Wanted", "fetch", "fetcher", "nonce_of"]
 
 Wanted: TypeAlias = dict[str, tuple[str | None, str | None]]
 """By the name of its stage, each job's id and the tag of its intent."""
+
+
+class Unmitigated(NamedTuple):
+    values: "Floats"
+    shots: int
+    """For each value. Twirling options can make these fewer than the pub's precision implies."""
 
 
 class Fetcher(Protocol):
@@ -33,7 +39,7 @@ class Fetcher(Protocol):
     def derivation(self, run: Evidence, job: StoredJob) -> Iterator[Outcome]:
         """Say nothing if the result follows from the raw bits in the job's response.json."""
 
-    def unmitigated(self, run: Evidence, job: StoredJob) -> list["Floats | None"]:
+    def unmitigated(self, run: Evidence, job: StoredJob) -> list[Unmitigated | None]:
         """From those bits, each pub's expectation values before mitigation. None where it has no such values."""
 
 

@@ -46,7 +46,7 @@ def imported(bench, service):
     with bench.run() as run:
         import_job(run, "old1", service)
     verdict = bench.verify(service=service)
-    assert verdict.decision == "allow" and verdict.coverage.checked == 1, verdict.findings
+    assert verdict.decision == "allow" and bench.fetched(service) == 1, verdict.findings
     return bench.jobs()[0]
 
 
@@ -105,7 +105,7 @@ def test_real_downloads_need_no_account_and_agree_with_the_service(bench, ibm, s
     assert (len(job.result()), next(iter(job.result()[0].data.values())).num_shots) == (pubs, shots)
     ibm.jobs[job.record.id], ibm.results[job.record.id] = json.loads(info.read_bytes()), result.read_bytes()
     verdict = bench.verify(service=service)
-    assert verdict.decision == "allow" and verdict.coverage.checked == pubs, verdict.findings
+    assert verdict.decision == "allow" and bench.fetched(service) == pubs, verdict.findings
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def test_an_instance_that_answers_403_leaves_the_others_usable(bench, ibm, backe
     with attest_ibm.using(service), bench.run() as run:
         send(run, resolve_backend("ibm_fez"))
         attest_ibm.import_job(run, bare.job_id())
-    assert bench.verify(service=service).coverage.checked == 2
+    assert bench.fetched(service) == 2
     monkeypatch.setattr(service, "_api_clients", closed)
     found(bench.verify(service=service), "hold", "answered 403")
 
@@ -151,7 +151,7 @@ def test_a_mock_backend_runs_and_nothing_of_it_counts_as_fetched(bench, ibm, sen
         send(run, resolve_backend("mock_fez"))
     verdict = bench.verify(service=service)
     assert ibm.job["backend"] == "mock_fez" and blind(verdict, "dry runs")
-    assert not any("fetched" in result.evidence for result in verdict.results) and blind(verdict, "IBM signs nothing")
+    assert bench.fetched(service) == 0 and blind(verdict, "IBM signs nothing")
 
 
 def test_four_tags_of_ones_own_are_sent_and_five_are_refused(bench, ibm, send):

@@ -15,7 +15,7 @@ from verifier.providers.ibm.results import decode_result
 
 JOB = "job-000001"
 SHOTS = {"default_shots": 512, "twirling": {"num_randomizations": 4}}
-ZNE = {"resilience": {"zne_mitigation": True, "zne": {"noise_factors": (1, 3), "extrapolator": "linear"}}}
+ZNE = {"resilience": {"zne_mitigation": True, "zne": {"noise_factors": (1, 9), "extrapolator": "linear"}}}
 
 
 @pytest.fixture(scope="module", params=[SHOTS, SHOTS | ZNE], ids=["readout", "extrapolated"])

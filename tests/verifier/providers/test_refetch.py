@@ -83,7 +83,7 @@ def test_an_honest_job_is_allowed_with_and_without_fetching(made, held, service,
     offline, fetched = made.verify(), made.verify(service=service)
     assert offline.decision == "allow" and blind(offline, "provider's record was not fetched")
     assert fetched.decision == "allow" and not blind(fetched, "not fetched") and blind(fetched, "IBM signs nothing")
-    assert (offline.coverage.pubs, offline.coverage.checked, fetched.coverage.checked) == (1, 0, 1)
+    assert (offline.coverage.pubs, made.fetched(), made.fetched(service)) == (1, 0, 1)
     policy = make_policy(refetch=True, circuits=[canonical_qasm(ansatz("sampler" in made.kind))])
     found(made.verify(**policy), "hold", "--refetch")
     assert made.verify(**policy, service=service).decision == "allow"

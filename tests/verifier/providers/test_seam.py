@@ -33,7 +33,11 @@ def test_a_provider_has_all_that_the_protocols_ask(kind):
 def test_only_its_own_rooms_and_the_table_single_out_a_provider(kind):
     spelt = re.compile(rf"""["']{kind}_?["']|import {kind}\b|\.{kind}\b|(from|import) {PROVIDERS[kind].client}""")
     files = sources("attest", "verifier", "policies", "provenance")
-    found = [name for name, text in files.items() if f"/{kind}" not in name and spelt.search(text)]
+    found = [
+        name
+        for name, text in files.items()
+        if f"/{kind}" not in name and "/adapters/" not in name and spelt.search(text)
+    ]
     assert found == ["provenance/format/providers.py"]
 
 

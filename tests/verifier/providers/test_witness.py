@@ -51,10 +51,24 @@ def test_later_auditors_need_no_account_and_load_no_qpy(bench, ibm, backend, isa
     ibm.requests.clear()
     monkeypatch.delattr(circuits, "_children")
     verdict = bench.verify(**policy)
-    assert verdict.decision == "allow" and verdict.coverage.checked == 2 and not ibm.requests
+    assert verdict.decision == "allow" and bench.fetched(**policy) == 2 and not ibm.requests
     assert blind(verdict, "word of the witness") and not blind(verdict, "was not fetched")
     assert not any(b"somebody" in path.read_bytes() for path in bench.path.rglob("*.json"))
     found(bench.verify(), "hold", "trusted witness")
+
+
+def test_a_witnessed_run_is_packed_reported_and_compared(sent, policy, vouch):
+    plain = shutil.copytree(sent.path, sent.folder / "plain")
+    vouch(sent.path)
+    trust, archive = ["--policy", policy["policy"], "--trust", policy["trust"]], sent.folder / "run.zip"
+    for command in (
+        ["pack", sent.path, "--out", archive],
+        ["verify", archive, *trust],
+        ["report", sent.path, *trust, "--out", sent.folder / "report.html"],
+        ["diff", plain, sent.path, *trust],
+    ):
+        result = CliRunner().invoke(main, [*map(str, command)])
+        assert result.exit_code == 0, (command, result.output)
 
 
 def test_the_command_gives_the_verdict_of_later_auditors(sent, keys, policy):
@@ -100,7 +114,7 @@ def test_the_operator_is_never_a_witness(sent, keys, make_policy, service, alone
     chain.add(STAGE, record, load_signer(sent.key), files, (), (), durable=False)
     verdict = sent.verify(**policy)
     found(verdict, "hold", "A witness must be someone else")
-    assert blind(verdict, "was not fetched") and sent.verify(copy, **policy).decision == "allow"
+    assert sent.fetched(**policy) == 0 and sent.verify(copy, **policy).decision == "allow"
 
 
 def test_nothing_is_signed_by_a_stranger_or_when_the_service_is_down(sent, ibm, policy, vouch):

@@ -105,7 +105,7 @@ def prepared(
 ) -> tuple[dict[str, Any], list[Any]]:
     """The client's program for these pubs, in the schema and samplex formats of the inputs `like`; its circuits."""
     from qiskit_ibm_runtime import EstimatorOptions, SamplerOptions
-    from samplomatic.ssv import SSV
+    from samplomatic.ssv import SSV  # type: ignore[import-untyped]
 
     with warnings.catch_warnings(action="ignore"):
         options = (SamplerOptions if primitive == "sampler" else EstimatorOptions)(**settings)

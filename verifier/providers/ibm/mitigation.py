@@ -12,6 +12,7 @@ from provenance.jobs.objects import load_observables
 from provenance.jobs.records import RESPONSE
 from verifier.core.evidence import Evidence
 from verifier.core.verdict import Outcome
+from verifier.providers.fetcher import Unmitigated
 from verifier.providers.ibm.compare import mismatch, same_result
 from verifier.providers.ibm.results import executor_result
 from verifier.providers.ibm.wire import decoded, role_of, tensor
@@ -45,12 +46,17 @@ def _as_asked(run: Evidence, job: StoredJob, content: dict[str, Any]) -> bool:
     )
 
 
-def unmitigated(run: Evidence, job: StoredJob) -> list[Floats | None]:
+def unmitigated(run: Evidence, job: StoredJob) -> list[Unmitigated | None]:
     content = json.loads(run.stage(job.name).read(RESPONSE))
     tasks = [task | {"trex_calibration": None} for task in _tasks(content)]
     content["passthrough_data"]["qiskit_mitigation"] = tasks
     pairs = zip(tasks, decoded(lambda: executor_result(content)), strict=True)
-    return [_plain(task, pub.data, content["schema_version"]) for task, pub in pairs]
+    found: list[Unmitigated | None] = []
+    for task, pub in pairs:
+        values = _plain(task, pub.data, content["schema_version"])
+        randomizations, *_, shots, _ = content["data"][task["program_item_index"]]["results"]["_meas"]["shape"]
+        found.append(None if values is None else Unmitigated(values, randomizations * shots))
+    return found
 
 
 def _plain(task: dict[str, Any], data: Any, schema: str) -> Floats | None:
