@@ -1,13 +1,12 @@
 """From labels and predictions, joined by id, to M, R and the root of the labels used."""
 
 import hmac
-import math
 import re
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
+from typing import cast
 
 from provenance.errors import InputError
 from provenance.format.records import encode
@@ -16,6 +15,7 @@ from provenance.labels.items import Items, id_expression, id_names, keyed_table
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import Commitment, Ids, View
 from provenance.labels.salts import derive, leaf, salt, salt_key
+from provenance.labels.sorted_ids import SortedIds
 from provenance.merkle import merkle_root
 from provenance.metrics import BLANK, Answers, Confusion
 from provenance.metrics.lists import check_numbering
@@ -34,7 +34,7 @@ def read_predictions(
     if isinstance(given := reading(source).source, Predictions):
         return given
     table = keyed_table(source, id, prediction)
-    return _read(table, id, Columns(prediction, score), blanks=False)
+    return _read(table, id, Columns(prediction, score), blanks=False, as_saved=True)
 
 
 def read_for(
@@ -48,36 +48,48 @@ def read_for(
     return _read(table, id, columns_for(table, view.scoring, id_names(id), prediction, score), blanks)
 
 
-def _read(table: Table, id: Ids, columns: Columns, blanks: bool) -> Predictions:
-    ids = table.select(id_expression(table, id))
-    labels = [BLANK] * len(ids) if columns.label is None else _answers(table, columns.label, blanks)
+def _read(table: Table, id: Ids, columns: Columns, blanks: bool, *, as_saved: bool = False) -> Predictions:
+    """In the order of the ids, which stay in the table engine, or else `as_saved`, in plain lists."""
+    ids = SortedIds(table, id_expression(table, id), table.value(columns.label) if columns.label else "''")
+    labels = ids.answers(_spelling(table, ids, columns.label, blanks)) if columns.label else [BLANK] * len(ids)
     names = [columns.score] if columns.score else list(columns.classes.values())
-    numbers: list[list[float]] = table.numbers(names).T.tolist() if names else []
-    if not ids:
-        raise InputError(f"{table.name} has a header but no predictions.")
-    for what, column in (("id", ids), *(("finite score", list(map(math.isfinite, each))) for each in numbers)):
-        if not all(column):
-            raise InputError(f"{table.name} has no {what} in data row {list(map(bool, column)).index(False) + 1}.")
-    if len(set(ids)) < len(ids):
-        repeated = [item for item, count in Counter(ids).items() if count > 1]
-        raise InputError(f"{table.name} has more than one prediction for the ids {some(repeated)}.")
+    numbers: list[list[float]] = []
+    if names:
+        import numpy as np
+
+        values = table.numbers(names)
+        if not (finite := np.isfinite(values).all(axis=1)).all():
+            raise InputError(f"{table.name} has no finite score in data row {finite.argmin() + 1}.")
+        numbers = (values if as_saved else values[ids.rows()]).T.tolist()
+    listed = cast("list[str]", ids)  # a record's field is a list, but is only iterated until it is encoded
+    if as_saved:
+        _, listed, labels = map(list, zip(*sorted(zip(ids.rows(), ids, labels, strict=True)), strict=True))
     if columns.score:
-        return Predictions(ids, labels, numbers[0])
-    return Predictions(ids, labels, by_class=dict(zip(columns.classes, numbers, strict=True)) or None)
+        return Predictions(listed, labels, numbers[0])
+    return Predictions(listed, labels, by_class=dict(zip(columns.classes, numbers, strict=True)) or None)
 
 
-def _answers(table: Table, column: str, blanks: bool) -> list[str]:
-    cells = table.select(table.value(column))
-    spelling = spellings(set(cells), table.spelling)
+def _spelling(table: Table, ids: SortedIds, column: str, blanks: bool) -> dict[str, str]:
+    first_rows = ids.distinct_answers()
+    spelling = spellings(first_rows, table.spelling)
     missing = gaps(set(spelling.values()))
     if missing and not blanks:
-        row, label = next((row, spelling[cell]) for row, cell in enumerate(cells, 1) if spelling[cell] in missing)
+        row, label = min((first_rows[cell], label) for cell, label in spelling.items() if label in missing)
         raise InputError(
             f"{table.name}, row {row}: {column!r} is empty{f' ({label})' if label else ''}. "
             "Fill it in, or have the custodian score it as wrong with --count-wrong."
         )
-    spelling = {cell: BLANK if label in missing else label for cell, label in spelling.items()}
-    return [spelling[cell] for cell in cells]
+    return {cell: BLANK if label in missing else label for cell, label in spelling.items()}
+
+
+def _labels_of(ids: Sequence[str], items: Items) -> list[str]:
+    if isinstance(ids, SortedIds) and (whole := ids.labels_in(items)):
+        return whole
+    ids = list(ids)
+    labels = items.look_up(ids)
+    if unknown := [item for item in ids if item not in labels]:
+        raise InputError(f"{items.name} has no label for the predicted ids {some(unknown)}.")
+    return [labels[item] for item in ids]
 
 
 @dataclass(frozen=True)
@@ -96,13 +108,11 @@ class Joined:
 
         With `count_wrong`, an answer that only resembles a label is scored as wrong, and not refused.
         """
-        labels: Mapping[str, str] = items.look_up(predictions.ids)
-        if unknown := [item for item in predictions.ids if item not in labels]:
-            raise InputError(f"{items.name} has no label for the predicted ids {some(unknown)}.")
+        stored = _labels_of(predictions.ids, items)
         one, side = view.singled_out, "negative" if view.chosen is None else "positive"
         if one is not None and not items.sql(f"FROM {items.table} WHERE label = ? LIMIT 1", one):
             raise InputError(f"No item of {items.name} has the {side} label {one!r}.")
-        joined = cls(predictions, view, [labels[item] for item in predictions.ids])
+        joined = cls(predictions, view, stored)
         if not in_view and view.scoring.of_classes:
             classes = {label for (label,) in items.sql(f"SELECT DISTINCT label FROM {items.table}")}
             if (answered := set(predictions.labels) - {BLANK}) or not view.scoring.reads_scores:

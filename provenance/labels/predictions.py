@@ -15,9 +15,15 @@ class Predictions(StageRecord, frozen=True, tag="predictions"):
     by_class: dict[str, list[float]] | None = None
     """A score for each class, by its label."""
 
+    @property
+    def listed(self) -> bool:
+        """False where the ids are `SortedIds`, which are in order and unique already."""
+        return isinstance(self.ids, list | tuple)
+
     def __post_init__(self) -> None:
         columns = self.labels, self.scores or self.ids, *(self.by_class or {}).values()
         if any(len(column) != len(self.ids) for column in columns):
             raise ValueError("ids, labels and scores must have one length")
-        if self.scores == [] or not self.ids or len(set(self.ids)) != len(self.ids):
+        repeats = self.listed and len(set(self.ids)) != len(self.ids)
+        if self.scores == [] or not self.ids or repeats:
             raise ValueError("predictions need at least one item, and each id once")

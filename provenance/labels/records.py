@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from itertools import islice
 from typing import Annotated, Literal, TypeAlias
 
 from msgspec import Meta, Raw
@@ -154,9 +155,18 @@ def predictions_digest(predictions: Predictions, view: View) -> str:
     """Of the predictions in any order, with their scores where the result depends on them."""
     by_class = sorted((predictions.by_class or {}).items()) if view.scoring.reads_classes else []
     columns = [predictions.scores] if predictions.scores and view.scoring.reads_scores else []
-    scores = [[score + 0.0 for score in column] for column in (*columns, *(column for _, column in by_class))]
-    rows = sorted(zip(predictions.ids, predictions.labels, *scores, strict=True))
-    return sha256(encode({"classes": [name for name, _ in by_class], "rows": rows} if by_class else rows))
+    scores = [(score + 0.0 for score in column) for column in (*columns, *(column for _, column in by_class))]
+    given = zip(predictions.ids, predictions.labels, *scores, strict=True)
+    rows = iter(sorted(given)) if predictions.listed else given
+    # The JSON of all the rows, a few at a time.
+    frame = encode({"classes": [name for name, _ in by_class], "rows": []} if by_class else [])
+    before, _, after = frame.rpartition(b"[]")
+    digest, opening = hashlib.sha256(before), b"["
+    while block := list(islice(rows, 512)):
+        digest.update(opening + encode(block)[1:-1])
+        opening = b","
+    digest.update(b"]" + after)
+    return digest.hexdigest()
 
 
 def matrix_digest(matrix: Confusion, commitment: str, predictions: str) -> str:
