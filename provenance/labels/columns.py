@@ -8,6 +8,9 @@ from provenance.metrics import Metric
 from provenance.tables import Table, canonical_label
 from provenance.text import some
 
+ROW_NUMBERS = ("(1)", "Unnamed: 0", "__index_level_0__")
+"""The column in which pandas saves its index."""
+
 
 @dataclass(frozen=True)
 class Columns:
@@ -20,7 +23,7 @@ class Columns:
 def columns_for(table: Table, metric: Metric, ids: Sequence[str], prediction: str, score: str) -> Columns:
     """Where a column has not the usual name and the user gave no other, the only one beside the ids is taken."""
     keys = [table.find(name) for name in ids if table.has(name)]
-    rest = [name for name in table.names if name not in keys]
+    rest = [name for name in table.names if name not in keys and name not in ROW_NUMBERS]
     label = table.find(prediction) if table.has(prediction) else None
     if label is None and prediction != "prediction":
         table.find(prediction)  # fails, with the header

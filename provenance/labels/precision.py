@@ -31,4 +31,4 @@ def half_unit(decimals: int | None) -> float:
 
 
 def shown(result: float, decimals: int | None) -> str:
-    return f"{result:.10g}" if decimals is None else f"{result:.{max(decimals, 0)}f}"
+    return f"{result:.10g}" if decimals is None or abs(result) >= 1e15 else f"{result:.{max(decimals, 0)}f}"

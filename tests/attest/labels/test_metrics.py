@@ -63,7 +63,7 @@ def test_ranked_guesses(scored, draw):
 def test_numbers(scored, draw):
     true, said = draw.normal(size=(2, ITEMS))
     assert scored(true, {"SalePrice": said}, "rmse") == metrics.mean_squared_error(true, said) ** 0.5
-    assert scored(true, {"prediction": said}, "mae") == metrics.mean_absolute_error(true, said)
+    assert scored(true, {"Unnamed: 0": range(ITEMS), "y": said}, "mae") == metrics.mean_absolute_error(true, said)
     assert scored(true, {"score": said}, "r2") == metrics.r2_score(true, said)
 
 
