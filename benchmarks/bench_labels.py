@@ -37,16 +37,28 @@ def run():
             store = write_store(folder, 2_000_000, kind)
             ours = measure(folder, store, 2)
             if not importlib.util.find_spec("merkletools"):
-                yield Row(f"labels, 2 million items, {kind}", "merkletools is not installed", "2x", False)
+                yield Row(f"labels, 2 million items, {kind}", "merkletools is not installed", "3x", False)
                 continue
             peer = min(process([*PEER, store])[0] for _ in range(2))  # its commit and verify are the same work
             for job, (seconds, _) in ours.items():
-                yield speedup(f"labels {job}, 2 million items, {kind}", seconds, "merkletools", peer, 2)
+                yield speedup(f"labels {job}, 2 million items, {kind}", seconds, "merkletools", peer, 3)
         for job, (seconds, memory) in measure(folder, write_store(folder, 20_000_000, kind), 1).items():
             times = seconds / ours[job][0]
             measured = f"{seconds:.1f} s, {times:.1f} times that of 2 million; {memory:.2f} GB"
             yield Row(f"labels {job}, 20 million items", measured, "about 10 times; 2 GB", times < 13 and memory <= 2)
+        yield from reference(folder, write_store(folder, 10_000_000, "numbered rows"))
     yield sweep()
+
+
+def reference(folder, store):
+    """The store serves as its own predictions."""
+    key = ["--key", folder / "key.key"]
+    commit, _ = process([*LABELS, "commit", store, *key, "--out", folder / "r"])
+    given = ["--commitment", folder / "r.commitment.json", "--opening", folder / "r.opening", "--prediction", "label"]
+    seconds, memory = process([*LABELS, "reference", store, *key, *given, "--out", folder / "r.json"])
+    measured = f"{seconds:.1f} s, {seconds / commit:.1f} times the commit; {memory:.2f} GB"
+    met = seconds <= 1.5 * commit and memory < 1.5
+    yield Row("labels reference, 10 million predictions", measured, "1.5 times; 1.5 GB", met)
 
 
 def sweep():

@@ -1,16 +1,15 @@
 """The work of `qattest labels commit` and `verify` done with merkletools: read, sort, salt, hash.
 
-It is given every advantage: no signature, no opening, no check of the table, and the cheapest keyed salt.
-Run as `python peer_merkletools.py STORE.csv [ROOT]`; with ROOT, the exit status says whether it matched.
+It has every advantage: no signature, no opening, no check of the table, random salts, and no garbage collector.
+Run as `python peer_merkletools.py STORE.csv`.
 """
 
 import csv
+import gc
+import os
 import sys
-from hashlib import sha256
 
 from merkletools import MerkleTools
-
-SECRET = bytes(32)
 
 
 def root(path):
@@ -19,13 +18,13 @@ def root(path):
         next(rows)
         items = sorted(map(tuple, rows))
     tree = MerkleTools()
-    leaves = [f"{sha256(SECRET + item.encode()).hexdigest()[:32]}{item}\0{label}" for item, label in items]
+    salts = os.urandom(16 * len(items)).hex(",", 16).split(",")
+    leaves = [f"{salt}{item}\0{label}" for salt, (item, label) in zip(salts, items, strict=True)]
     tree.add_leaf(leaves, do_hash=True)
     tree.make_tree()
     return tree.get_merkle_root()
 
 
 if __name__ == "__main__":
-    found = root(sys.argv[1])
-    print(found)
-    sys.exit(sys.argv[2:] not in ([], [found]))
+    gc.disable()
+    print(root(sys.argv[1]))
