@@ -56,7 +56,7 @@ def kicked_ising():
     found = Model(circuit, once, Budget(1e8), sampled=False).values([((24, "Z"),)], once, 1e-4, Budget(1e8))
     seconds, error = time.perf_counter() - start, found.error[0, 0]
     job = f"Recompute one Z after 5 kicked Ising steps on {lattice.size()} qubits"
-    return Row(job, f"{seconds:.2g} s, within {error:.1g}", "within 1e-4", error <= 1e-4)
+    return Row(job, f"{seconds:.2g} s, within {error:.1g}", "within 1e-4", bool(error <= 1e-4))
 
 
 def run():

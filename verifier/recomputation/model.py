@@ -24,6 +24,7 @@ from provenance.format.arrays import Floats
 from verifier.equivalence.budget import Budget
 from verifier.equivalence.deferral import Deferral
 from verifier.equivalence.lowering import lower
+from verifier.equivalence.mps import Chain
 from verifier.equivalence.polynomials import Variables
 from verifier.equivalence.program import Measure, Program, walk
 from verifier.recomputation import dense
@@ -33,6 +34,8 @@ from verifier.recomputation.propagation import Propagation
 NARROW, WIDE, WIDEST = 14, 20, 24
 """A state vector is the first choice up to NARROW wires, serves many terms at once up to WIDE, and ends at WIDEST."""
 KEPT_TERMS = (2**10, 2**13, 2**16, 2**19)
+CHAIN_SHARE = 0.05
+"""Of the budget, for a matrix product state: it is exact if there is little entanglement, and else no use."""
 HOPELESS = 30.0
 """Truncation that drops this much weight is not tried again with more terms."""
 MAX_NUMBERS = 2**25
@@ -178,6 +181,16 @@ class Model:
                     with suppress(UndecidedError):
                         value, errors[column] = self._propagation(row, budget).value(placed[column], most, budget)
                         found.value[index, column] = value * factors[column]
+            if most == KEPT_TERMS[0] and (left := unknown()):
+                mask = sum(1 << column for column in left)
+                with suppress(UndecidedError):
+                    for index, row in enumerate(rows):
+                        own = budget.share(CHAIN_SHARE)
+                        chain = Chain(sorted(cones.wires(mask)), {}, own).run(cones.ops(mask), row)
+                        for column in left:
+                            value = chain.overlap(chain, {wire: LETTERS[letter] for wire, letter in placed[column]})
+                            found.value[index, column] = value.real * factors[column]
+                            found.error[index, column] = 2 * chain.error
             if most == KEPT_TERMS[1] and unknown() and not together(left := unknown(), WIDEST):
                 for columns in alike.values():
                     if not set(left).isdisjoint(columns):

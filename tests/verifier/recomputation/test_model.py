@@ -40,11 +40,15 @@ def kicked_ising(edges, width, steps, kick):
     return circuit
 
 
-@pytest.fixture(params=["state", "cones", "propagation"])
+@pytest.fixture(params=["state", "cones", "propagation", "chain"])
 def method(request, monkeypatch):
     for name in ("NARROW", "WIDE", "WIDEST"):
-        if request.param == "propagation":
+        if request.param in ("propagation", "chain"):
             monkeypatch.setattr(models, name, -1)
+    if request.param == "propagation":
+        monkeypatch.setattr(models, "CHAIN_SHARE", 0)
+    if request.param == "chain":
+        monkeypatch.setattr(models, "KEPT_TERMS", (1, 1))
     if request.param == "cones":
         monkeypatch.setattr(models, "NARROW", 3)
         monkeypatch.setattr(models, "WIDE", 4)
@@ -68,7 +72,7 @@ def test_rows_of_values_through_routing(method):
 
 
 def test_truncation_is_counted_in_the_error(monkeypatch):
-    for name, value in {"NARROW": -1, "WIDE": -1, "WIDEST": -1, "KEPT_TERMS": (20, 40)}.items():
+    for name, value in {"NARROW": -1, "WIDE": -1, "WIDEST": -1, "KEPT_TERMS": (20, 40), "CHAIN_SHARE": 0}.items():
         monkeypatch.setattr(models, name, value)
     circuit, asked = kicked_ising([(a, (a + 1) % 9) for a in range(9)], 9, 6, 0.3), [((0, "Z"),), ((2, "Y"),)]
     found = model(circuit).values(asked, ONCE, 1e-9, Budget(1e8))

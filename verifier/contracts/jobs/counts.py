@@ -26,7 +26,9 @@ from verifier.statistics.known_outcomes import (
     subsets,
 )
 
-MAX_BITS = 24
+CHEAP_BITS, MAX_BITS = 20, 24
+MAX_ERROR = 0.01
+"""Probabilities that are known less well do not count as known."""
 CHUNK_OUTCOMES = 2**21
 MAX_PAIRS_A_BIT = 4
 ROUNDED = 1e-5
@@ -87,18 +89,21 @@ def check_counts(run: Evidence, route: Route, pubs: list[PubRef], level: float) 
         if strong:
             yield PubEvidence(*pub.key, "recomputed")
     yield BlindRegion("Counts that were changed within their shot noise cannot be told from honest ones.")
-    if len(tested.known) < len(bits):
-        yield BlindRegion("Of wide circuits, only single bits and pairs of neighbours were compared with the circuit.")
+    if tested.outcomes is None:
+        yield BlindRegion("Of wide circuits, only single bits, some pairs and the certain parities were tested.")
 
 
 def _whole(
     run: Evidence, pub: PubRef, rows: Floats, shots: list[Shots], bits: list[int], slack: float
 ) -> Tested | None:
-    if (width := len(bits)) > MAX_BITS or (width > 12 and recomputer(run).parities(pub, rows[0]) is not None):
+    if (width := len(bits)) > MAX_BITS:
         return None
+    if width > CHEAP_BITS and all(recomputer(run).parities(pub, row) is not None for row in rows):
+        return None  # Clifford, so its parities say everything
     sets, step, parts, worst = subsets(width, len(rows)), max(1, CHUNK_OUTCOMES >> width), [], []
     for first in range(0, len(rows), step):
-        if (ideal := recomputer(run).distribution(pub, rows[first : first + step], bits=bits)) is None:
+        ideal = recomputer(run).distribution(pub, rows[first : first + step], bits=bits)
+        if ideal is None or ideal.error > MAX_ERROR:
             return None
         numbers = (row @ (1 << np.arange(width)) for row in shots[first : first + step])
         counts = np.array([np.bincount(row, minlength=1 << width) for row in numbers], float)
@@ -129,7 +134,7 @@ def _parities(
     odd = [[np.bitwise_count(np.bitwise_xor.reduce(row[list(on)])).sum() for on in sets] for row in packed]
     sizes = np.array([[len(row)] for row in shots], float)
     means = shares(np.array(odd) / sizes, (1 - ideal.value) / 2, ideal.error / 2 + slack, sizes)
-    return Tested(means, sets, {place[bit] for bit in alone & place.keys() if ideal.error[:, place[bit]].max() < 0.01})
+    return Tested(means, sets, {place[bit] for bit in alone & place.keys() if ideal.error[:, place[bit]].max() < MAX_ERROR})
 
 
 def _limits(tested: Tested, level: float) -> Floats:
