@@ -156,6 +156,14 @@ class Model:
                 found.error[chunk, columns] = 0
             return True
 
+        def chained(columns: Sequence[int]) -> None:
+            mask = sum(1 << column for column in columns)
+            for index, row in enumerate(rows):
+                chain = Chain(sorted(cones.wires(mask)), {}, budget.share(CHAIN_SHARE)).run(cones.ops(mask), row)
+                for column in columns:
+                    value = chain.overlap(chain, {wire: LETTERS[letter] for wire, letter in placed[column]}).real
+                    found.value[index, column], found.error[index, column] = value * factors[column], 2 * chain.error
+
         def unknown() -> list[int]:
             columns: list[int] = np.flatnonzero((found.error > within).any(axis=0)).tolist()
             return columns
@@ -177,20 +185,13 @@ class Model:
         for most in KEPT_TERMS:
             for index, row in enumerate(rows):
                 errors = found.error[index]
-                for column in np.flatnonzero((errors > within) & (errors < HOPELESS)):
+                for column in np.flatnonzero((errors > within) & (errors < HOPELESS)).tolist():
                     with suppress(UndecidedError):
                         value, errors[column] = self._propagation(row, budget).value(placed[column], most, budget)
                         found.value[index, column] = value * factors[column]
             if most == KEPT_TERMS[0] and (left := unknown()):
-                mask = sum(1 << column for column in left)
                 with suppress(UndecidedError):
-                    for index, row in enumerate(rows):
-                        own = budget.share(CHAIN_SHARE)
-                        chain = Chain(sorted(cones.wires(mask)), {}, own).run(cones.ops(mask), row)
-                        for column in left:
-                            value = chain.overlap(chain, {wire: LETTERS[letter] for wire, letter in placed[column]})
-                            found.value[index, column] = value.real * factors[column]
-                            found.error[index, column] = 2 * chain.error
+                    chained(left)
             if most == KEPT_TERMS[1] and unknown() and not together(left := unknown(), WIDEST):
                 for columns in alike.values():
                     if not set(left).isdisjoint(columns):

@@ -108,7 +108,7 @@ class Recomputer:
             return None
         if key not in self._routes or (declared and self._routes[key] is None):
             model = self._model(digest, rows, sampled, declared)
-            self._routes[key] = self._source(pub, rows, model, declared) or (model and Route(model))
+            self._routes[key] = self._source(pub, rows, model, declared) or (Route(model) if model else None)
         return self._routes[key]
 
     def _source(self, pub: PubRef, rows: Floats, ran: "Model | None", declared: bool) -> Route | None:

@@ -5,7 +5,7 @@ Each statistic is tested for each row, and pooled over equal values, over each p
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -134,7 +134,9 @@ def _parities(
     odd = [[np.bitwise_count(np.bitwise_xor.reduce(row[list(on)])).sum() for on in sets] for row in packed]
     sizes = np.array([[len(row)] for row in shots], float)
     means = shares(np.array(odd) / sizes, (1 - ideal.value) / 2, ideal.error / 2 + slack, sizes)
-    return Tested(means, sets, {place[bit] for bit in alone & place.keys() if ideal.error[:, place[bit]].max() < MAX_ERROR})
+    return Tested(
+        means, sets, {place[bit] for bit in alone & place.keys() if ideal.error[:, place[bit]].max() < MAX_ERROR}
+    )
 
 
 def _limits(tested: Tested, level: float) -> Floats:
@@ -162,7 +164,7 @@ def _power(tested: Tested, owners: NDArray[np.intp], limits: Floats, width: int,
         each = tested.means._replace(seen=np.full_like(tested.means.seen, 0.5)).surprise()
         np.logical_or.at(fails, owners, each > limits + math.log(len(owners) / len(fails)))
         for pub, row in enumerate(fails):
-            strong[pub] &= len(tested.known.union(*(tested.sets[column] for column in np.flatnonzero(row)))) == width
+            strong[pub] &= len(tested.known.union(*compress(tested.sets, row))) == width
     return [bool(each) for each in strong]
 
 

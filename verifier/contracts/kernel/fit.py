@@ -12,6 +12,7 @@ from provenance.errors import InputError, TooWideError
 from provenance.format.arrays import Floats, load_array
 from provenance.kernels.fidelity import fidelity_kernel
 from provenance.kernels.records import IDEAL, Estimate, Repeats, ShotNull
+from verifier.contracts.jobs.coverage import MIN_SHOTS
 from verifier.contracts.jobs.envelope import PADDED, sampled
 from verifier.contracts.kernel.circuit import FeatureMap
 from verifier.contracts.kernel.matrices import ROUNDING, difference
@@ -47,7 +48,8 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
     if record.shots is None:
         yield from _exact(case, executed, ksem)
     else:
-        yield from covering(_against_ksem([recomputed], level, executed.name), executed.pubs, "recomputed")
+        pubs = executed.pubs if executed.counts[1].min() >= MIN_SHOTS else ()
+        yield from covering(_against_ksem([recomputed], level, executed.name), pubs, "recomputed")
 
 
 def together(kernels: Sequence[Ksem], level: float) -> Iterator[Outcome]:

@@ -222,6 +222,7 @@ def test_a_kernel_of_one_shot_checks_nothing(bench, make_policy, shots, decision
     with bench.run() as run:
         AttestedKernel(run, circuit, shots=shots, seed=1).evaluate([[0.1, 0.2], [1.0, 2.0]])
     assert bench.verify(**make_policy(circuits=[canonical_qasm(circuit)])).decision == decision
+    assert checked(bench.verify()) == (decision == "allow")
 
 
 @pytest.mark.parametrize(("value", "decision"), [(None, "allow"), (0.9, "hold")])
