@@ -15,8 +15,6 @@ from provenance.results.records import Conclusion, Derivation, Extrapolation, Me
 from provenance.settings import toml_text
 from verifier.toolkit import Deriver, Evidence, Floor, Prover, examine, stated, uses_of
 
-MAX_CIRCUITS = 32
-
 
 class Trial(NamedTuple):
     files: dict[str, bytes]
@@ -77,6 +75,8 @@ class _Draft:
         for use in uses:
             prover.notice(use)
         own = {use.circuit: declared.get(use.circuit, use.circuit) for use in uses}
+        measured = (each for each in self._points.values() if isinstance(each, Measured))
+        read = {self._deriver.pubs[r.job, r.pub].record.circuit for each in measured for r in each.readings}
         sources, origins = list(self._texts), {}
         for use in sorted(
             uses, key=lambda use: (not load(own[use.circuit]).num_parameters, load(own[use.circuit]).size())
@@ -87,11 +87,10 @@ class _Draft:
                     f"The run lacks the source that {use.where} was compiled from. Give it with --circuit."
                 )
             if origin is None:
+                gates = load(own[use.circuit]).count_ops()
+                if use.circuit not in read and any(load(each).count_ops() == gates for each in sources):
+                    raise InputError("The run seems to bind values into one circuit. Give that one with --circuit.")
                 sources.append(own[use.circuit])
-            if len(sources) > MAX_CIRCUITS:
-                raise InputError(
-                    "The run has many circuits. If they are one with values bound, give it with --circuit."
-                )
             origins[use.circuit] = (origin.source, origin.values) if origin else (sources[-1], None)
         return origins
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from qiskit import generate_preset_pass_manager
+from qiskit.circuit.library import qaoa_ansatz
 from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
@@ -11,7 +12,7 @@ from qiskit_algorithms.optimizers import COBYLA
 
 from provenance import canonical_qasm
 from tests.support.jobs import found
-from tests.support.results import ANSATZ, COST, H2, THETA, approve, cost_policy, energy_policy, from_trial, recomputed
+from tests.support.results import ANSATZ, COST, H2, THETA, approve, energy_policy, from_trial, recomputed
 
 
 def test_vqe_that_compiles_for_itself(bench, cli):
@@ -26,13 +27,15 @@ def test_vqe_that_compiles_for_itself(bench, cli):
 
 
 @pytest.mark.parametrize("cvar", [None, 0.5])
-def test_qaoa(bench, cvar):
+def test_qaoa(bench, cli, cvar):
     with bench.run() as run:
         qaoa = QAOA(run.wrap(StatevectorSampler(seed=1)), COBYLA(8), initial_point=[-0.4, 0.3], aggregation=cvar)
         result = qaoa.compute_minimum_eigenvalue(COST)
         run.conclude("mean", result.eigenvalue, objective=COST, cvar=cvar)
         run.conclude("cost", result.best_measurement["value"], objective=COST, best="min")
-    assert recomputed(bench.verify(**cost_policy(bench))).value == -4
+    policy = approve(bench, [qaoa_ansatz(COST)], '[results.cost]\nobjective = "cost.json"', cost=COST)
+    assert recomputed(bench.verify(**policy)).value == -4
+    assert "--circuit" in cli("init", bench.folder / "p", "--trial", bench.path, "--operator", bench.public).stderr
 
 
 def test_a_subspace_of_qubits(bench):
