@@ -55,4 +55,5 @@ from .results.wiring import Readout as Readout
 from .results.wiring import Wires as Wires
 from .results.wiring import Wiring as Wiring
 from .results.wiring import bases as bases
+from .results.wiring import skeleton as skeleton
 from .statistics.kernel_counts import MIN_REPEATS as MIN_REPEATS

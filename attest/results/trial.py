@@ -13,7 +13,7 @@ from provenance.qasm import canonical_qasm, load_qasm, read_circuit
 from provenance.results.operators import Operator, to_pairs
 from provenance.results.records import Conclusion, Derivation, Extrapolation, Measured, Subspace, Sum, method_of
 from provenance.settings import toml_text
-from verifier.toolkit import Deriver, Evidence, Floor, Prover, examine, stated, uses_of
+from verifier.toolkit import Deriver, Evidence, Floor, Prover, examine, skeleton, stated, uses_of
 
 
 class Trial(NamedTuple):
@@ -87,8 +87,8 @@ class _Draft:
                     f"The run lacks the source that {use.where} was compiled from. Give it with --circuit."
                 )
             if origin is None:
-                gates = load(own[use.circuit]).count_ops()
-                if use.circuit not in read and any(load(each).count_ops() == gates for each in sources):
+                gates = skeleton(load(own[use.circuit]))
+                if use.circuit not in read and any(skeleton(load(each)) == gates for each in sources):
                     raise InputError("The run seems to bind values into one circuit. Give that one with --circuit.")
                 sources.append(own[use.circuit])
             origins[use.circuit] = (origin.source, origin.values) if origin else (sources[-1], None)

@@ -18,6 +18,7 @@ from verifier.noise import Band, band
 from verifier.recomputation import PubRef
 from verifier.results.derivation import Derived, Deriver
 from verifier.results.ideals import Floor, Ideal, Ideals
+from verifier.results.wiring import skeleton
 
 Range = tuple[float, float]
 BASES: tuple[Basis, ...] = ("recomputed", "fetched", "plausible")
@@ -44,6 +45,8 @@ class Known:
     witness: str | None = None
     objection: tuple[Decision, str] | None = None
     band: Band | None = None
+    expectation: bool = False
+    """Whether it is the plain mean of `operator`, as measured."""
     states: frozenset[State] = frozenset()
     """Those in which it, or the results that it follows from, were measured."""
 
@@ -59,7 +62,7 @@ class Appraiser:
         self.ideals = Ideals(case.run, Floor(bounds.min_shots or default.shots, precision))
         self._case, self._deriver, self._known = case, deriver, known
         self._level = case.tolerances.level / results
-        self._gates = cache(lambda digest: frozenset(case.run.circuit(digest).count_ops().items()))
+        self._gates = cache(lambda digest: skeleton(case.run.circuit(digest)))
 
     def appraise(self, derivation: Derivation, derived: Derived, earlier: Mapping[str, Known]) -> Known:
         match derivation:
@@ -114,7 +117,7 @@ class Appraiser:
     def _measured(self, measured: Measured, derived: Derived) -> Known:
         assert derived.operator
         value, ideal = derived.value, self.ideals.of(measured, derived, math.log(2 / self._chance))
-        known = replace(self._start(derived), ideal=ideal.value)
+        known = replace(self._start(derived), ideal=ideal.value, expectation=not measured.cvar)
         low, high = derived.operator.bounds
         if not low - ideal.honest <= value <= high + ideal.honest:
             why = f"no state gives its observable a value outside {low:.6g} to {high:.6g}"
@@ -206,11 +209,11 @@ def _extrapolated(derivation: Extrapolation, value: float, parts: list[Known]) -
     )
     says = f"The interval holds only if the noise acts as the {derivation.fit} fit and its stated factors assume."
     known = replace(_derived_from(value, interval, parts, says), operator=operator, ideal=parts[0].ideal)
-    if operator is None or not all(part.operator and part.operator.same(operator) for part in parts):
-        return known.refused("block", "the results that it extrapolates are not values of one observable")
+    if operator is None or not all(p.expectation and p.operator and p.operator.same(operator) for p in parts):
+        return known.refused("hold", "the results that it extrapolates are not expectation values of one observable")
     ideals = [part.ideal for part in parts if part.ideal is not None]
     differ = ideals and max(ideals) - min(ideals) > 1e-3 * operator.norm
-    if differ or len(known.states) > 1 or any(part.witness is not None for part in parts):
+    if differ or len(known.states) > 1:
         return known.refused("hold", "the results that it extrapolates are not expectation values in one state")
     low, high = operator.bounds
     least, most = known.interval or (value, value)

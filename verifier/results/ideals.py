@@ -15,6 +15,8 @@ from verifier.statistics.margins import cvar_range, mean_margin
 
 EXACT, ROUNDED = 1e-7, 1e-4
 """How far an exact value may be off, for each unit of the coefficients: in double precision, and in less."""
+COARSEST = 0.05
+"""The error, in the same unit, past which a truncated simulation checks nothing."""
 MAX_BITS = 20
 """The most bits whose whole distribution is asked for."""
 
@@ -64,6 +66,8 @@ class Ideals:
             ideal = self._sampled(derived.parts, surprise)
         else:
             ideal = self._estimated(derived.parts, derived.operator.norm, surprise)
+        if ideal.error > COARSEST * derived.operator.norm:  # or using up the budget would widen what passes
+            ideal = Ideal(None, ideal.honest - ideal.error, ideal.passing - ideal.error)
         rounded = any(stated(self._run, part.pub).rounded for part in derived.parts)
         slack = (ROUNDED if rounded else EXACT) * derived.operator.norm + derived.rounding
         value = None if ideal.value is None else ideal.value + derived.operator.constant

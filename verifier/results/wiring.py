@@ -62,6 +62,11 @@ class Wiring:
         return Readout(body, tuple(tuple(turns[qubit]) for qubit in qubits), tuple(map(bits.get, qubits)))
 
 
+def skeleton(circuit: "QuantumCircuit") -> Hashable:
+    """Equal for the circuits that come of binding values into one. A custom gate's name changes with its angles."""
+    return tuple((item.is_standard_gate() and item.name, len(item.qubits)) for item in circuit.data)
+
+
 def _split(circuit: "QuantumCircuit") -> tuple[Hashable, dict[int, list[Turn]], dict[int, int]]:
     body: list[Hashable] = []
     turns, bits, closed, written = defaultdict[int, list[Turn]](list), dict[int, int](), set[int](), set[int]()

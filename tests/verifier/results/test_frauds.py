@@ -219,3 +219,34 @@ def truth(cvar=1):
     values = np.diag(COST.to_matrix()).real
     chances = Statevector(QAOA.assign_parameters(ANGLES)).probabilities()[np.argsort(values)]
     return np.diff(np.minimum(np.cumsum(chances), cvar), prepend=0) @ np.sort(values) / cvar
+
+
+def test_a_tail_cannot_be_extrapolated_as_a_mean(bench):
+    with bench.run() as run:
+        for name in ("one", "three"):
+            sample(run, seed=len(name))
+            run.conclude(name, objective=COST, cvar=0.5)
+        run.conclude("cost", extrapolate={"one": 1, "three": 3})
+    policy = approve(bench, [QAOA], "[results.cost]\nobservable = 'c.json'\nextrapolate = {one = 1, three = 3}", c=COST)
+    found(bench.verify(**policy), "hold", "not expectation values")
+
+
+def test_a_noisy_device_gives_a_plausible_result_and_a_better_one_is_held(bench):
+    from qiskit.primitives import BackendSamplerV2
+    from qiskit_ibm_runtime.fake_provider import FakeManilaV2
+
+    def improve(result):
+        result[0].data.meas.array[:5000] = 0b01011
+
+    device, policy, true = FakeManilaV2(), cost_policy(bench), exactly(QAOA, COST, ANGLES)
+    for name, change in (("run", id), ("better", improve)):
+        with bench.run(name) as run:
+            isa = run.transpile(QAOA.measure_all(inplace=False), device, seed_transpiler=1)
+            sampler = run.wrap(tampered(BackendSamplerV2, change, backend=device, options={"seed_simulator": 1}))
+            sampler.run([(isa, ANGLES)], shots=8000).result()
+            run.conclude("cost", objective=COST)
+    verdict = bench.verify(**policy)
+    (result,) = verdict.results
+    assert (verdict.decision, result.evidence) == ("allow", ("plausible",)), verdict.findings
+    assert result.interval[0] < true < result.value < result.interval[1] < 0
+    assert [each.evidence for each in bench.verify(run.path, **policy).results] == [("signed",)]

@@ -34,7 +34,8 @@ def test_qaoa(bench, cli, cvar):
         run.conclude("mean", result.eigenvalue, objective=COST, cvar=cvar)
         run.conclude("cost", result.best_measurement["value"], objective=COST, best="min")
     policy = approve(bench, [qaoa_ansatz(COST)], '[results.cost]\nobjective = "cost.json"', cost=COST)
-    assert recomputed(bench.verify(**policy)).value == -4
+    verdict = bench.verify(**policy)
+    assert (recomputed(verdict).value, verdict.results[0].best_of) == (-4, result.cost_function_evals)
     assert "--circuit" in cli("init", bench.folder / "p", "--trial", bench.path, "--operator", bench.public).stderr
 
 
