@@ -59,6 +59,8 @@ class Builder:
 
     def statement(self, statement: Statement) -> None:
         match statement:
+            case Call(name="measure"):
+                self._measure(statement)
             case Call(target=None) if statement.name in _RESERVED or self._is_reset_variant(statement):
                 self._directive(statement)
             case Call(target=None):
@@ -70,7 +72,7 @@ class Builder:
             case Annotated(_, [("qattest.variant", name)], Call(name="measure" | "reset") as call):
                 if not (name.startswith(f"{call.name}_") and name.isidentifier()):
                     raise InputError(f"The name of a variant of {call.name} starts with {call.name}_.")
-                (self._measure if call.target else self._directive)(call._replace(name=name))
+                (self._measure if call.name == "measure" else self._directive)(call._replace(name=name))
             case Annotated(_, annotations):
                 raise InputError(f"The annotation @{annotations[0][0]} is not supported here.")
             case _:
@@ -148,13 +150,20 @@ class Builder:
             self._add(operation, qubits, size=size)
 
     def _measure(self, call: Call) -> None:
-        assert call.target is not None
-        qubits, clbits = self.scope.bits(call.operands[0], qc.Qubit)[0], self.scope.bits(call.target, qc.Clbit)[0]
+        qubits = self.scope.bits(call.operands[0], qc.Qubit)[0]
+        clbits = self.scope.bits(call.target, qc.Clbit)[0] if call.target else self._new_bits(len(qubits))
         if len(qubits) != len(clbits):
             raise InputError(f"{counted(len(qubits), 'qubit')} cannot be measured into {counted(len(clbits), 'bit')}.")
         operation = qc.Measure() if call.name == "measure" else qc.Instruction(call.name, 1, 1, [])
         for qubit, clbit in zip(qubits, clbits, strict=True):
             self._add(operation, (qubit,), (clbit,))
+
+    def _new_bits(self, count: int) -> list[qc.Clbit]:
+        """Classical bits in no register, which no sampler returns."""
+        limits.check(self.circuit.num_clbits + count, limits.CLBITS, "classical bits")
+        self.scope.budget.spend(self.circuit.num_clbits // 16)
+        self.circuit.add_bits(bits := [qc.Clbit() for _ in range(count)])
+        return bits
 
     def _directive(self, call: Call) -> None:
         named = [qubit for operand in call.operands for qubit in self.scope.bits(operand, qc.Qubit)[0]]
@@ -183,6 +192,8 @@ class Builder:
         match node:
             case ("time", value, unit):
                 return value if unit == "dt" and isinstance(value, int) else self.scope.angle(value), unit
+            case ("name", name) if type(literal := self.scope.find(name)) is tuple:
+                return self.duration(literal)
             case ("unary", "-", ("time", _, _)):
                 raise InputError("A duration cannot be negative.")
             case ("chain", ("cast", "float", None, count), ("*", ("time", 1, _) | ("time", 0.001, "ns") as step)):

@@ -115,6 +115,12 @@ def read_condition(scope: Scope, node: Expression) -> Any:
     return target if target.type.kind is types.Bool else expr.cast(target, types.Bool())
 
 
+def _as_truth(value: expr.Expr, beside: expr.Expr) -> expr.Expr:
+    """Beside one bit, 0 and 1 stand for false and true."""
+    one_bit = isinstance(beside, Clbit) or (isinstance(beside, expr.Expr) and beside.type.kind is types.Bool)
+    return bool(value) if one_bit and type(value) is int and value in (0, 1) else value
+
+
 def read(scope: Scope, root: Expression) -> expr.Expr:
     """An expression, or a bit, register or literal that Qiskit will lift to one."""
     nodes = 0
@@ -135,7 +141,8 @@ def read(scope: Scope, root: Expression) -> expr.Expr:
                 angles.number(value)
                 return getattr(Duration, unit)(value if node[0] == "time" else -value)
             case ("name", name):
-                found = scope.find(name)
+                if type(found := scope.find(name)) is tuple:  # a duration that was set once
+                    return visit(found)
                 if not isinstance(found, Clbit | ClassicalRegister | expr.Expr | int | float):
                     raise InputError(f"{name} is not a classical bit, register or variable.")
                 scope.budget.spend(len(found) if isinstance(found, ClassicalRegister) else 0)
@@ -159,6 +166,8 @@ def read(scope: Scope, root: Expression) -> expr.Expr:
                     if type(value) is type(other) is int and sign in "+-*":
                         value = scope.integer(("chain", value, (sign, other)))
                     else:
+                        if sign in ("==", "!="):
+                            value, other = _as_truth(value, other), _as_truth(other, value)
                         value = getattr(expr, _BINARY[sign])(value, other)
                 return value
         raise InputError("Functions, powers and % are not supported in a classical expression.")

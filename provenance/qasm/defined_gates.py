@@ -12,6 +12,7 @@ from qiskit.circuit import Gate, Operation, Parameter, QuantumCircuit
 from provenance.errors import InputError
 from provenance.qasm import angles, data_gates, limits
 from provenance.qasm.angles import Angle, Value
+from provenance.qasm.foreign_gates import FOREIGN, LARGEST, foreign_gate
 from provenance.qasm.names import unescape
 from provenance.qasm.standard_gates import DEFINITIONS, PHASE_DISPUTED, STANDARD, STDGATES
 from provenance.qasm.symbolic import QiskitAngle
@@ -50,6 +51,7 @@ class Gates:
         self.disputed = set(PHASE_DISPUTED)
         self._defined: dict[str, _Entry] = {}
         self._seen = {"U"}
+        self._exported_phase = False
         self._made: dict[tuple[str, tuple[Value, ...]], Made] = {}
         self._evolutions: dict[str, Callable[[QiskitAngle], Gate]] = {}
         self._expressions: dict[Value, QiskitAngle] = {}
@@ -75,10 +77,15 @@ class Gates:
         limits.check(len(definition.qubits), limits.QUBITS, "qubits")
         if included and definition.source == DEFINITIONS.get(name):
             return
+        if not definition.qubits:  # how Qiskit exports its global phase gate, with a body that has lost the phase
+            if (name, len(definition.arguments), definition.body) != ("global_phase", 1, []):
+                raise InputError(f"The gate {name} needs at least one qubit.")
+            self._exported_phase = True
+            return
         size, depth = limits.DEFINITION_WEIGHT + (data.size(len(definition.qubits)) if data else 0), 1
         for statement in definition.body or ():
             call = statement.statement if isinstance(statement, Annotated) else statement
-            if not isinstance(call, Call) or (call.name not in self._defined and call.name not in self.standard):
+            if not isinstance(call, Call) or self._angles(call.name) is None:
                 found = call.name if isinstance(call, Call) else type(call).__name__.lower()
                 raise InputError(f"The body of {name} may only call gates that are defined; found `{found}`.")
             inner = self._defined.get(call.name)
@@ -117,13 +124,29 @@ class Gates:
             self.disputed.add(definition.name)
         return True
 
+    def _angles(self, name: str) -> int | None:
+        """How many angles a gate takes, if there is one of that name."""
+        if entry := self._defined.get(name):
+            return len(entry.definition.arguments)
+        if name in self.standard:
+            return len(self.standard[name].params)
+        if name == "global_phase" and self._exported_phase:
+            return 1
+        return FOREIGN[name].angles if name in FOREIGN else None
+
     def make(self, name: str, values: tuple[Value, ...]) -> Made:
-        entry = self._defined.get(name)
-        if entry is None and name not in self.standard:
+        entry, wanted = self._defined.get(name), self._angles(name)
+        if wanted is None:
             raise InputError(f"The gate {name} is not defined.")
-        wanted = len(entry.definition.arguments if entry else self.standard[name].params)
         if len(values) != wanted:
             raise InputError(f"The gate {name} takes {wanted} parameters; found {len(values)}.")
+        if entry is None and name == "global_phase":
+            return self.make("gphase", values)._replace(phase_disputed=True)
+        if entry is None and name in FOREIGN:
+            gate = foreign_gate(name, [self.expression(value) for value in values])
+            plain = gate.name in STANDARD
+            self._budget.spend(0 if plain else 200)
+            return Made(gate, 1 if plain else limits.DEFINITION_WEIGHT + LARGEST)
         if entry is None:
             return Made(self.standard[name].base_class(*map(self.expression, values)), 1, name in self.disputed)
         made = self._made.get((name, values)) or self._make_defined(entry, values)

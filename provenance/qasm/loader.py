@@ -6,6 +6,7 @@ it outgrows the wider type, as tools differ on whether it wraps. With a literal,
 """
 
 import contextlib
+import math
 import re
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
@@ -43,7 +44,7 @@ def load_qasm(text: str) -> qc.QuantumCircuit:
     try:
         program = parser.program()
         budget = limits.Budget(1_000_000 + 16 * len(text), "steps of work for a text of its size")
-        loader = _Loader(budget, parser.included)
+        loader = _Loader(budget, parser)
         return loader.load(program, parser.physical)
     except _REFUSALS as error:
         line = 1 + parser.text.count("\n", 0, loader.at if loader else parser.start)
@@ -53,11 +54,12 @@ def load_qasm(text: str) -> qc.QuantumCircuit:
 
 
 class _Loader(Builder):
-    def __init__(self, budget: limits.Budget, included: bool) -> None:
+    def __init__(self, budget: limits.Budget, parser: Parser) -> None:
         self._inputs = qc.ParameterVector("p", 0)
         self._parameters: dict[str, qc.Parameter] = {}
-        super().__init__(qc.QuantumCircuit(), Scope(budget), Gates(budget, self._parameter, self._gate_body))
-        self._included = included
+        scope = Scope(budget, ChainMap({"pi": math.pi, "π": math.pi}) if parser.legacy else None)
+        super().__init__(qc.QuantumCircuit(), scope, Gates(budget, self._parameter, self._gate_body))
+        self._included, self._assigned, self._in_indices = parser.included, parser.assigned, parser.in_indices
         self._constants = dict(self.scope.names)  # all that the body of a gate can see
         self._depth = 0
         self._loops: list[bool] = []  # for each enclosing loop, whether `break` can leave it
@@ -144,6 +146,8 @@ class _Loader(Builder):
                 self._declare_bits(statement)
             case s.Declare(role="const"):
                 self._constant(statement.kind, statement.width, statement.name, statement.value)
+            case s.Declare(role="") if statement.value is not None:
+                self._declare_number(statement)
             case s.Declare() if statement.kind != "qubit" and (outermost or not statement.role):
                 self._declare_variable(statement)
             case s.Alias() if outermost:
@@ -175,12 +179,11 @@ class _Loader(Builder):
 
     def _declare_bits(self, declaration: s.Declare) -> None:
         size = 1 if declaration.width is None else self.scope.size(declaration.width, limits.CLBITS, "classical bits")
-        limits.check(self.circuit.num_clbits + size, limits.CLBITS, "classical bits")
         if declaration.width is None or declaration.name == ALL_CLBITS:
-            self.scope.budget.spend(self.circuit.num_clbits // 16)
-            self.circuit.add_bits(bits := [qc.Clbit() for _ in range(size)])
+            bits = self._new_bits(size)
             self.scope.declare(declaration.name, bits[0] if declaration.width is None else bits)
         else:
+            limits.check(self.circuit.num_clbits + size, limits.CLBITS, "classical bits")
             self._add_register(declaration.name, qc.ClassicalRegister(size, unescape(declaration.name)))
 
     def _add_register(self, name: str, register: qc.ClassicalRegister) -> None:
@@ -200,6 +203,21 @@ class _Loader(Builder):
             self._add_register(alias.name, qc.ClassicalRegister(name=unescape(alias.name), bits=bits))
         else:
             self.scope.declare(alias.name, bits)
+
+    def _declare_number(self, declaration: s.Declare) -> None:
+        """A variable that keeps the value of its declaration stands for that value."""
+        at, _, kind, width, name, value = declaration
+        # A uint[n] may be wanted for its bits, which a plain number does not have.
+        once = name not in self._assigned and (kind != "uint" or width is None or self._in_indices[name])
+        if once and kind == "duration" and type(value) is tuple and value[0] == "time":
+            self.scope.declare(name, value)
+        elif once and kind == "float" and self.scope.is_number(value):
+            self.scope.declare(name, self.scope.angle(value))
+        elif once and self.scope.is_number(value):
+            self._constant(kind, width, name, value)
+        else:
+            self._declare_variable(declaration)
+            self.statement(s.Assign(at, ("name", name), value))
 
     def _declare_variable(self, declaration: s.Declare) -> None:
         _, role, kind, width, name, _ = declaration

@@ -19,6 +19,7 @@ _PLAIN_CALL = re.compile(
     re.ASCII,
 )
 _NOT_CALLS = KEYWORDS - {"barrier", "reset"}
+_NUMBERS = ("float", "angle", "int", "uint", "duration")
 _WIRE = re.compile(r"([$\w]+)(?:\[(\d+)\])?")
 
 
@@ -39,6 +40,7 @@ class Parser(Tokens):
         super().__init__(text)
         self.included = False
         self.physical = 0  # one more than the highest $n
+        self.assigned: set[str] = set()  # the names that are set anywhere but in a declaration
         self._called: set[str] = set()
         self._nesting = 0
         self._operands: dict[str, tuple[s.Operand, ...]] = {}
@@ -92,7 +94,7 @@ class Parser(Tokens):
 
     def _wires(self, key: str) -> tuple[s.Operand, ...] | None:
         operands = tuple(s.Operand(name, int(index) if index else None) for name, index in _WIRE.findall(key))
-        if any(name in KEYWORDS for name, _ in operands):
+        if any(name in self.keywords for name, _ in operands):
             return None
         self._operands[key] = tuple(self._physical(o.name) if o.name[0] == "$" else o for o in operands)
         return self._operands[key]
@@ -188,8 +190,8 @@ class Parser(Tokens):
             raise InputError("Pulse-level calibrations are not supported.")
         if name in self._called:
             raise InputError(f"The gate {name} is used before its definition ends.")
-        if not qubits or len({*arguments, *qubits}) != len(arguments) + len(qubits):
-            raise InputError(f"The gate {name} needs at least one qubit, and a different name for each argument.")
+        if len({*arguments, *qubits}) != len(arguments) + len(qubits):
+            raise InputError(f"The gate {name} needs a different name for each argument.")
         return s.Define(at, name, arguments, qubits, body, self.text[at : self.end])
 
     def _simple(self, at: int) -> s.Block:
@@ -214,9 +216,9 @@ class Parser(Tokens):
                 parts.append(self._operand())
             return [s.Alias(at, name, tuple(parts))]
         if self.accept("measure"):
-            source = self._operand()
-            self.expect("->")
-            return [s.Call(at, "measure", (), (source,), target=self._operand())]
+            return [
+                s.Call(at, "measure", (), (self._operand(),), target=self._operand() if self.accept("->") else None)
+            ]
         if self.accept("delay"):
             return [s.Call(at, "delay", (self.bracketed("[", "]"),), self.several(self._operand, ";"))]
         if self.token in ("barrier", "reset", "nop", "break", "continue"):
@@ -240,7 +242,7 @@ class Parser(Tokens):
         if self.token not in TYPES and (role or self.token != "qubit"):
             raise self.unexpected("a type")
         declaration = s.Declare(at, role, self.take(), self.width(), self.name())
-        if role == "const":
+        if role == "const" or (not role and declaration.kind in _NUMBERS and self.token == "="):
             self.expect("=")
             return [declaration._replace(value=self.expression())]
         return [declaration, self._assignment(at, s.Operand(declaration.name))] if self.accept("=") else [declaration]
@@ -256,6 +258,7 @@ class Parser(Tokens):
         if not modifiers and self.token in ("[", "="):
             target = s.Operand(name, self._selector())
             self.expect("=")
+            self.assigned.add(name)
             return self._assignment(at, target)
         self._called.add(name)
         arguments = self.enclosed("(", self.expression, ")")

@@ -120,6 +120,17 @@ class Scope:
         whole, bits = self.integer(node), 64 if width is None else self.size(width, limits.CLBITS, "bits")
         return _Sized.of(whole, kind, bits)
 
+    def is_number(self, node: Expression) -> bool:
+        """Whether an expression is free of measured bits and of variables that change."""
+        self.budget.spend(1)
+        match node:
+            case ("name", name) | ("index", name, _):
+                found = self.find(name)
+                return isinstance(found[0] if isinstance(found, list) else found, Angle | Wrapping | int | float)
+            case ("bits" | "time", *_):
+                return False
+        return type(node) is not tuple or all(map(self.is_number, node))
+
     def angle_width(self, width: Expression) -> int:
         return wrapping.WIDTH if width is None else self.size(width, wrapping.WIDTH, "bits in an angle")
 
@@ -165,7 +176,7 @@ class Scope:
             self.budget.spend(len(meaning.text))
         if isinstance(meaning, Angle | Wrapping | int | float):
             return meaning
-        raise InputError(f"{name} is not a number, constant or input of type float or angle.")
+        raise InputError(f"{name} is not a number, constant or input, nor a variable set only where it is declared.")
 
     def _chain(self, value: Value | Wrapping, steps: list[tuple[str, Any]]) -> Value | Wrapping:
         self.budget.spend(2 * len(steps))

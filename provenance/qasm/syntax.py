@@ -37,7 +37,9 @@ class Declare(NamedTuple):
     kind: str
     width: Expression
     name: str
-    value: Expression = None  # of a constant; for an array, the kind and width of its elements
+    value: Expression = (
+        None  # of a constant, or the first of a number; for an array, the kind and width of its elements
+    )
 
 
 class Alias(NamedTuple):

@@ -30,6 +30,7 @@ _TOKEN = re.compile(
 )
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {sign: level for level, signs in enumerate(_LEVELS) for sign in signs.split()}
+_LEGACY_KEYWORDS = frozenset("OPENQASM include qreg creg gate opaque measure reset barrier if".split())  # noqa: SIM905
 TYPES = frozenset({"bool", "bit", "int", "uint", "float", "angle", "duration", "stretch"})
 
 
@@ -47,6 +48,10 @@ class Tokens:
         match = _TOKEN.match(self.text, position)
         assert match is not None
         self._match, self.token, self.end = match, match[1], position
+
+    @property
+    def keywords(self) -> frozenset[str]:
+        return _LEGACY_KEYWORDS if self.legacy else KEYWORDS
 
     @property
     def start(self) -> int:
@@ -71,7 +76,7 @@ class Tokens:
         return InputError(f"Expected {expected}; found {repr(self.token[:40]) if self.token else 'the end'}.")
 
     def name(self) -> str:
-        if not self._match["name"] or self.token in KEYWORDS:
+        if not self._match["name"] or self.token in self.keywords:
             raise self.unexpected("a name")
         limits.check(len(self.token), 1024, "characters in a name")
         return self.take()
@@ -143,9 +148,9 @@ class Tokens:
             return ("time", value, match["unit"].replace("µ", "u")) if match["unit"] else value
         if token == "(":
             return self.bracketed()
-        if token in ("true", "false"):
+        if token in ("true", "false") and not self.legacy:
             return self.take() == "true"
-        if token in TYPES:
+        if token in TYPES and not self.legacy:
             return ("cast", self.take(), self.width(), self.bracketed())
         if re.fullmatch('"[01][01_]*"', token):
             return ("bits", self.take().strip('"').replace("_", ""))
