@@ -25,7 +25,7 @@ def from_numpy(path: Path, magic: bytes, how: Reading, expect: Sequence[str]) ->
             array = np.load(path, mmap_mode="r", allow_pickle=False)
             columns, others = _columns_of(np.asarray(array), expect[-1] if expect else "1"), []
         else:
-            with np.lib.npyio.NpzFile(str(path), allow_pickle=False) as archive:
+            with open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
                 columns, others = _members(archive, path, [*how.filters, *expect]), archive.files
     except (InputError, LimitError):
         raise

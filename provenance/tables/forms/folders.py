@@ -106,7 +106,7 @@ def _from_shards(name: str, paths: list[Path], root: Path, read: Callable[[Path]
     header = list(columns[0])
     keys = list(map(header_key, header))
     narrow = [{header_key(shard.names[at]) for at in shard.float32} for shard in shards]
-    scans, doubts = [], {}
+    scans, doubts = [], dict[int, str]()
     for shard, cells, mine in zip(shards, columns, narrow, strict=True):
         by_key = {header_key(column): cell for column, cell in cells.items()}
         if odd := sorted(by_key.keys() ^ set(keys)) or sorted(mine ^ narrow[0]):

@@ -65,7 +65,7 @@ def from_libsvm(path: Path, features: bool) -> Table:
 
 
 def from_arff(path: Path) -> Table:
-    lines, names, zeros = _lines(path, "%"), [], []
+    lines, names, zeros = _lines(path, "%"), list[str](), list[str]()
     for number, line in lines:
         if line.lower().startswith("@data"):
             return from_rows(str(path), names, _arff_rows(path, lines, zeros))
