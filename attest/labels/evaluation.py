@@ -15,10 +15,22 @@ from verifier.toolkit import Trusted, open_commitment, principals, read_given
 
 
 def record_predictions(
-    run: Run, predictions: Source, *, id: Ids = "id", prediction: str = "prediction", score: str | None = None
+    run: Run,
+    predictions: Source,
+    *,
+    id: Ids = "id",
+    prediction: str = "prediction",
+    score: str | None = None,
+    metric: str | None = None,
 ) -> None:
-    """Sign the predictions of a model of your own, as the stage `predictions`."""
-    run.add(read_predictions(predictions, id, prediction, score), name="predictions")
+    """Sign the predictions of a model of your own, as the stage `predictions`.
+
+    Given a `metric`, or a blind policy with one, the columns are those that it reads, and answers may be blank.
+    """
+    required = run.policy.evaluation if run.policy else None
+    metric = metric or (required.metric if required and required.blind else None)
+    scoring = make_view(metric).scoring if metric else None
+    run.add(read_predictions(predictions, id, prediction, score, scoring), name="predictions")
 
 
 def record_evaluation(

@@ -17,7 +17,7 @@ from provenance.labels.records import Commitment, Ids, View
 from provenance.labels.salts import derive, leaf, salt, salt_key
 from provenance.labels.sorted_ids import SortedIds
 from provenance.merkle import merkle_root
-from provenance.metrics import BLANK, Answers, Confusion
+from provenance.metrics import BLANK, Answers, Confusion, Metric
 from provenance.metrics.lists import check_numbering
 from provenance.tables import Source, Table
 from provenance.tables.cells import gaps, spellings
@@ -28,13 +28,20 @@ _FRACTION = re.compile(r"[+-]?(\d*[.,]\d+(e-\d+)?|\de-\d+)", re.IGNORECASE)
 
 
 def read_predictions(
-    source: Source, id: Ids = "id", prediction: str = "prediction", score: str | None = None
+    source: Source,
+    id: Ids = "id",
+    prediction: str = "prediction",
+    score: str | None = None,
+    metric: Metric | None = None,
 ) -> Predictions:
-    """A table of predictions. Scores are read only where `score` names their column."""
+    """A table of predictions. Scores are read only where `score` names their column, or `metric` needs them."""
     if isinstance(given := reading(source).source, Predictions):
         return given
     table = keyed_table(source, id, prediction)
-    return _read(table, id, Columns(prediction, score), blanks=False, as_saved=True)
+    columns = Columns(prediction, score)
+    if metric and (metric.reads_scores or not metric.of_classes):
+        columns = columns_for(table, metric, id_names(id), prediction, score or "score")
+    return _read(table, id, columns, blanks=bool(metric), as_saved=True)
 
 
 def read_for(
@@ -199,4 +206,7 @@ def _check_spelling(classes: set[str], predicted: set[str], view: View, count_wr
             "If they are 0 and 1, name the negative class with --negative. If they are scores, give --metric."
         )
     if (scores := sorted(filter(_FRACTION.fullmatch, predicted - classes))) and not count_wrong:
-        raise InputError(f"The predictions {some(scores)} are no labels of the store. Give classes, not scores.")
+        raise InputError(
+            f"The predictions {some(scores)} are no labels of the store. Give classes, not scores, "
+            "or a --metric that reads scores, such as roc_auc."
+        )

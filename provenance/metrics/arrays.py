@@ -39,8 +39,10 @@ def log_loss(answers: Answers) -> float:
         raise InputError("log_loss needs probabilities, and some of the scores lie outside 0 to 1.")
     sums = table.sum(axis=1)
     if (off := np.abs(sums - 1) > SUM_SLACK).any():
-        row = int(off.argmax())
-        raise InputError(f"The probabilities in data row {row + 1} sum to {sums[row]:.4g}; log_loss needs 1.")
+        raise InputError(
+            f"For {int(off.sum()):,} of the items the probabilities do not sum to 1, as log_loss needs. "
+            f"Those of one sum to {sums[off][0]:.4g}."
+        )
     return _mean(-np.log(np.clip(table[np.arange(len(true)), true] / sums, EPSILON, 1 - EPSILON)))
 
 

@@ -1,5 +1,6 @@
 """Runs that end at their predictions, for the custodian alone to score."""
 
+import math
 import shutil
 
 import pytest
@@ -159,3 +160,11 @@ def test_a_models_zero_keeps_its_meaning(demo, tmp_path):
             labels.reference(*given, signer=signer, negative=negative)
     [evaluated] = verifier.verify(demo.run, **demo.trust).results
     assert labels.reference(*given, signer=signer, negative="benign").result == round(evaluated.value, 4)
+
+
+def test_probabilities_alone(desk, keys, done, make_policy):
+    rules = make_policy(evaluation=Evaluation(blind=True, metric="log_loss"))
+    with Run(desk.path(), keys / "operator.key", **rules) as run:
+        labels.record_predictions(run, {"id": [3, 2, 1, 0], "0": [0.5, 0.5, 0.75, 0.25], "1": [0.5, 0.5, 0.25, 0.75]})
+    [result] = verifier.verify(desk.refer(run.path, done, **rules), **rules).results
+    assert (result.name, result.value) == ("log_loss", round(-math.log(0.5 * 0.75) / 2, 4))
