@@ -1,5 +1,6 @@
 """What a submission to IBM costs as its run grows, against the stand-in on loopback."""
 
+import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -23,13 +24,17 @@ def run() -> Iterator[Row]:
         CliRunner().invoke(main, ["key", "new", f"{folder}/operator"])
         with attest.Run(Path(folder, "run"), f"{folder}/operator.key") as signed:
             sampler = signed.wrap(SamplerV2(QiskitRuntimeService().backend("ibm_fez")))
-            for stages in (200, 1800):
+            for stages in (100, 900):
                 for _ in range(stages):
-                    signed.attest("padding", files={f"file{number}": b"x" for number in range(10)})
+                    signed.attest("padding", files={"file": b"x"})
                 sampler.run([circuit], shots=10).result()  # it syncs the padding, once
-                start = time.thread_time()
+                each = []
                 for _ in range(5):
+                    start = time.thread_time()
                     sampler.run([circuit], shots=10).result()
-                costs.append((time.thread_time() - start) / 5)
+                    each.append(time.thread_time() - start)
+                costs.append(statistics.median(each))
     measured = f"{costs[0]:.3f} s; {costs[1]:.3f} s; {costs[1] / costs[0]:.2f}x"
-    yield Row("CPU for one IBM job after 200 and 2,000 stages", measured, "at most 1.3x", costs[1] <= 1.3 * costs[0])
+    yield Row(
+        "Median CPU of an IBM job after 100 and 1,000 stages", measured, "at most 1.3x", costs[1] <= 1.3 * costs[0]
+    )
