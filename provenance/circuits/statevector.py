@@ -83,7 +83,9 @@ def evolve(layers: Sequence[Layer], width: int, rows: slice, start: Complexes | 
         if index == 0 and start is None:
             state = _kron([matrix[:, :, :1] for matrix in local])[:, :, 0]
         elif layer.local:
-            state = _apply_local(state, local)
+            starts = _windows(layer.local)
+            sparse = width > 2 * GROUP and len(starts) < width / GROUP
+            state = _apply_windows(state, local, starts) if sparse else _apply_local(state, local)
         for gate in layer.wide:
             state = _apply_wide(state, gate, width)
         if layer.phases:
@@ -110,6 +112,29 @@ def _apply_local(state: Complexes, local: Sequence[Complexes]) -> Complexes:
     for start in range(0, len(local), GROUP):
         matrix = _kron(local[start : start + GROUP])
         state = matrix @ state.reshape(len(state), -1, matrix.shape[1]).transpose(0, 2, 1)
+    return state.reshape(len(state), -1)
+
+
+def _windows(wires: Iterable[int]) -> list[int]:
+    """The lowest wire of each of the fewest groups that cover these."""
+    starts: list[int] = []
+    for wire in sorted(wires):
+        if not starts or wire >= starts[-1] + GROUP:
+            starts.append(0 if wire < GROUP else wire)
+    return starts
+
+
+def _apply_windows(state: Complexes, local: Sequence[Complexes], starts: Sequence[int]) -> Complexes:
+    """For a layer that leaves most qubits alone, as in a ladder of gates."""
+    for start in starts:
+        group = list(local[start : start + GROUP])
+        while start and group[-1] is IDENTITY:
+            group.pop()
+        matrix = _kron(group)
+        if start:
+            state = matrix[:, None] @ state.reshape(len(state), -1, matrix.shape[1], 1 << start)
+        else:
+            state = state.reshape(len(state), -1, matrix.shape[1]) @ matrix.transpose(0, 2, 1)
     return state.reshape(len(state), -1)
 
 

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 VIRTUAL = frozenset(("rz", "p", "u1", "z", "s", "sdg", "t", "tdg", "id", "global_phase"))
 NATIVE = frozenset(("cx", "cz", "ecr"))
-MOST_PULSES, MOST_GATES = 2, 3
-"""Any operation on one qubit takes at most two pulses, and any on a pair at most three gates."""
+MOST_PULSES, MOST_GATES = 3, 3
+"""Any operation on one qubit takes two pulses and perhaps a flip, and any on a pair at most three gates."""
 SPREAD = 0.5
 """The share of an observable on one qubit of a gate that is taken to reach the other."""
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3, "ps": 1e-6, "dt": 4e-3}
@@ -77,17 +77,17 @@ class Budget:
 
 def outline(circuit: "QuantumCircuit") -> Outline:
     ran: list[Op] = []
-    pulses: Counter[int] = Counter()
+    pulses: dict[int, int] = {}
     measured: dict[int, int] = {}
     branches = False
     for step in _steps(circuit):
         name, on = step.standard, step.qubits
         if len(on) == 1 and (name or step.is_gate):
             if name not in VIRTUAL:
-                pulses[on[0]] += 1
+                pulses[on[0]] = pulses.get(on[0], 0) + 1
             continue
         ran += [Op((qubit,), pulses.pop(qubit)) for qubit in on if qubit in pulses]
-        if step.item.is_control_flow():
+        if not name and step.item.is_control_flow():
             branches = True
         elif len(on) == 1:
             ran.append(Op(on, 0))
@@ -111,22 +111,22 @@ def _steps(circuit: "QuantumCircuit", outer: "Step | None" = None) -> Iterator["
 
 
 def _needed(ran: Sequence[Op]) -> tuple[Op, ...]:
-    """Without what no compiler needs: long runs on one qubit or one pair, and resets of fresh qubits."""
+    """Without what no compiler needs: long runs on one qubit or one pair, and measurements or resets in a row."""
     kept: list[Op] = []
-    last: dict[int, int] = {}  # by qubit, where its latest gate or measurement is
-    waiting: Counter[int] = Counter()
+    runs: dict[int, list[Op]] = {}  # by qubit, the latest gates on one pair, or measurements, that it took part in
+    waiting: dict[int, int] = {}
     for op in ran:
-        on = op.qubits
-        if len(on) == 1 and op.times:
-            waiting[on[0]] += op.times
+        on, times = op
+        if len(on) == 1 and times:
+            waiting[on[0]] = waiting.get(on[0], 0) + times
             continue
-        at = last.get(on[0], -1)
-        if at >= 0 and kept[at].qubits == on and last[on[-1]] == at:
-            if op.times:
-                kept[at] = Op(on, min(kept[at].times + op.times, MOST_GATES))
+        run = runs.get(on[0])
+        if run is None or run[0].qubits != on or run is not runs[on[-1]]:
+            run = runs[on[0]] = runs[on[-1]] = []
+        elif not times or len(run) == MOST_GATES:
             continue
         kept += [Op((qubit,), min(waiting.pop(qubit), MOST_PULSES)) for qubit in on if qubit in waiting]
-        last |= dict.fromkeys(on, len(kept))
+        run.append(op)
         kept.append(op)
     return *kept, *(Op((qubit,), min(count, MOST_PULSES)) for qubit, count in waiting.items())
 
@@ -164,8 +164,10 @@ def as_run(circuit: Outline, device: Device) -> Budget:
     return _budget(circuit.ran, device, 1.0, waits)
 
 
-def as_needed(circuit: Outline, device: Device, most_gates: int | None) -> Budget:
-    excess = most_gates is not None and circuit.gates > most_gates
+def as_needed(circuit: Outline, ran: Budget, most_gates: int | None) -> Budget:
+    excess, device = most_gates is not None and circuit.gates > most_gates, ran.device
+    if not (excess or circuit.delays) and circuit.needed == circuit.ran:
+        return ran
     return _budget(circuit.needed, device, (most_gates or 0) / circuit.gates if excess else 1.0, {})
 
 

@@ -217,10 +217,13 @@ def _pair_budgets(pairs: NDArray[np.intp], qubits: Sequence[int], noise: Noise) 
 
 def _near_zeros(probabilities: Floats, gates: Floats, readout: Floats) -> float:
     """The most that all zeros can be expected: its own chance, and that of each other outcome losing all its ones."""
-    for flip in -np.expm1(-gates - SLACK.faults * readout)[::-1]:
+    faults = gates / 2 + 2 * readout
+    # Any one qubit may be as bad as the slack allows, but only a few can be at once.
+    one = (probabilities[1 << np.arange(len(faults))] * -np.expm1(-SLACK.faults * faults)).max()
+    for flip in -np.expm1(-max(1, SLACK.faults * min(1, 3 / len(faults))) * faults)[::-1]:
         half = len(probabilities) // 2
         probabilities = probabilities[:half] + flip * probabilities[half:]
-    return float(probabilities[0])
+    return float(probabilities[0] + one * (len(faults) > 3))
 
 
 def _cleanest(

@@ -47,7 +47,7 @@ class Noises:
         ran = as_run(circuit, device)
         own = read_device(self._case.run.shared(snapshot), "the run's calibration") if snapshot else None
         stated = max(ran, as_run(circuit, own), key=Budget.of) if own else ran
-        return Noise(circuit, min(as_needed(circuit, device, self._most), ran, key=Budget.of), ran, stated)
+        return Noise(circuit, min(as_needed(circuit, ran, self._most), ran, key=Budget.of), ran, stated)
 
 
 @once

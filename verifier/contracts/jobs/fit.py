@@ -13,6 +13,7 @@ from verifier.contracts.jobs.estimates import bounds, check_estimates
 from verifier.core.case import Case
 from verifier.core.verdict import Finding, Outcome, PubEvidence
 from verifier.decoded.jobs import kernel_jobs
+from verifier.noise.devices import shipped
 from verifier.recomputation import PubRef, finished_pubs, recomputer
 
 
@@ -22,7 +23,7 @@ def simulation(case: Case) -> Iterator[Outcome]:
     for pub in finished_pubs(run):
         request = pub.job.record.request
         ideal = request.backend.kind == "ideal"
-        tried = ideal or not (request.backend.remote or request.backend.calibration)
+        tried = ideal or not (request.backend.remote or request.backend.calibration or shipped(request.backend.name))
         if tried and pub.job.name not in kernel and len(pub.rows):
             # Mitigation magnifies shot noise by an amount that is not known.
             noiseless = ideal and not (request.rewritten and pub.record.observables)
