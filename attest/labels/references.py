@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from attest.labels.ledger import Ledger
+from attest.labels.repeats import too_lucky
 from attest.recording.packing import unpacked
 from attest.run import Run
 from attest.signing import KeySource, load_signer
@@ -107,6 +108,8 @@ def reference(
         joined = Joined.of(predictions, opened.items, view, in_view=in_view, count_wrong=count_wrong)
         claim = claim or (required.claim if required else "item")
         found = vouch(joined, reported, signed, opened.secrets[0], "item", resumed.id, decimals)
+        level = (rules.tolerances if rules else Tolerances()).level
+        found = replace(found, too_lucky=too_lucky(evidence, joined, level))
         record = _published(_limited(found, claim), joined, publish_matrix)
         Ledger(opening, signed).charge([(Path(run).name, record)])
         resumed.add(record, name="reference", files={COMMITMENT_FILE: bundle}, uses=["predictions"], durable=True)

@@ -11,6 +11,7 @@ from itertools import islice
 
 import numpy as np
 
+from provenance.errors import InputError
 from provenance.format.arrays import Floats, array_digest
 from provenance.kernels.blocks import assemble, post_process
 from provenance.labels.measure import Joined
@@ -26,8 +27,11 @@ def too_lucky(run: Evidence, joined: Joined, level: float) -> bool | None:
     """Whether the score beats so many repeats that an honest one would do so only at its share of `level`."""
     if "model" not in run.stages or not run.stage("model").record(Model).machines:
         return None
-    trained = read_trained(run)
-    if trained.ideal is None or trained.ids != joined.predictions.ids:
+    try:
+        trained = read_trained(run)
+        if trained.ideal is None or trained.ids != joined.predictions.ids or not trained.problems:
+            return None
+    except InputError:  # a verifier blocks such a run, and the custodian has chosen to sign for it anyway
         return None
     sign = 1 if joined.view.scoring.rises else -1
     most = min(MAX_REPEATS, math.ceil(1 / (level * SCORE_SHARE)) - 1)

@@ -224,6 +224,8 @@ class Reference(StageRecord, frozen=True, tag="reference"):
     """For a table of predictions: what a matrix that is reported later is tested against."""
     decimals: Decimals | None = None
     """Those to which `result` is rounded. With None it is exact, or what the run itself reported."""
+    too_lucky: bool | None = None
+    """For a model on shots from a noiseless simulator: whether it scores better than every simulated honest repeat."""
 
     @property
     def positive_class(self) -> str | None:

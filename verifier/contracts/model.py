@@ -178,4 +178,5 @@ CHECKS: tuple[tuple[Contract, Check], ...] = (
     ("execution", own_model),
     ("execution", predictions),
     ("execution", decision_values),
+    ("execution", luck),
 )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from qiskit.circuit import Parameter
 
 from provenance.format.arrays import Floats
@@ -63,12 +64,13 @@ class Binder:
     def misfits(self, angles: Floats, tolerance: float, *, shifted: bool) -> list[int]:
         """The rows of angles that no values give, even, if `shifted`, after one angle is moved by a quarter turn."""
 
-        def missed(rows: Floats, *, spare: bool) -> np.ndarray:
+        def missed(rows: Floats, *, spare: bool) -> NDArray[np.bool_]:
             with np.errstate(all="ignore"):
                 gaps = np.abs(self.angles(self.solve(rows)) - rows)
                 total, largest = gaps.sum(axis=1), gaps.max(axis=1, initial=0)
                 moved = total - largest + np.abs(largest - SHIFT)
-                return ~((total <= tolerance) | (spare & (moved <= tolerance)))
+                fits: NDArray[np.bool_] = (total <= tolerance) | (spare & (moved <= tolerance))
+                return ~fits
 
         left = np.flatnonzero(missed(angles, spare=shifted))
         # The angle that was moved may be one that a value is read from.

@@ -64,13 +64,17 @@ def guesses(source: Outline, sought: Sought, compiled: Sequence[Seen], *, bases:
     """Forms of `source` that may be what ran, the likeliest first. `compiled` may be compilations of the source."""
     ran = sought.ran
     views = [*sought.declared, Seen(ran.outline)]
+    if ran.layout and (moved := ran.outline.moved_back(ran.layout)):
+        views.append(Seen(moved, ran.layout))
     for view, template in product(views, [Seen(source), *compiled]):
-        if template.outline.resembles(view.outline):
+        close = template.outline.resembles(view.outline)
+        if close or len(template.outline.places) == len(view.outline.places) > 0:
             for guess in _bound(source, template, view, sought):
                 inner = template.layout or _identity(source)
                 layout = view.layout if guess.through else _chained(inner, view.layout)
                 turned = template.outline.bases_in(view.outline) if bases else {}
-                yield from _finished(source, replace(guess, layout=layout), sought, view.outline, inner, turned)
+                guess = replace(guess, layout=layout, near=guess.near and close)  # noqa: PLW2901
+                yield from _finished(source, guess, sought, view.outline, inner, turned)
     if len(source.parameters) == len(ran.outline.parameters) and source.static:
         for view in [*sought.declared, ran]:
             yield from _compiled(source, sought, view, bases=bases)

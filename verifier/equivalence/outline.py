@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,6 +10,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ControlFlowOp, Measure, ParameterExpression, Reset
 
 from provenance.circuits.flatten import Flattener, Step
+from provenance.format.qubit_layout import Layout
 from provenance.qasm.symbolic import QiskitAngle
 from verifier.equivalence.binding import Binder
 
@@ -64,6 +66,11 @@ class Outline:
         return dict(alike)
 
     @cached_property
+    def _free(self) -> dict[tuple[str, tuple[int, ...]], list[int]]:
+        free = {at for at, _ in self.places}
+        return {key: [at for at in alike if at in free] for key, alike in self._alike.items()}
+
+    @cached_property
     def _tails(self) -> dict[int, list[Step]]:
         """The one-qubit gates that each qubit ends with."""
         tails: defaultdict[int, list[Step]] = defaultdict(list)
@@ -77,10 +84,24 @@ class Outline:
 
     def angles_in(self, other: "Outline") -> list[QiskitAngle] | None:
         """What another circuit has at each of `places`. The nth gate of a kind on some qubits goes with the nth."""
-        partner = {at: to for key, ours in self._alike.items() for at, to in zip(ours, other._alike.get(key, ()))}  # noqa: B905
+        # Where the other has as many free angles, a compiler may have changed the fixed gates between them.
+        first, second = (each._free if len(self.places) == len(other.places) else each._alike for each in (self, other))
+        partner = {at: to for key, ours in first.items() for at, to in zip(ours, second.get(key, ()), strict=False)}
         if any(at not in partner for at, _ in self.places):
             return None
         return [other.steps[partner[at]].item.params[index] for at, index in self.places]
+
+    def moved_back(self, layout: Layout) -> "Outline | None":
+        """On the qubits that a compiler took it from, if that moved them but once. Only its gates are to be read."""
+        home = {place: qubit for qubit, place in enumerate(layout.initial)}
+        used = {qubit for step in self.steps for qubit in step.qubits}
+        if layout.initial != layout.final or not used <= home.keys() or all(home[at] == at for at in used):
+            return None
+        moved = object.__new__(Outline)
+        moved.circuit, moved.parameters, moved.static = self.circuit, self.parameters, self.static
+        moved.steps = [replace(step, qubits=tuple(home[qubit] for qubit in step.qubits)) for step in self.steps]
+        moved.reads = {bit: home[qubit] for bit, qubit in self.reads.items() if qubit in home}
+        return moved
 
     def bases_in(self, other: "Outline") -> dict[int, str]:
         """The qubits to which another circuit adds a last rotation from the X or Y axis to Z."""

@@ -84,6 +84,14 @@ def renamed_network(run):
     )
 
 
+def managed_network(run):
+    """The library compiles the circuit, and then compiles the gradient's circuit again."""
+    passes, estimator = generate_preset_pass_manager(2, LINE, seed_transpiler=1), run.wrap(StatevectorEstimator())
+    qnn = EstimatorQNN(circuit=ANSATZ, weight_params=ANSATZ.parameters, estimator=estimator, pass_manager=passes)
+    qnn.forward(None, AT)
+    qnn.backward(None, AT)
+
+
 def compiled_network(run, declare):
     isa = manager().run(ANSATZ)
     network(run, run.declare(isa, ANSATZ) if declare else isa, COST.apply_layout(isa.layout))
@@ -116,6 +124,7 @@ HONEST = {
     "gradient": network,
     "parameters in another order": renamed_network,
     "gradient of a declared compilation": lambda run: compiled_network(run, True),
+    "gradient with a pass manager": managed_network,
     "gradient of a sampler": lambda run: SamplerQNN(
         circuit=ANSATZ, weight_params=ANSATZ.parameters, sampler=run.wrap(StatevectorSampler(default_shots=16))
     ).backward(None, AT),
