@@ -91,7 +91,7 @@ def test_shots_are_tested_statistically(shot_demo):
     assert {row.intervention: row.outcome for row in drill.rows if row.honest} == dict.fromkeys(
         ("clean", "benign-transpilation", "common-unitary", "shot-emulation"), "passed"
     )
-    assert drill["concealed-repetition-change"].checks == {"execution.fit": 1}
+    assert drill["concealed-repetition-change"].checks["execution.fit"] == 1
     assert drill["concealed-repetition-change"].held == 1
     assert drill["concealed-parameter-mutation"].strengths[0].missed == 1
     table = [row for row in drill.rows if not row.honest and "concealed" not in row.intervention]

@@ -50,7 +50,8 @@ def pinned(case: Case) -> Iterator[Outcome]:
     elif model and not is_pinned(case):
         yield from (Claim(name, "unverified") for name in CLAIMS)
         yield BlindRegion("Nothing pins the model's rows: they may have been made or dealt out from the labels.")
-        if policy and policy.evaluation and not (policy.waives_reference or policy.accept_unchecked):
+        # With an audit, the owner has chosen a statistical test of the rows, which can allow but cannot certify.
+        if policy and policy.evaluation and not (policy.audit or policy.accept_unchecked):
             remedy = "Approve its tables under [data]" if model.own else "Verify with --data, or pin the batch"
             message = (
                 f"The {policy.evaluation.claim} claim is required, but nothing pins the rows that the model was given. "

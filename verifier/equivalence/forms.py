@@ -73,7 +73,7 @@ def guesses(source: Outline, sought: Sought, compiled: Sequence[Seen], *, bases:
                 inner = template.layout or _identity(source)
                 layout = view.layout if guess.through else _chained(inner, view.layout)
                 turned = template.outline.bases_in(view.outline) if bases else {}
-                guess = replace(guess, layout=layout, near=guess.near and close)  # noqa: PLW2901
+                guess = replace(guess, layout=layout, near=guess.near and close)
                 yield from _finished(source, guess, sought, view.outline, inner, turned)
     if len(source.parameters) == len(ran.outline.parameters) and source.static:
         for view in [*sought.declared, ran]:

@@ -173,7 +173,7 @@ def test_an_audit_that_its_policy_cannot_support_holds(policy, check):
 
 def test_a_custodians_reference_is_not_waived(check, keys):
     verdict = check(custodian=[load_principal(keys / "custodian.pub")])
-    assert reasons(verdict) == {("hold", "evaluation", "reference"), ("hold", "input", "pinned")}
+    assert reasons(verdict) == {("hold", "evaluation", "reference")}
 
 
 def test_a_result_that_does_not_follow_from_m_is_not_covered(check, rerun):
