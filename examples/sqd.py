@@ -29,8 +29,10 @@ def main(folder, key):
     circuit.measure_all()
     with attest.Run(folder, key=key) as run:
         isa = run.transpile(circuit, basis_gates=["rz", "sx", "x", "cx"])
-        bits = run.wrap(SamplerV2()).run([isa], shots=4000).result()[0].data.meas
-        result = diagonalize_fermionic_hamiltonian(ONE_BODY, TWO_BODY, bits, 100, SITES, ELECTRONS, max_iterations=2)
+        bits = run.wrap(SamplerV2(seed=1)).run([isa], shots=4000).result()[0].data.meas
+        result = diagonalize_fermionic_hamiltonian(
+            ONE_BODY, TWO_BODY, bits, 100, SITES, ELECTRONS, max_iterations=2, seed=1
+        )
         run.conclude("energy", result.energy, integrals=(ONE_BODY, TWO_BODY), vector=result.sci_state)
     print(f"The ground energy is at most {result.energy:.5f}.")
 

@@ -97,7 +97,7 @@ def _operators(name: str, given: dict[str, Any], count: int, search: Search) -> 
     """One for each point."""
     if "outcomes" in given:
         return [_projector(given["outcomes"], search)] * count
-    one = given.get("observable", given.get("objective"))
+    one: Any = given.get("observable", given.get("objective"))
     several = isinstance(one, list | tuple) and len(one) and not isinstance(one[0], list | tuple)
     operators = list(map(as_operator, one)) if several else [as_operator(one)] * count
     if len(operators) != count:
@@ -125,7 +125,7 @@ def _measured(
     best, cvar = given.get("best"), given.get("cvar")
     if best not in (None, "min", "max") or not (cvar is None or (isinstance(cvar, int | float) and 0 < cvar <= 1)):
         raise InputError(f'For the result {name}, best is "min" or "max", and cvar is above 0 and at most 1.')
-    statistic = best or ("min" if cvar else "mean")
+    statistic: Any = best or ("min" if cvar else "mean")
     points, left = [], dict[Operator, Iterator[tuple[Measured, Derived]]]()
     for value, operator in zip(values, operators, strict=True):
         asked = Measured(sha256(operator.dump()), [], statistic, cvar and float(cvar))
@@ -161,7 +161,7 @@ def _combined(
     name: str, values: list[float | None], curve: bool, given: dict[str, Any], known: dict[str, float]
 ) -> list[Point]:
     """For a curve, point by point from curves of the same length."""
-    parts = given.get("sum_of", given.get("extrapolate"))
+    parts: Any = given.get("sum_of", given.get("extrapolate"))
     points = []
     for at, value in enumerate(values):
         try:

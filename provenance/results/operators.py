@@ -134,7 +134,8 @@ class Operator:
         if cheap and self.diagonal and len(self.support) <= DIAGONAL:
             values = self.spectrum(self.support)
         elif cheap and len(self.support) <= DENSE:
-            values = np.linalg.eigvalsh(sum(w * self._matrix(dict(word)) for word, w in self.weights.items()))
+            matrix = sum(weight * self._matrix(dict(word)) for word, weight in self.weights.items())
+            values = np.linalg.eigvalsh(matrix).astype(np.float64)
         else:
             ends = [(w, -w if any(a in "XYZ" for _, a in word) else 0.0) for word, w in self.weights.items() if word]
             low, high = self.constant + sum(map(min, ends)), self.constant + sum(map(max, ends))

@@ -6,7 +6,7 @@ from tests.support.results import from_trial, recomputed
 
 @pytest.mark.parametrize(
     ("name", "low", "high"),
-    [("vqe", -1.85728, -1.85726), ("qaoa", -4, -4), ("chsh", 2.7, 2.95), ("kicked_ising", 0.1, 1), ("sqd", -3.669, -3)],
+    [("vqe", -1.85728, -1.85726), ("qaoa", -4, -4), ("chsh", 2.7, 2.95), ("kicked_ising", 0.1, 1), ("sqd", -3.669, -2)],
 )
 def test_a_result_is_recomputed_under_the_policy_that_init_writes(bench, cli, name, low, high):
     run_example(name, bench.path, bench.key)

@@ -95,7 +95,7 @@ class Ideals:
         if found is None:
             return None
         levels, index = np.unique(sign * part.operator.spectrum(found.bits), return_inverse=True)
-        return Law(levels, np.bincount(index, found.probabilities[0]), found.error)
+        return Law(levels, np.bincount(index, found.probabilities[0]).astype(np.float64), found.error)
 
     def _estimated(self, parts: tuple[Part, ...], norm: float, surprise: float) -> Ideal:
         """Some estimators add noise of the stated precision, and others take the shots that give each term as much."""

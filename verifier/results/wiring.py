@@ -64,7 +64,8 @@ class Wiring:
 
 def skeleton(circuit: "QuantumCircuit") -> Hashable:
     """Equal for the circuits that come of binding values into one. A custom gate's name changes with its angles."""
-    return tuple((item.is_standard_gate() and item.name, len(item.qubits)) for item in circuit.data)
+    gates = (item for item in circuit.data if item.name not in ("measure", "barrier"))
+    return tuple((item.is_standard_gate() and item.name, len(item.qubits)) for item in gates)
 
 
 def _split(circuit: "QuantumCircuit") -> tuple[Hashable, dict[int, list[Turn]], dict[int, int]]:

@@ -56,3 +56,11 @@ def test_a_trial_gives_a_policy_and_loosens_no_default(bench, cli):
     given = "--policy", policy["policy"], "--trust", policy["trust"]
     assert cli("report", bench.path, *given, "--out", bench.folder / "r.html").exit_code == 0
     assert cli("diff", bench.path, bench.path, *given).exit_code == 0
+
+
+def test_a_trial_with_bound_values_asks_for_its_source(bench, cli):
+    with bench.run() as run:
+        for angle in (0.3, 0.7):
+            estimate(run, circuit=ANSATZ.assign_parameters([angle] * 4), values=[])
+        run.conclude("energy", observable=H2)
+    assert "--circuit" in cli("init", bench.folder / "p", "--trial", bench.path, "--operator", bench.public).stderr

@@ -11,6 +11,8 @@ from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
 
 from provenance.errors import InputError
+from provenance.format.arrays import dump_array
+from provenance.format.records import sha256
 from provenance.results.operators import from_pairs
 from tests.support.jobs import found
 from tests.support.results import (
@@ -250,3 +252,28 @@ def test_a_noisy_device_gives_a_plausible_result_and_a_better_one_is_held(bench)
     assert (verdict.decision, result.evidence) == ("allow", ("plausible",)), verdict.findings
     assert result.interval[0] < true < result.value < result.interval[1] < 0
     assert [each.evidence for each in bench.verify(run.path, **policy).results] == [("signed",)]
+
+
+def test_the_owners_shots_are_required(bench):
+    with bench.run() as run:
+        sample(run, shots=2000)
+        run.conclude("cost", objective=COST)
+    found(bench.verify(**cost_policy(bench, "[bounds]\nmin_shots = 4000")), "hold", "has 2000 shots")
+    recomputed(bench.verify(**cost_policy(bench, "[bounds]\nmin_shots = 2000")))
+
+
+def test_a_vector_cannot_be_scaled_doubled_or_given_more_electrons(bench, cli):
+    integrals = -np.ones((3, 3)) - np.eye(3), np.zeros((3,) * 4)
+    for name, strings in (("run", [1, 2]), ("more", [3, 5])):
+        with bench.run(name) as run:
+            value = run.conclude("e", integrals=integrals, configurations=[strings] * 2, vector=np.full((2, 2), 9.0))
+    policy = from_trial(bench, cli)
+    assert recomputed(bench.verify(**policy)).value == pytest.approx(-6) and value < -6
+    found(bench.verify(run.path, **policy), "block", "numbers of electrons")
+    found(bench.verify(bench.forge(lambda f: point(f).update(value=-7))), "block", "gives -6")
+
+    def double(forgery):
+        forgery[RESULT].shared.append(("npy", rows := dump_array(np.array([[1, 0, 0]] * 2, np.uint8))))
+        point(forgery)["derivation"]["configurations"][0] = sha256(rows)
+
+    found(bench.verify(bench.forge(double)), "block", "listed twice")

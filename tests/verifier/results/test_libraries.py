@@ -35,8 +35,8 @@ def test_qaoa(bench, cli, cvar):
         run.conclude("cost", result.best_measurement["value"], objective=COST, best="min")
     policy = approve(bench, [qaoa_ansatz(COST)], '[results.cost]\nobjective = "cost.json"', cost=COST)
     verdict = bench.verify(**policy)
-    assert (recomputed(verdict).value, verdict.results[0].best_of) == (-4, result.cost_function_evals)
-    assert "--circuit" in cli("init", bench.folder / "p", "--trial", bench.path, "--operator", bench.public).stderr
+    assert (recomputed(verdict).value, verdict.results[0].best_of) == (-4, len(bench.jobs()))
+    recomputed(bench.verify(**from_trial(bench, cli)))
 
 
 def test_a_subspace_of_qubits(bench):
