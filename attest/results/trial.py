@@ -88,7 +88,8 @@ class _Draft:
                 )
             if origin is None:
                 gates = skeleton(load(own[use.circuit]))
-                if use.circuit not in read and any(skeleton(load(each)) == gates for each in sources):
+                alike = {each for each in sources if skeleton(load(each)) == gates}
+                if alike and not {own[use.circuit], *alike} <= {*(own[each] for each in read), *self._texts}:
                     raise InputError("The run seems to bind values into one circuit. Give that one with --circuit.")
                 sources.append(own[use.circuit])
             origins[use.circuit] = (origin.source, origin.values) if origin else (sources[-1], None)

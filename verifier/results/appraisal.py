@@ -134,7 +134,7 @@ class Appraiser:
                 f"The mean of the {tail} {measured.cvar:g} of the shots" if measured.cvar else "The expectation value"
             )
             says = f"{what} was worked out again by simulation, and lies in the interval."
-            bases = known.bases | {"recomputed"}
+            bases = frozenset[Basis]({*known.bases, "recomputed"})
             return replace(known, interval=_around(value, margin, low, high), bases=bases, rests_on=says)
         if noisy := self._band(measured, derived, ideal):
             if noisy.fits(value) and noisy.has_power:
@@ -143,7 +143,7 @@ class Appraiser:
                 return replace(known, interval=interval, bases=known.bases | {"plausible"}, rests_on=says, band=noisy)
             known = replace(known, band=noisy)
         if known.bases and not measured.cvar:  # a pub's fit has no power for a value that failed its own
-            known = replace(known, bases=frozenset(basis for basis in known.bases if basis != "plausible"))
+            known = replace(known, bases=known.bases - {"plausible"})
         if known.bases:
             says = "The interval is that of the shot noise around the device's value, which its own noise has shifted."
             return replace(known, interval=_around(value, ideal.honest, low, high), rests_on=says)
