@@ -1,5 +1,6 @@
 """The noise envelope on 792 circuits that ran on IBM's devices, against the snapshots in IBM's client.
 
+A forgery's cell says how many were held, then how many passed as plausible.
 Each source is judged with the constants that the other two choose, and all are judged with those that are shipped.
 """
 
@@ -105,12 +106,12 @@ def table(title: str, circuits: list[Circuit], slacks: dict[str, Slack]) -> Iter
         end="",
         file=sys.stderr,
     )
-    print(" Junk held | Another circuit's held | Noiseless held |\n" + "|---" * 9 + "|", file=sys.stderr)
+    print(" Junk | Another circuit's | Noiseless |\n" + "|---" * 9 + "|", file=sys.stderr)
     for name, group in groups.items():
         honest = Counter(found["honest"] for found in group)
         cells = [len(group), *(honest[word] for word in ("plausible", "no power", "untested", "held"))]
         tried = [[found[kind] for found in group if found[kind] != "untested"] for kind in FORGED]
-        held = [f"{each.count('held')} of {len(each)}" for each in tried]
+        held = [f"{each.count('held')} / {each.count('plausible')}" for each in tried]
         print(f"| {name} | " + " | ".join(map(str, [*cells, *held])) + " |", file=sys.stderr)
     wrong = [each for each, found in judged if found["honest"] == "held"]
     jobs, bad = ({(each.source, each.job) for each in some} for some in (circuits, wrong))

@@ -195,14 +195,16 @@ def _estimate(policy: Policy) -> Statement:
     if policy.refetch:
         return _said("estimate", "exact", f"The counts must be those that the auditor fetches from {ANY_PROVIDER}.")
     if policy.pipeline is None:
-        return _said("estimate", "none", "The operator picks the device, and a noisy one's jobs go untested.", REFETCH)
+        return _said(
+            "estimate", "none", "The operator picks the device and the shots, and so how close the test is.", REFETCH
+        )
     declared = policy.pipeline.declaration
     if declared.shots is None:
         return _said("estimate", "exact", f"K-hat must equal the recomputed Ksem, within {policy.tolerances.kernel:g}.")
     if _untested(policy, declared.backend):
         remedy = f"{REFETCH} For a statistical test, drop it from `uncalibrated` and run `qattest calibrate shots`."
-        return _said("estimate", "none", f"Counts from {declared.backend} are accepted untested.", remedy)
-    null, remedy = ("signed honest repeats", REFETCH)
+        return _said("estimate", "none", f"Counts from {declared.backend} are accepted even untested.", remedy)
+    null, remedy = ("the device's noise, or signed honest repeats", REFETCH)
     if declared.backend == IDEAL:
         null, remedy = "Ksem", "Drop the shots: an exact kernel is recomputed."
     reason = f"Counts are tested against {null}, which misses a change within the noise of {declared.shots} shots."

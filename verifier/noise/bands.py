@@ -62,19 +62,20 @@ class Band:
 
     It is never what a value must fit. It only takes power away.
     """
+    binding: bool = True
+    """Whether a value outside is evidence against the run. It is not if it was mitigated, or made noisy on purpose."""
 
     def __add__(self, other: "Band | float") -> "Band":
         if not isinstance(other, Band):
             other = Band(other, other, other, other, (other, other))
         faint = self.faint[0] + other.faint[0], self.faint[1] + other.faint[1]
-        return Band(
-            self.ideal + other.ideal, self.junk + other.junk, self.low + other.low, self.high + other.high, faint
-        )
+        low, high = self.low + other.low, self.high + other.high
+        return Band(self.ideal + other.ideal, self.junk + other.junk, low, high, faint, self.binding and other.binding)
 
     def __mul__(self, factor: float) -> "Band":
         low, high = sorted((self.low * factor, self.high * factor))
         first, last = sorted(edge * factor for edge in self.faint)
-        return Band(self.ideal * factor, self.junk * factor, low, high, (first, last))
+        return Band(self.ideal * factor, self.junk * factor, low, high, (first, last), self.binding)
 
     __radd__, __rmul__ = __add__, __mul__
 

@@ -44,6 +44,7 @@ class Outline:
     """By classical bit, the qubit that it read last."""
     delays: dict[int, float]
     branches: bool
+    parameters: int
 
     @property
     def gates(self) -> int:
@@ -79,14 +80,16 @@ def outline(circuit: "QuantumCircuit") -> Outline:
     ran: list[Op] = []
     pulses: dict[int, int] = {}
     measured: dict[int, int] = {}
-    branches = False
+    branches, pairs = False, _Cancelling()
     for step in _steps(circuit):
         name, on = step.standard, step.qubits
         if len(on) == 1 and (name or step.is_gate):
+            pairs.open.pop(on[0], None)
             if name not in VIRTUAL:
                 pulses[on[0]] = pulses.get(on[0], 0) + 1
             continue
         ran += [Op((qubit,), pulses.pop(qubit)) for qubit in on if qubit in pulses]
+        pairs.add(name, on, len(ran))
         if not name and step.item.is_control_flow():
             branches = True
         elif len(on) == 1:
@@ -96,7 +99,27 @@ def outline(circuit: "QuantumCircuit") -> Outline:
             times = 1 if name in NATIVE else 3 if name == "swap" or not name else 2
             ran += [Op((min(a, b), max(a, b)), times) for at, a in enumerate(on) for b in on[:at]]
     ran += [Op((qubit,), count) for qubit, count in pulses.items()]
-    return Outline(tuple(ran), _needed(ran), measured, _delays(circuit), branches)
+    needed = _needed([op for at, op in enumerate(ran) if at not in pairs.cancelled])
+    return Outline(tuple(ran), needed, measured, _delays(circuit), branches, circuit.num_parameters)
+
+
+class _Cancelling:
+    """Finds the gates that their neighbour undoes. Each native gate on a pair is its own inverse."""
+
+    def __init__(self) -> None:
+        self.cancelled: set[int] = set()
+        self.open: dict[int, list[tuple[str, tuple[int, ...], int]]] = {}
+        """By qubit, the native gates since its last step of any other kind, each with its place."""
+
+    def add(self, name: str, on: tuple[int, ...], place: int) -> None:
+        stacks = [self.open.setdefault(qubit, []) for qubit in on]
+        undone = name in NATIVE and all(stacks) and stacks[0][-1] is stacks[1][-1] and stacks[0][-1][:2] == (name, on)
+        gate = name, on, place
+        for stack in stacks:
+            if undone:
+                self.cancelled |= {stack.pop()[2], place}
+            else:
+                stack.append(gate)
 
 
 def _steps(circuit: "QuantumCircuit", outer: "Step | None" = None) -> Iterator["Step"]:
@@ -144,12 +167,13 @@ def _delays(circuit: "QuantumCircuit") -> dict[int, float]:
     return dict(delays)
 
 
-def allowance(approved: Outline) -> int:
-    """The most two-qubit gates that an approved circuit can need: doubled as compute-uncompute, and routed."""
-    pairs = {op.qubits for op in approved.needed if len(op.qubits) == 2}
+def allowance(approved: Outline, circuit: Outline) -> int:
+    """The most two-qubit gates that `circuit` can need, if it is the approved one routed, and perhaps then undone."""
+    pairs = {op.qubits for op in approved.ran if len(op.qubits) == 2}
     degrees = Counter(qubit for pair in pairs for qubit in pair)
     on_a_line = max(degrees.values(), default=0) <= 2 and len(pairs) < max(len(degrees), 1)
-    return 2 * approved.gates if on_a_line else approved.gates * (2 + len(degrees))
+    doubled = bool(circuit.measured) and approved.parameters not in (0, circuit.parameters)
+    return approved.gates * (1 + doubled) * (1 if on_a_line else 1 + len(degrees) // 2)
 
 
 def fits(circuit: Outline, device: Device) -> bool:

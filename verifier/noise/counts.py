@@ -161,8 +161,10 @@ def _evidence(events: Events, shares: Floats, shots: int) -> tuple[bool, bool]:
     likely = slice(1, len(WHOLE))
     junk, signal = events.junk[likely], events.ideal[likely] - events.junk[likely]
     kept = (shares[likely] - junk >= LEAST_SHOWN * signal).all() and signal.min() > 0
+    # Nor are shots evidence of a deep circuit if they are far better than the device could give.
+    kept &= needed <= SHALLOW or (shares[likely] - junk <= math.exp(-needed / 5) * signal).all()
     shown = kept and shots * surprise(shares[likely], junk, junk).max() > EVIDENCE
-    honest = shots * surprise(junk + math.exp(-2 * needed) * signal, junk, junk).max()
+    honest = shots * surprise(junk + math.exp(-needed) * signal, junk, junk).max()
     return bool(shown), bool(needed <= SHALLOW and honest < 4 * EVIDENCE)
 
 

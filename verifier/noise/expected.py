@@ -25,6 +25,11 @@ class Noise:
     stated: Budget
     """As it ran, by the run's own calibration if that is worse. Junk must fail even this."""
 
+    @property
+    def doubtful(self) -> bool:
+        """Whether an honest result may well miss the band, as the circuit waits, branches or is folded."""
+        return self.circuit.branches or self.ran.of() > 1.5 * self.needed.of()
+
 
 class Noises:
     def __init__(self, case: Case) -> None:
@@ -32,7 +37,7 @@ class Noises:
 
         self._case, self._found = case, cache(self._find)
         approved = case.policy.circuits if case.policy else []
-        self._most = max((allowance(outline(load_qasm(text))) for text in approved), default=None)
+        self._approved = [outline(load_qasm(text)) for text in approved]
 
     def of(self, job: StoredJob, pub: int) -> Noise | str:
         """Or why the pub's noise is not known."""
@@ -47,7 +52,8 @@ class Noises:
         ran = as_run(circuit, device)
         own = read_device(self._case.run.shared(snapshot), "the run's calibration") if snapshot else None
         stated = max(ran, as_run(circuit, own), key=Budget.of) if own else ran
-        return Noise(circuit, min(as_needed(circuit, ran, self._most), ran, key=Budget.of), ran, stated)
+        most = max((allowance(each, circuit) for each in self._approved), default=None)
+        return Noise(circuit, min(as_needed(circuit, ran, most), ran, key=Budget.of), ran, stated)
 
 
 @once
@@ -77,5 +83,8 @@ def band(
         qubits = [[measured[bit] for bit in bits if bit in measured] for bits in qubits or [list(measured)]]
     budgets = [max(map(each.of, qubits)) if qubits else each.of() for each in (noise.needed, noise.stated)]
     spread *= max(1, len(qubits or ()) ** 0.5 / 2)  # a bias of readout has one sign in all terms
+    mitigated = job.record.request.rewritten and job.record.request.primitive == "estimator"
     low, high = edges(ideal, junk, VALUE_BIAS * spread, lost(budgets))
-    return Band(ideal, junk, float(low[0]), float(high[0]), (float(low[1]), float(high[1])))
+    return Band(
+        ideal, junk, float(low[0]), float(high[0]), (float(low[1]), float(high[1])), not (mitigated or noise.doubtful)
+    )

@@ -92,7 +92,7 @@ def _counts(case: Case, pub: PubRef, level: float) -> Tested:
         return tested
     table = pub.bits(case.run)
     repeats = stated(case.run, pub).seeded and not pub.job.record.request.backend.remote
-    poolable = not (repeats or noise.circuit.branches) and noise.ran.of() < 2 * noise.needed.of()
+    poolable = not (repeats or noise.doubtful)
     for row, (events, bits) in enumerate(zip(events_of(case, pub, noise), table, strict=False)):
         seen = events.count(bits)
         judged = counts.judge(events, seen, shots, level)

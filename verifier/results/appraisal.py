@@ -142,6 +142,10 @@ class Appraiser:
                 interval = min(value, max(low, noisy.low)), max(value, min(high, noisy.high))
                 return replace(known, interval=interval, bases=known.bases | {"plausible"}, rests_on=says, band=noisy)
             known = replace(known, band=noisy)
+            if noisy.binding and not noisy.fits(value):
+                expected = f"{noisy.low:.4g} to {noisy.high:.4g}"
+                why = f"its circuit gives {noisy.ideal:.6g}, and this device should give {expected}"
+                return known.refused("hold", why)
         if known.bases and not measured.cvar:  # a pub's fit has no power for a value that failed its own
             known = replace(known, bases=known.bases - {"plausible"})
         if known.bases:

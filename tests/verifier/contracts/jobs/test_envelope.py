@@ -12,11 +12,14 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 import attest
 import provenance
+import verifier
 from provenance.errors import UsageError
 from tests.support.hardware import Replay, records, shots_of, sign_records
 from tests.support.jobs import blind, found
+from tests.support.results import approve
 
 SHOTS = 4096
+pytestmark = pytest.mark.filterwarnings("ignore:.*no signal to check")
 
 
 @pytest.fixture(scope="module")
@@ -51,26 +54,16 @@ def properties(device, factor):
     return found
 
 
-def policy(bench, keys, *circuits):
-    for at, circuit in enumerate(circuits):
-        (bench.folder / f"{at}.qasm").write_text(provenance.canonical_qasm(circuit))
-    names = json.dumps([f"{at}.qasm" for at in range(len(circuits))])
-    text = f"expires = 2099-01-01\ncircuits = {names}\n[roles]\noperator = '{bench.public}'\n"
-    (bench.folder / "policy.toml").write_text(text)
-    attest.sign_policy(bench.folder / "policy.toml", keys / "owner.key", bench.folder / "layout", force=True)
-    return {"policy": bench.folder / "layout", "trust": keys / "owner.pub"}
-
-
 def replayed(bench, tables, circuit=None, name="fake_manila", calibration=None, **given):
     with bench.run(f"run-{len(list(bench.folder.iterdir()))}") as run:
         run.wrap(Replay(name, tables, calibration)).run([circuit or ghz()] * len(tables)).result()
     return bench.verify(run.path, **given)
 
 
-def test_honest_counts_are_plausible_with_their_band(bench, keys, device):
+def test_honest_counts_are_plausible_with_their_band(bench, device):
     with bench.run() as run:
         run.wrap(SamplerV2.from_backend(device, seed=1)).run([ghz()], shots=SHOTS).result()
-    verdict = bench.verify(**policy(bench, keys, ghz()))
+    verdict = bench.verify(**approve(bench, [ghz()]))
     assert verdict.decision == "allow", verdict.findings
     assert (verdict.coverage.pubs, verdict.coverage.checked) == (1, 1)
     (shown,) = verdict.envelope
@@ -105,7 +98,7 @@ def test_uniform_ideal_counts_are_no_evidence(bench):
 
 
 def pulses(circuit):
-    for _ in range(1000):
+    for _ in range(600):
         circuit.x(range(3))
 
 
@@ -120,11 +113,33 @@ def waiting(circuit):
 
 
 @pytest.mark.parametrize("padding", [pulses, gates, waiting])
-def test_padding_buys_nothing(bench, keys, padding):
-    given = policy(bench, keys, ghz())
+def test_padding_buys_nothing(bench, padding):
+    given = approve(bench, [ghz()])
     assert replayed(bench, [mixed(0.85)], **given).coverage.checked == 1
     for good in (0.25, 0):
         assert replayed(bench, [mixed(good)], ghz(padding), **given).coverage.checked == 0
+
+
+def test_a_few_cancelling_gates_move_no_band(bench):
+    circuit = ghz(lambda circuit: circuit.cx([0, 1, 1, 0], [1, 2, 2, 1]))
+    plain, padded = (replayed(bench, [mixed(0.85)], each).envelope[0] for each in (ghz(), circuit))
+    assert padded.band == pytest.approx(plain.band)
+
+
+def test_a_warning_comes_before_a_job_with_no_signal(bench, recwarn):
+    replayed(bench, [mixed(0.85)])
+    assert not recwarn.list
+    with bench.run() as run, pytest.warns(UserWarning, match="leaves no signal to check"):
+        run.wrap(Replay("fake_manila", [mixed(0)])).run([ghz(gates)])
+
+
+def test_the_report_and_terminal_show_the_band(bench, cli):
+    with bench.run() as run:
+        run.wrap(Replay("fake_manila", [mixed(0.85), mixed(0)])).run([ghz(), ghz()]).result()
+    page = verifier.make_report(bench.path, signer=bench.public).html
+    assert "Of 2 values, 1 fell outside" in page
+    assert page.count('<circle class="outside"') == 1
+    assert "(outside the band)" in cli("verify", bench.path, "--signer", bench.public).stdout
 
 
 @pytest.mark.parametrize("factor", [1e-3, 3, 30])
@@ -180,11 +195,11 @@ def test_estimates_fit_and_cannot_pass_the_ideal(bench, device, aer):
         assert bench.verify(bench.forge(change)).decision != "allow"
 
 
-def test_a_noisy_kernel_is_plausible_by_default_and_a_padded_one_is_not(bench, keys):
+def test_a_noisy_kernel_is_plausible_by_default_and_a_padded_one_is_not(bench):
     plain = provenance.feature_map("z", 1)
     padded = plain.copy()
     padded.x([0] * 2000)
-    given, verdicts = policy(bench, keys, plain), []
+    given, verdicts = approve(bench, [plain]), []
     for name, circuit in (("plain", plain), ("padded", padded)):
         with bench.run(name) as run:
             kernel = attest.AttestedKernel(run, circuit, shots=512, backend="fake_armonk", optimization_level=0, seed=1)
