@@ -129,7 +129,7 @@ def explain(
     ]
     return Explanation(
         policy.self_attested,
-        certifies,
+        [] if policy.pipeline and not (policy.pipeline.batch or raw_data) else certifies,  # nothing pins the rows
         sorted(threats, key=lambda each: list(TITLES).index(each.threat)),
         list(_holds(policy, owner, watched, raw_data)),
         list(_needs(policy, needs_data)),

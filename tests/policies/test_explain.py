@@ -26,7 +26,7 @@ EXPECTED = {
     "item": ((E, E, E, E, E, E), 3),
     "aggregate": ((E, E, E, E, E, N), 2),
     "conclusion": ((E, E, E, N, N, N), 1),
-    "audited": ((S, E, E, E, E, E), 3),
+    "audited": ((S, E, E, E, E, E), 0),
     "no custodian": ((E, E, S, S, S, N), 0),
     "label counts": ((N, E, N, S, N, N), 0),
     "serve always": ((N, E, N, N, N, N), 0),
