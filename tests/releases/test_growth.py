@@ -104,7 +104,7 @@ def test_no_step_takes_a_later_name(forge, tmp_path):
     with Run(tmp_path / "own", KEY) as run:
         assert run.attest("result") == "result"
         with pytest.raises(InputError, match="start with a letter"):
-            run.attest("_result")
+            run.attest("_later")
 
 
 def test_a_new_kind_is_no_way_around_an_old_policys_signer(later, forge, old_policy, keys):

@@ -1,6 +1,6 @@
 """The numbers that a run declares: each follows from its jobs, fits its circuit, and answers the owner's problem.
 
-This check comes last, as it builds on how the others know each pub.
+`declared_results` runs after the listed checks, as it builds on how the others know each pub.
 """
 
 from collections import defaultdict
@@ -19,21 +19,32 @@ from provenance.results.records import Conclusion, Measured, Point
 from provenance.text import counted
 from verifier.contracts.readings import Readings
 from verifier.core.case import Case, Check
+from verifier.core.evidence import Evidence, once
 from verifier.core.verdict import Basis, BlindRegion, Comparison, Contract, Finding, Outcome, PubEvidence, Result
 from verifier.results.appraisal import BASES, Appraiser, Known
 from verifier.results.derivation import Deriver
 from verifier.results.problem import astray, departure, out_of_bounds
 
-CHECKS: tuple[tuple[Contract, Check], ...] = ()
+
+@once
+def _conclusions(run: Evidence) -> list[Conclusion]:
+    return [stage.record(Conclusion) for stage in run.of_kind(Conclusion)]
 
 
-def declared_results(case: Case, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
-    conclusions = [stage.record(Conclusion) for stage in case.run.of_kind(Conclusion)]
-    names, required = [each.name for each in conclusions], case.policy.results if case.policy else {}
+def result_names(case: Case) -> Iterator[Outcome]:
+    names, required = [each.name for each in _conclusions(case.run)], case.policy.results if case.policy else {}
     if len(set(names)) < len(names):
         raise EvidenceError(f"The run declares two results named {max(names, key=names.count)}.")
     for name in (name for name in required if name not in names):
         yield _finding("hold", f"The policy requires the result {name}, and the run does not declare it with conclude.")
+
+
+CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", result_names),)
+
+
+def declared_results(case: Case, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
+    conclusions = _conclusions(case.run)
+    names, required = [each.name for each in conclusions], case.policy.results if case.policy else {}
     if not conclusions:
         return
     judge = _Judge(case, outcomes, len(conclusions))
