@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -109,7 +109,7 @@ class Outline:
         for qubit, tail in other._tails.items():
             matrices = [step.item.matrix for step in tail[len(self._tails.get(qubit, ())) :]]
             if matrices and all(matrix is not None for matrix in matrices):
-                turn = np.linalg.multi_dot([np.eye(2), *matrices[::-1]])
+                turn = reduce(np.matmul, matrices[::-1])
                 axis = turn.conj().T @ PAULIS["Z"] @ turn
                 for name in "XY":
                     if np.abs(axis - PAULIS[name]).max() < 1e-6:

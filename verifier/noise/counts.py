@@ -233,8 +233,8 @@ def _cleanest(
 ) -> float:
     """The most that the likeliest outcomes can be expected, since no device is noiseless."""
     inside, device = np.flatnonzero(members), noise.needed.device
-    if ideal <= junk:
-        return ideal
+    if ideal <= junk or noise.confirmed:
+        return 1.0
     neighbours = inside ^ 1 << np.arange(len(qubits))[:, None]
     chances = probabilities[neighbours]
     # Readout turns ones into zeros more often than the reverse, which can bring shots in.

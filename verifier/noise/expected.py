@@ -8,6 +8,7 @@ from provenance.jobs import StoredJob
 from verifier.core.case import Case
 from verifier.core.evidence import once
 from verifier.decoded.devices import snapshot_of
+from verifier.decoded.fetched import fetched_of
 from verifier.noise.bands import VALUE_BIAS, Band, edges, lost
 from verifier.noise.budget import Budget, Outline, allowance, as_needed, as_run, fits, outline
 from verifier.noise.devices import Device, device_of, read_device
@@ -24,6 +25,8 @@ class Noise:
     """What it must fit not to be held. Gates that only add noise make this the larger."""
     stated: Budget
     """As it ran, by the run's own calibration if that is worse. Junk must fail even this."""
+    confirmed: bool
+    """Whether the provider gave the results again. Then none is too good to be true."""
 
     @property
     def doubtful(self) -> bool:
@@ -43,9 +46,10 @@ class Noises:
         """Or why the pub's noise is not known."""
         if (device := device_of(self._case, job)) is None:
             return "no calibration of that device is known, apart from any that the operator supplied"
-        return self._found(job.record.request.pubs[pub].circuit, device, snapshot_of(job.record))
+        confirmed = any(each.results for each in fetched_of(self._case).get(job.name, ()))
+        return self._found(job.record.request.pubs[pub].circuit, device, snapshot_of(job.record), confirmed)
 
-    def _find(self, digest: str, device: Device, snapshot: str | None) -> Noise | str:
+    def _find(self, digest: str, device: Device, snapshot: str | None, confirmed: bool) -> Noise | str:
         circuit = outline(self._case.run.circuit(digest))
         if not fits(circuit, device):
             return "the circuit uses qubits or couplings that the device does not have"
@@ -53,7 +57,7 @@ class Noises:
         own = read_device(self._case.run.shared(snapshot), "the run's calibration") if snapshot else None
         stated = max(ran, as_run(circuit, own), key=Budget.of) if own else ran
         most = max((allowance(each, circuit) for each in self._approved), default=None)
-        return Noise(circuit, min(as_needed(circuit, ran, most), ran, key=Budget.of), ran, stated)
+        return Noise(circuit, min(as_needed(circuit, ran, most), ran, key=Budget.of), ran, stated, confirmed)
 
 
 @once

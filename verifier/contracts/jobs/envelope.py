@@ -29,6 +29,7 @@ POWERLESS = "they hold no evidence of the circuit, and junk would have fitted to
 class Standing:
     """Of some pubs, once their power is pooled."""
 
+    tested: Sequence[Tested]
     plausible: list[Tested]
     misfits: list[tuple[Tested, Point]]
     """For each job with any, the first."""
@@ -70,7 +71,7 @@ def _standing(tested: Sequence[Tested], level: float) -> Standing:
     for each in tested:
         jobs[each.pub.job.name].append(each)
     strong = {each.pool for each in tested if each.power and each.fits and not each.unknown}
-    standing = Standing([], [], [])
+    standing = Standing(tested, [], [], [])
     for job in jobs.values():
         if wrong := next(((each, each.worst) for each in job if each.misfit and each.worst), None):
             standing.misfits.append(wrong)
@@ -130,8 +131,6 @@ def _outcomes(standing: Standing) -> Iterator[Outcome]:
             "Plausible results could have been simulated with the device's noise, or moved within their band. "
             "Only fetching them again from the provider shows where they came from."
         )
-    points = [point for _, point in standing.misfits]
-    for tested in (*standing.plausible, *(each for each, _ in (*standing.unchecked, *standing.misfits))):
-        points += tested.points
+    points = [point for _, point in standing.misfits] + [point for each in standing.tested for point in each.points]
     if points:
         yield Plotted([point[:5] for point in settled(list(dict.fromkeys(points)))])

@@ -116,13 +116,13 @@ def _on_a_device(case: Case, executed: Executed, level: float) -> Iterator[Outco
     if misfit:
         return
     reasons = "; ".join(dict.fromkeys(map(str, found))) or "no calibration was given"
-    if pubs <= {tested.pub.key for tested in standing.plausible}:
+    # An auditor who brings repeats asks for the sharper test, which the operator may not dodge.
+    if not found and pubs <= {tested.pub.key for tested in standing.plausible}:
         yield Finding("execution", "fit", "allow", f"each entry of {executed.name} is within its band on {device}")
-        if found:
-            yield BlindRegion(f"The counts from {device} were not tested against repeats: {reasons}.")
         return
     reasons = "; ".join([*unchecked[:1], reasons])
-    yield BlindRegion(f"No statistical claim is made of the counts from {device}: {reasons}.")
+    claim = "No statistical claim is made" if unchecked else "No test against repeats is made"
+    yield BlindRegion(f"{claim} of the counts from {device}: {reasons}.")
     if case.policy and device.lower() not in (name.strip().lower() for name in case.policy.uncalibrated):
         message = (
             f"The counts from {device} cannot be tested: {reasons}. The custodian can sign a null with "

@@ -14,6 +14,7 @@ from attest.kernels.shot_null import calibrate_shots
 from policies.principals import load_principal
 from provenance.errors import InputError
 from provenance.kernels.blocks import Rows
+from tests.support.jobs import found
 from tests.support.kernel_frauds import claim_device, edit, set_counts, shrink
 from tests.support.kernels import TRAIN, caught, interrupt_sampler
 from verifier import verify
@@ -42,18 +43,28 @@ def null(noisy, keys, tmp_path_factory):
     return out
 
 
-def test_with_no_null_the_run_holds_and_says_what_to_do(noisy, approve):
-    (finding,) = verify(noisy, **approve(MAP)).findings
+@pytest.fixture
+def unknown(noisy, forge):
+    return forge(noisy, lambda forgery: claim_device(forgery, "fake_atlantis"))
+
+
+def test_a_known_device_needs_no_null(noisy, approve):
+    verdict = verify(noisy, **approve(MAP))
+    assert (verdict.decision, verdict.coverage.checked) == ("allow", verdict.coverage.pubs)
+
+
+def test_with_no_null_an_unknown_device_holds_and_says_what_to_do(unknown, approve):
+    finding = verify(unknown, **approve(MAP)).findings[0]
     assert finding.decision == "hold"
     assert "qattest calibrate shots" in finding.message
-    assert 'uncalibrated = ["fake_manila"]' in finding.message
+    assert 'uncalibrated = ["fake_atlantis"]' in finding.message
 
 
-def test_the_owner_or_a_lone_signer_can_accept_the_blind_region(noisy, approve, keys):
-    for trust in (approve(MAP, uncalibrated=["Fake_Manila"]), {"signer": keys / "operator.pub"}):
-        verdict = verify(noisy, **trust)
+def test_the_owner_or_a_lone_signer_can_accept_the_blind_region(unknown, approve, keys):
+    for trust in (approve(MAP, uncalibrated=["Fake_Atlantis"]), {"signer": keys / "operator.pub"}):
+        verdict = verify(unknown, **trust)
         assert verdict.decision == "allow"
-        assert any("No statistical claim is made of the counts from fake_manila" in r for r in verdict.blind_regions)
+        assert any("No statistical claim is made of the counts from fake_atlantis" in r for r in verdict.blind_regions)
 
 
 def test_accepting_it_leaves_the_exact_checks(noisy, approve, forge):
@@ -72,8 +83,7 @@ def test_an_honest_run_fits_the_custodians_null(noisy, null, approve):
 def test_forged_counts_do_not_fit_it(noisy, null, approve, forge, accepted):
     zeros = (256 * Rows(ROWS, None).measured(Forgery(noisy)["execution"].array("khat0"))).astype(int)
     run = forge(noisy, lambda forgery: set_counts(forgery, zeros // 2, rows=[Rows(ROWS, None)]))
-    (finding,) = verify(run, **approve(MAP, uncalibrated=accepted), calibration=null).findings
-    assert (finding.decision, "do not fit 39 honest repeats" in finding.message) == ("hold", True)
+    found(verify(run, **approve(MAP, uncalibrated=accepted), calibration=null), "hold", "do not fit 39 honest repeats")
 
 
 @pytest.mark.parametrize(
