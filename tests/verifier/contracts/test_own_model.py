@@ -42,13 +42,12 @@ def steps():
 
 
 def qnn(run):
-    circuit, estimator = MAP.compose(ANSATZ), run.wrap(StatevectorEstimator())
+    circuit, estimator = MAP.compose(ANSATZ), run.wrap(StatevectorEstimator(seed=1))
     return EstimatorQNN(
         circuit=circuit,
         input_params=MAP.parameters,
         weight_params=ANSATZ.parameters,
         estimator=estimator,
-        default_precision=0.0,
     )
 
 
