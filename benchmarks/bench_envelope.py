@@ -7,6 +7,7 @@ Each source is judged with the constants that the other two choose, and all are 
 import itertools
 import sys
 import tempfile
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -71,13 +72,13 @@ def measure(source: str, run: Path, signer: Path) -> list[Circuit]:
         seen = {}
         if events:
             alike = [at for at, each in enumerate(pubs) if shots[at].shape == bits.shape and each.record != pub.record]
-            seen = {"honest": events.count(bits), "junk": events.count(random.integers(2, size=bits.shape))}
-            seen |= {"other": events.count(shots[random.choice(alike)])} if alike else {}
+            seen = {"honest": events.tally(bits), "junk": events.tally(random.integers(2, size=bits.shape))}
+            seen |= {"other": events.tally(shots[random.choice(alike)])} if alike else {}
             seen["noiseless"] = random.binomial(len(bits), events.ideal.clip(0, 1))
             if source == "kernel" and events.ideal[0] < 0.5:
                 raised = random.permutation(bits)
                 raised[np.flatnonzero(raised.any(axis=1))[: round(0.02 * len(bits))]] = 0
-                seen["raised"] = events.count(raised)
+                seen["raised"] = events.tally(raised)
         gates = evidence.circuit(pub.record.circuit).num_nonlocal_gates()
         branches = not isinstance(noise, str) and noise.circuit.branches
         found.append(Circuit(source, pub.job.name, gates, len(bits), sizes[pub.job.name], branches, events, seen))
@@ -139,6 +140,7 @@ def tables(circuits: list[Circuit]) -> Iterator[Row]:
 
 
 def run() -> Iterator[Row]:
+    warnings.filterwarnings("ignore", ".*no signal to check")
     with tempfile.TemporaryDirectory() as name:
         folder, circuits = Path(name), []
         new_key(folder / "operator")

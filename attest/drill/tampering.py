@@ -17,7 +17,7 @@ from qiskit import QuantumCircuit
 
 from attest.drill.forgery import Draft, Forgery
 from attest.pipeline.training import train
-from provenance.format.arrays import Floats, kernel_digest
+from provenance.format.arrays import Array, Floats, kernel_digest
 from provenance.format.records import sha256
 from provenance.kernels.blocks import Rows, assemble, pair_values, post_process
 from provenance.kernels.fidelity import fidelity_kernel, probe_kernel
@@ -123,8 +123,11 @@ class Tampering:
                     pub["circuit"] = digests["compiled"]
         for job in self._jobs:
             register, field = _load(compiled).cregs[0], _field(job)
+            resized = field["bits"] != register.size
             field |= {"name": register.name, "bits": register.size}
             field["shape"][-1] = (register.size + 7) // 8
+            if resized:
+                job.set_array("results", np.zeros(field["shape"], np.uint8).ravel())
 
     def _estimate_again(self, before: Sequence[Floats], after: Sequence[Floats]) -> None:
         """Turn just enough shots to follow Ksem. Binomial counts stay binomial, and keep their own noise."""
@@ -148,13 +151,23 @@ class Tampering:
     def _record_counts(self, zeros: Floats) -> None:
         values, first = pair_values(self.rows), 0
         for job in self._jobs:
-            bits = np.zeros(_field(job)["shape"], np.uint8)
+            bits = job.array("results").reshape(_field(job)["shape"])
             part = slice(first, first := first + len(bits))
-            bits[..., -1] = np.arange(bits.shape[1]) >= zeros[part, None]
+            for row, wanted in zip(bits, zeros[part].astype(int), strict=True):
+                _set_zeros(row, wanted)
             job.set_array("results", bits.ravel())
             job.set_array("values", values[part].ravel())
             if intent := job.record.get("intent"):
                 self.forgery[intent].set_array("values", values[part].ravel())
+
+
+def _set_zeros(shots: Array, wanted: int) -> None:
+    """Change as few shots as will do, and in proportion, since the other outcomes are tested too."""
+    others = shots[shots.any(axis=1)]
+    if not len(others):
+        others = np.eye(1, shots.shape[1], shots.shape[1] - 1, np.uint8)
+    shots[:wanted] = 0
+    shots[wanted:] = others[np.linspace(0, len(others) - 1, len(shots) - wanted).round().astype(int)]
 
 
 def _field(job: Draft) -> dict[str, Any]:

@@ -59,6 +59,8 @@ class Ledger:
         self.receipts: dict[str, str] = {}
         self.forecast: set[tuple[str, str, str | None]] = set()
         """Each device, circuit and observables whose noise has been weighed."""
+        self.warned: set[str] = set()
+        """The devices on which a job was said to be too noisy to check."""
         self.texts: dict[str, bytes] = {}
         self._policy, self._provers = policy, dict[None, "Prover"]()
 

@@ -61,9 +61,9 @@ def check_circuits(run: JobWriter, described: Described) -> None:
 
 
 def check_signal(run: JobWriter, described: Described) -> None:
-    """Warn of a job whose noise leaves a verifier nothing to check. Each circuit is looked at once in a run."""
+    """Warn of a job whose noise leaves a verifier nothing to check. A run is warned once for each device."""
     backend, shared = described.request.backend, described.packed.shared
-    if backend.kind == "ideal":
+    if backend.kind == "ideal" or backend.name in run.ledger.warned:
         return
     for index, pub in enumerate(described.request.pubs):
         if (key := (backend.name, pub.circuit, pub.observables)) in run.ledger.forecast:
@@ -74,9 +74,10 @@ def check_signal(run: JobWriter, described: Described) -> None:
         calibration = shared[backend.calibration][1] if backend.calibration else None
         circuit = described.packed.circuits[pub.circuit]
         if faults := toolkit.faults_past_checking(circuit, backend.name, calibration, terms):
+            run.ledger.warned.add(backend.name)
             warnings.warn(
-                f"Pub {index} should meet about {faults:.1f} faults in each shot on {backend.name}, which leaves no "
-                "signal to check: junk would look the same. A verifier will need --refetch to believe its results. "
+                f"Pub {index} should meet about {faults:.1f} faults in each shot on {backend.name}, which is likely "
+                "to leave no signal to check. A verifier would then need --refetch to believe its results. "
                 "Use fewer gates or better qubits, if you can.",
                 stacklevel=4,
             )

@@ -45,7 +45,7 @@ def edges(ideal: ArrayLike, junk: ArrayLike, bias: ArrayLike, share: Floats) -> 
     so its band ends at the ideal value.
     """
     signal = np.subtract(ideal, junk)
-    worst, shift = ideal - share * signal, share * np.maximum(0, bias - np.abs(signal))
+    worst, shift = np.subtract(ideal, share * signal), share * np.maximum(0, bias - np.abs(signal))
     return np.minimum(ideal, worst) - shift, np.maximum(ideal, worst) + shift
 
 

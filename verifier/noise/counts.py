@@ -43,11 +43,11 @@ class Events(NamedTuple):
     ceilings: Floats
     """For each budget, the most that each event in WHOLE can be expected."""
 
-    def count(self, shots: Bits) -> Floats:
+    def tally(self, shots: Bits) -> Floats:
         """How many of the shots, by shot and classical bit, had each event."""
         ones = shots[:, self.bits].astype(np.float32 if len(shots) < 2**24 else float)
         both, (first, second) = (ones.T @ ones).astype(float), self.pairs
-        differing = np.where(
+        differing: Floats = np.where(
             first == second, both[first, first], both[first, first] + both[second, second] - 2 * both[first, second]
         )
         if not self.sets:

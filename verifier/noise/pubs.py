@@ -94,7 +94,7 @@ def _counts(case: Case, pub: PubRef, level: float) -> Tested:
     repeats = stated(case.run, pub).seeded and not pub.job.record.request.backend.remote
     poolable = not (repeats or noise.doubtful)
     for row, (events, bits) in enumerate(zip(events_of(case, pub, noise), table, strict=False)):
-        seen = events.count(bits)
+        seen = events.tally(bits)
         judged = counts.judge(events, seen, shots, level)
         where = f"{pub}, row {row}" if len(table) > 1 else str(pub)
         points = [

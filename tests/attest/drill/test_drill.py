@@ -147,7 +147,7 @@ def test_a_run_on_ibm_is_drilled_with_the_service_gone(shot_demo, tmp_path):
     assert {row.intervention: (row.outcome, *row.checks) for row in drill.rows} == {
         "clean": ("passed",),
         "common-unitary": ("passed",),
-        "near-null-noise": ("caught", "execution.envelope", "input.approved_input"),
+        "near-null-noise": ("caught", "input.approved_input"),
         "repetition-change": ("caught", "circuit.approval"),
         "concealed-repetition-change": ("caught", "execution.envelope"),
         "shot-emulation": ("skipped",),

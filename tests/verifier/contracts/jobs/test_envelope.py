@@ -129,7 +129,7 @@ def test_a_few_cancelling_gates_move_no_band(bench):
 def test_a_warning_comes_before_a_job_with_no_signal(bench, recwarn):
     replayed(bench, [mixed(0.85)])
     assert not recwarn.list
-    with bench.run() as run, pytest.warns(UserWarning, match="leaves no signal to check"):
+    with bench.run() as run, pytest.warns(UserWarning, match="leave no signal to check"):
         run.wrap(Replay("fake_manila", [mixed(0)])).run([ghz(gates)])
 
 
