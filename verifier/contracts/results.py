@@ -113,7 +113,7 @@ class _Judge:
             elif best_of > 1 and known.interval and known.witness is None:
                 rests_on += f" It was chosen from {best_of} evaluations, and the interval is widened for that."
             if band := known.band:
-                fit: Literal["plausible", "powerless"] = "plausible" if band.has_power else "powerless"
+                fit: Literal["plausible", "powerless"] = "plausible" if band.has_power(point.value) else "powerless"
                 edges = band.low, band.high
                 yield Comparison(name, point.value, band.ideal, edges, fit if band.fits(point.value) else "misfit")
             yield Result(name, point.value, known.interval, evidence, rests_on, best_of, known.ideal, known.witness)

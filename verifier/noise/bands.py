@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from provenance.format.arrays import Floats
 
@@ -28,6 +28,8 @@ VALUE_BIAS = 0.5
 """As `Slack.bias`, for an expectation value."""
 SHALLOW, LEAST_SIGNAL = 1.1, 0.2
 """Up to a budget of SHALLOW, at least this share of the predicted signal must be left."""
+LEAST_SHOWN = 0.1
+"""Evidence of a circuit is at least this share of its ideal signal."""
 ROUNDING = 1e-9
 
 
@@ -49,6 +51,17 @@ def edges(ideal: ArrayLike, junk: ArrayLike, bias: ArrayLike, share: Floats) -> 
     return np.minimum(ideal, worst) - shift, np.maximum(ideal, worst) + shift
 
 
+def shows(seen: ArrayLike, ideal: ArrayLike, junk: ArrayLike, luck: ArrayLike) -> NDArray[np.bool_]:
+    """Whether a value has moved from junk towards the ideal, by more than luck and a share of the way."""
+    signal = np.subtract(ideal, junk)
+    return np.asarray(np.subtract(seen, junk) * np.sign(signal) - LEAST_SHOWN * np.abs(signal) > np.add(luck, ROUNDING))
+
+
+def can_show(needed: float, stated: float) -> bool:
+    """Whether a value that shows a signal counts as evidence, under those budgets."""
+    return stated <= min(SHALLOW, 2 * needed)
+
+
 @dataclass(frozen=True)
 class Band:
     """For one value. Bands add, and multiply by a number, as their values do."""
@@ -64,31 +77,35 @@ class Band:
     """
     binding: bool = True
     """Whether a value outside is evidence against the run. It is not if it was mitigated, or made noisy on purpose."""
+    luck: float = 0.0
+    """How far shot noise can move junk. It is infinite where the device could not have shown a signal."""
 
     def __add__(self, other: "Band | float") -> "Band":
         if not isinstance(other, Band):
             other = Band(other, other, other, other, (other, other))
         faint = self.faint[0] + other.faint[0], self.faint[1] + other.faint[1]
         low, high = self.low + other.low, self.high + other.high
-        return Band(self.ideal + other.ideal, self.junk + other.junk, low, high, faint, self.binding and other.binding)
+        binding, luck = self.binding and other.binding, self.luck + other.luck
+        return Band(self.ideal + other.ideal, self.junk + other.junk, low, high, faint, binding, luck)
 
     def __mul__(self, factor: float) -> "Band":
         low, high = sorted((self.low * factor, self.high * factor))
         first, last = sorted(edge * factor for edge in self.faint)
-        return Band(self.ideal * factor, self.junk * factor, low, high, (first, last), self.binding)
+        luck = self.luck * abs(factor) if factor else 0.0
+        return Band(self.ideal * factor, self.junk * factor, low, high, (first, last), self.binding, luck)
 
     __radd__, __rmul__ = __add__, __mul__
 
     def widened(self, margin: float) -> Self:
         """By shot noise, or by the error of the ideal value."""
         faint = self.faint[0] - margin, self.faint[1] + margin
-        return replace(self, low=self.low - margin, high=self.high + margin, faint=faint)
+        return replace(self, low=self.low - margin, high=self.high + margin, faint=faint, luck=self.luck + margin)
 
     def fits(self, seen: float) -> bool:
         return self.low - ROUNDING <= seen <= self.high + ROUNDING
 
-    @property
-    def has_power(self) -> bool:
-        """Whether junk would have failed."""
+    def has_power(self, seen: float) -> bool:
+        """Whether junk would have failed: it lies outside the band, or the value shows what junk would not."""
         low, high = min(self.low, self.faint[0]), max(self.high, self.faint[1])
-        return math.isfinite(high - low) and not low - ROUNDING <= self.junk <= high + ROUNDING
+        outside = not low - ROUNDING <= self.junk <= high + ROUNDING
+        return math.isfinite(high - low) and (outside or bool(shows(seen, self.ideal, self.junk, self.luck)))

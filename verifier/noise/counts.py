@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.format.arrays import Floats
-from verifier.noise.bands import SHALLOW, SLACK, Slack, edges, lost
+from verifier.noise.bands import LEAST_SHOWN, SHALLOW, SLACK, Slack, edges, lost
 from verifier.noise.expected import Noise
 
 Bits = NDArray[np.uint8]
@@ -21,8 +21,8 @@ WHOLE = ("the share of all-zero shots", "the share of likely outcomes", "the sha
 LIKELIEST = 2
 CLEANER = 10
 """A device may make this many times fewer faults than its best parts promise."""
-LEAST_SHOWN, EVIDENCE = 0.1, math.log(2 / 0.001)
-"""Evidence of a circuit is this share of its ideal signal, by a margin that junk reaches once in a thousand times."""
+EVIDENCE = math.log(2 / 0.001)
+"""Evidence of a circuit is what junk shows less than once in a thousand times."""
 FLOOR = 1e-12
 
 

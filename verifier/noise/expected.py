@@ -1,5 +1,6 @@
 """The budgets of a run's pubs, and the band of a value that one of them measured."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -9,7 +10,7 @@ from verifier.core.case import Case
 from verifier.core.evidence import once
 from verifier.decoded.devices import snapshot_of
 from verifier.decoded.fetched import fetched_of
-from verifier.noise.bands import VALUE_BIAS, Band, edges, lost
+from verifier.noise.bands import VALUE_BIAS, Band, can_show, edges, lost
 from verifier.noise.budget import Budget, Outline, allowance, as_needed, as_run, fits, outline
 from verifier.noise.devices import Device, device_of, read_device
 
@@ -89,6 +90,5 @@ def band(
     spread *= max(1, len(qubits or ()) ** 0.5 / 2)  # a bias of readout has one sign in all terms
     mitigated = job.record.request.rewritten and job.record.request.primitive == "estimator"
     low, high = edges(ideal, junk, VALUE_BIAS * spread, lost(budgets))
-    return Band(
-        ideal, junk, float(low[0]), float(high[0]), (float(low[1]), float(high[1])), not (mitigated or noise.doubtful)
-    )
+    faint, luck = (float(low[1]), float(high[1])), 0.0 if can_show(*budgets) else math.inf
+    return Band(ideal, junk, float(low[0]), float(high[0]), faint, not (mitigated or noise.doubtful), luck)

@@ -13,6 +13,7 @@ from provenance.format.records import decode
 from provenance.jobs.records import Observables
 from verifier.core.case import Case
 from verifier.noise import counts
+from verifier.noise.bands import shows
 from verifier.noise.expected import Noise, noises
 from verifier.noise.values import sum_edges
 from verifier.recomputation import PubRef, recomputer, stated
@@ -183,6 +184,7 @@ def _estimates(case: Case, group: Sequence[tuple[Tested, Noise, Floats, float]],
         seen, junk = values.reshape(len(row)), bands.junk[column]
         inside = (low <= seen) & (seen <= high)
         power = (junk < low.min(axis=0)) | (high.max(axis=0) < junk)
+        power |= shows(seen, bands.ideal[row, column], junk, bands.luck[column] + deviations * error)
         for k, number in enumerate(seen.tolist()):
             name = f"expectation value {k} of {pub}" if len(seen) > 1 else f"the expectation value of {pub}"
             point = Point(name, number, bands.ideal[row[k], column[k]], low[0, k], high[0, k])

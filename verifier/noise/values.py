@@ -8,7 +8,7 @@ import numpy as np
 from provenance.circuits.answers import Bounded
 from provenance.format.arrays import Floats
 from provenance.jobs.records import Observables
-from verifier.noise.bands import ROUNDING, VALUE_BIAS, lost
+from verifier.noise.bands import ROUNDING, VALUE_BIAS, can_show, lost
 from verifier.noise.expected import Noise
 
 
@@ -21,7 +21,9 @@ class Sums(NamedTuple):
     deviation: Floats
     """The most that one shot's standard deviation can be."""
     junk: Floats
-    """By observable."""
+    """By observable, like the next."""
+    luck: Floats
+    """How far the ideal values' errors can move junk. It is infinite where the device could show no signal."""
 
 
 def sum_edges(
@@ -49,4 +51,7 @@ def sum_edges(
         low.append(centre + np.minimum(0, decay) - shift)
         high.append(centre + np.maximum(0, decay) + shift)
     deviation = np.broadcast_to(moving @ abs(weights), centre.shape)
-    return Sums(centre, np.array(low), np.array(high), deviation, junk @ weights)
+    faults = {on: (noise.needed.of(on), noise.stated.of(on)) for _, on in terms}
+    deep = np.array([float(not can_show(*faults[on])) for _, on in terms]) @ abs(weights)
+    luck = np.where(deep > moving @ abs(weights) / 2, np.inf, error.max(axis=0))
+    return Sums(centre, np.array(low), np.array(high), deviation, junk @ weights, luck)

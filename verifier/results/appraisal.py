@@ -137,7 +137,7 @@ class Appraiser:
             bases = frozenset[Basis]({*known.bases, "recomputed"})
             return replace(known, interval=_around(value, margin, low, high), bases=bases, rests_on=says)
         if noisy := self._band(measured, derived, ideal):
-            if noisy.fits(value) and noisy.has_power:
+            if noisy.fits(value) and noisy.has_power(value):
                 says = "The interval spans the ideal value and what the device's noise may make of it."
                 interval = min(value, max(low, noisy.low)), max(value, min(high, noisy.high))
                 return replace(known, interval=interval, bases=known.bases | {"plausible"}, rests_on=says, band=noisy)

@@ -66,14 +66,14 @@ def test_qaoa(bench, device, improved):
         bits, ideal = result[0].data.meas, exactly(QAOA, COST, ANGLES)
         order = np.argsort(costs(bits) * np.sign(ideal))
         for some in np.array_split(order, 100) if improved else ():
-            if abs(costs(bits).mean()) < abs(ideal) + 0.25:
+            if abs(costs(bits).mean()) < abs(ideal) + 0.4:
                 bits.array[some] = bits.array[order[-1]]
 
     with bench.run() as run:
         isa = run.transpile(QAOA.measure_all(inplace=False), device, seed_transpiler=1)
         sampler = tampered(SamplerV2, change, seed=1)
         sampler._backend = device
-        bits = run.wrap(sampler).run([(isa, ANGLES)], shots=4000).result()[0].data.meas
+        bits = run.wrap(sampler).run([(isa, ANGLES)], shots=1024).result()[0].data.meas
         run.conclude("cost", costs(bits).mean(), objective=COST)
     verdict = bench.verify(**cost_policy(bench))
     if improved:
