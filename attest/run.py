@@ -115,6 +115,8 @@ class Run(JobWriter):
         if evidence.sealed:
             return
         self._make_keys()
+        if evidence.journaled:
+            self._chain.adopt(evidence.journaled, self._permitted("job"))
         if not evidence.stages:  # it was stopped as it began
             self.add(_start(), name="start")
         if any(stage.kind in ("intent", "transpile") for stage in evidence.stages.values()):

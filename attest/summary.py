@@ -74,7 +74,7 @@ def _statement(verdict: Verdict, trust: Trust, run: Evidence) -> Statement[Summa
         judged,
         _policy(trust, judged.trusted),
     )
-    subjects = {path: digests.sha256 for stage in run.stages.values() for path, digests in stage.link.products.items()}
+    subjects = {path: digests.sha256 for stage in run.links.values() for path, digests in stage.link.products.items()}
     return statement(subjects, SUMMARY_PREDICATE, summary)
 
 

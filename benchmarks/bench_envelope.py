@@ -10,7 +10,7 @@ import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -66,7 +66,7 @@ def measure(source: str, run: Path, signer: Path) -> list[Circuit]:
     sizes, shots, found = Counter(pub.job.name for pub in pubs), [pub.bits(evidence)[0] for pub in pubs], []
     for pub, bits in zip(pubs, shots, strict=True):
         if not pub.index:
-            case = Case(type(evidence)(evidence.stages, (), evidence._circuits), None)
+            case = Case(replace(evidence), None)
         noise = noises(case).of(pub.job, pub.index)
         events = None if isinstance(noise, str) else next(events_of(case, pub, noise), None)
         seen = {}

@@ -2,16 +2,18 @@
 
 import hashlib
 import os
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from provenance.errors import InputError, LimitError
 
 StrPath: TypeAlias = str | os.PathLike[str]
+Content: TypeAlias = bytes | Callable[[BinaryIO], None]
+"""What a file holds, or a function that writes it."""
 
 MAX_FILE_BYTES = 256 * 2**20
 DRAFT_PREFIX = ".qattest-draft-"
@@ -66,7 +68,7 @@ def write_file(
     write_files({path: data}, private=[path] if private else [], force=force)
 
 
-def write_files(files: Mapping[StrPath, bytes], *, private: Container[StrPath] = (), force: bool = False) -> None:
+def write_files(files: Mapping[StrPath, Content], *, private: Container[StrPath] = (), force: bool = False) -> None:
     """Write files that belong together. None gets its name before all are on the disk, and then they do in order."""
     if not force:
         refuse_existing(*files)
@@ -79,7 +81,7 @@ def write_files(files: Mapping[StrPath, bytes], *, private: Container[StrPath] =
             name = f"{_draft_stem(target)}{os.urandom(8).hex()}{target.suffix * (path in private)}"
             drafts[target] = target.with_name(name)
             with open(drafts[target], "xb", opener=partial(os.open, mode=mode)) as stream:
-                stream.write(data)
+                data(stream) if callable(data) else stream.write(data)
                 stream.flush()
                 os.fsync(stream.fileno())
         for target, draft in drafts.items():

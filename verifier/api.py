@@ -78,13 +78,14 @@ def examine_under(trusted: Trust, run: StrPath, inputs: AuditorInputs) -> Apprai
     except InputError as error:
         return Appraisal(decide([refusal("chain", error)], self_attested=trusted.self_attested), trusted)
     case = gather(evidence, trusted, inputs)
-    signed_files = {p: data for s in evidence.stages.values() for p, data in {**s.products, **s.wrappers}.items()}
     outcomes = [*_outcomes(case, trusted), *files.unread()]
+    said = overview(part for stage in evidence.stages.values() for part in (stage.products, stage.wrappers))
+    outcomes += [refusal("chain", fault) for fault in evidence.faults[:1]]
     verdict = decide(
         outcomes,
         self_attested=trusted.self_attested,
         run_id=evidence.run_id if evidence.stages else None,
-        overview=overview(signed_files),
+        overview=said,
         litter=list(files.litter),
     )
     return Appraisal(verdict, trusted, replace(case, workings=[o for o in outcomes if isinstance(o, Workings)]))

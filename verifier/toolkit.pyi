@@ -31,11 +31,12 @@ from .decoded.kernels import zero_counts as zero_counts
 from .decoded.models import Trained as Trained
 from .decoded.models import read_trained as read_trained
 from .noise.forecast import faults_past_checking as faults_past_checking
-from .reading.archives import to_archive as to_archive
+from .reading.archives import write_archive as write_archive
 from .reading.auditor_inputs import AuditorInputs as AuditorInputs
 from .reading.auditor_inputs import Paths as Paths
 from .reading.auditor_inputs import Tables as Tables
 from .reading.commitments import read_given as read_given
+from .reading.litter import RunFiles as RunFiles
 from .reading.litter import is_litter as is_litter
 from .reading.runs import is_run as is_run
 from .reading.runs import read_run as read_run

@@ -1,7 +1,9 @@
 """What a dishonest operator can do: change a copy of a run and sign all of it again. For drills and tests."""
 
 import json
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +14,7 @@ from attest.signing import KeySource, load_signer
 from provenance.files import StrPath, refuse_existing
 from provenance.format import stages as run_format
 from provenance.format.arrays import Array, dump_array, load_array
+from provenance.format.batches import BATCH, PACKED, Batch
 from provenance.format.envelope import Envelope
 from provenance.format.kinds import kind_named, listed_name
 from provenance.format.records import decode, sha256
@@ -45,16 +48,17 @@ class Forgery:
     """The stages of a run up to its seal, by name. Change, drop or add drafts, then `sign`.
 
     The custodian's reference is left out: the strongest fraud comes first and lets an honest custodian
-    sign a reference afterwards. So are the run's anchors, which no changed run could keep.
+    sign a reference afterwards. So are the run's anchors, which no changed run could keep. Each job of a batch
+    becomes a stage of its own.
     """
 
     def __init__(self, run: StrPath) -> None:
         files = read_run(run)
-        envelopes = (decode(data, Envelope, path) for path, data in files.items() if path.startswith("links/"))
+        envelopes = (decode(files[path], Envelope, path) for path in files if path.startswith("links/"))
         links = sorted((decode(e.payload, Link, "A link") for e in envelopes), key=lambda x: x.environment.index)
         self.run_id = links[0].environment.run
         kept = (link for link in links if link.name != "seal" and not kind_named(link.name).late)
-        self.stages = {link.name: _draft(link, files) for link in kept}
+        self.stages = dict(draft for link in kept for draft in _drafts(link, files))
 
     def __getitem__(self, stage: str) -> Draft:
         return self.stages[stage]
@@ -80,13 +84,24 @@ class Forgery:
         return Path(out)
 
 
-def _draft(link: Link, files: dict[str, bytes]) -> Draft:
-    own = run_format.file_path(link.name, "")
-    records = [path for path in link.materials if path.count("/") == 1]
+def _drafts(link: Link, files: Mapping[str, bytes]) -> Iterator[tuple[str, Draft]]:
+    if link.environment.kind == BATCH:
+        packed = BytesIO(files[run_format.file_path(link.name, PACKED)])
+        for job in decode(files[run_format.record_path(link.name)], Batch, link.name).jobs:
+            yield job.name, _draft(job.name, "job", {path: packed.read(size) for path, size in job.files}, [])
+    else:
+        paths = [*filter(SHARED_PATH.fullmatch, link.materials), *link.products]
+        records = [path for path in link.materials if path.count("/") == 1]
+        uses = [path.removeprefix("artifacts/").removesuffix(".json") for path in records]
+        yield link.name, _draft(link.name, link.environment.kind, {path: files[path] for path in paths}, uses)
+
+
+def _draft(name: str, kind: str, files: Mapping[str, bytes], uses: list[str]) -> Draft:
+    own = run_format.file_path(name, "")
     return Draft(
-        link.environment.kind,
-        json.loads(files[run_format.record_path(link.name)]),
-        {path.removeprefix(own): files[path] for path in link.products if path.startswith(own)},
-        [(p.rpartition(".")[2], files[p]) for p in (*link.materials, *link.products) if SHARED_PATH.fullmatch(p)],
-        [path.removeprefix("artifacts/").removesuffix(".json") for path in records],
+        kind,
+        json.loads(files[run_format.record_path(name)]),
+        {path.removeprefix(own): data for path, data in files.items() if path.startswith(own)},
+        [(path.rpartition(".")[2], data) for path, data in files.items() if SHARED_PATH.fullmatch(path)],
+        uses,
     )

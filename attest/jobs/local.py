@@ -110,4 +110,7 @@ class LocalJob:
         record = Job(request, str(self.job.job_id()), status, times, results, metadata, error)
         self._outcome = unpack(name, record, packed.values, data), result, refusal  # a reader must take it back
         files = {VALUES: packed.values} | ({RESULTS: data} if data else {})
-        self._run.add(record, name=name, files=files, shared=packed.shared.values())
+        if request.label is None:
+            self._run.add_local_job(name, record, files, packed.shared)
+        else:  # a kernel's link must be able to use the job's own files
+            self._run.add(record, name=name, files=files, shared=packed.shared.values())

@@ -20,7 +20,7 @@ from provenance.kernels.blocks import Rows, assemble, pair_values, post_process
 from provenance.kernels.fidelity import feature_rows, fidelity_kernel, require_size
 from provenance.kernels.records import IDEAL, Execution, Repair, device_name
 from provenance.qasm import canonical_qasm
-from verifier.reading.runs import MAX_RUN_BYTES
+from verifier.reading.litter import MAX_FILE_BYTES
 from verifier.toolkit import Executed, read_execution, zero_counts
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Blocks = Sequence[tuple[ArrayLike, ArrayLike | None]]
 
-MAX_STAGE_BYTES = MAX_RUN_BYTES // 2
+MAX_STAGE_BYTES = MAX_FILE_BYTES // 2
 
 
 def attest_kernel(

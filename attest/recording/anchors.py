@@ -84,9 +84,10 @@ def anchor_run(
     chain = Chain(path, run_id="")
     try:
         files, leftovers = chain.read()
-        for grant in _named_grants(files, run_keys):
-            files[bundle_path(grant)] = operator.sign_file(files[grant])
-            write_file(path / bundle_path(grant), files[bundle_path(grant)])
+        for grant, text in _named_grants(files, run_keys).items():
+            write_file(path / bundle_path(grant), operator.sign_file(text))
+        if run_keys:
+            files, leftovers = chain.read()
         if run_keys and (_unlogged(files) or not any(name.startswith("links/seal.") for name in files)):
             return None
         evidence = authenticate(files, trusted.signers, trusted.revoked)
@@ -105,15 +106,15 @@ def _unlogged(files: Mapping[str, bytes]) -> list[str]:
     return [path for path in grants if bundle_path(path) not in files]
 
 
-def _named_grants(files: Mapping[str, bytes], run_keys: Sequence[str]) -> list[str]:
+def _named_grants(files: Mapping[str, bytes], run_keys: Sequence[str]) -> dict[str, bytes]:
     """Anyone who can write to the folder can put text or a key there, so only what the user names is signed."""
     unlogged = _unlogged(files)
-    named = []
+    named = {}
     for path in unlogged:
-        key = Key.from_pem(files[path], path)
-        run_id = re.search("[0-9a-f]{64}", files[path].decode("ascii", "replace"))
-        if key.keyid in run_keys and run_id and files[path] == grant_text(run_id[0], "operator", key.pem()):
-            named.append(path)
+        key = Key.from_pem(text := files[path], path)
+        run_id = re.search("[0-9a-f]{64}", text.decode("ascii", "replace"))
+        if key.keyid in run_keys and run_id and text == grant_text(run_id[0], "operator", key.pem()):
+            named[path] = text
     if unlogged and not named:
         raise InputError(
             f"No identity has signed {unlogged[0]}. Give --key keyless and, as --run-key, the id that the run "
@@ -125,7 +126,7 @@ def _named_grants(files: Mapping[str, bytes], run_keys: Sequence[str]) -> list[s
 def listed(evidence: Evidence) -> dict[str, dict[str, str]]:
     """The digests of each stage's files. An anchor after the seal may be removed, so none rests on another."""
     seal = evidence.stage("seal").index
-    stages = evidence.stages.values()
+    stages = evidence.links.values()
     return {stage.name: stage.digests() for stage in stages if stage.kind != "anchor" or stage.index < seal}
 
 

@@ -5,16 +5,17 @@ from contextlib import suppress
 
 from provenance.errors import InputError
 from provenance.files import DRAFT_PREFIX
+from provenance.format.batches import journal_path
 from provenance.format.envelope import Envelope
 from provenance.format.grants import bundle_path, grant_path
 from provenance.format.kinds import role_of
-from provenance.format.records import decode
+from provenance.format.records import decode, sha256
 from provenance.format.stages import DRAFT, GIT_ATTRIBUTES, Link, attestation_path, is_git_attributes, record_path
 
 
 def named_by_links(files: Mapping[str, bytes], suffix: str = "") -> set[str]:
     named = set()
-    for path, data in files.items():
+    for path in files:
         match path.removeprefix("links/").removesuffix(suffix).split("."):
             case [stage, keyid, "link"] if path.startswith("links/") and path.endswith(suffix):
                 grant = grant_path(role_of(stage), keyid)
@@ -22,7 +23,8 @@ def named_by_links(files: Mapping[str, bytes], suffix: str = "") -> set[str]:
                 if stage == "start" and (suffix or is_git_attributes(GIT_ATTRIBUTES, files.get(GIT_ATTRIBUTES, b""))):
                     named.add(GIT_ATTRIBUTES)
                 with suppress(InputError):
-                    named.update(decode(decode(data, Envelope, path).payload, Link, path).products)
+                    link = decode(payload := decode(files[path], Envelope, path).payload, Link, path)
+                    named.update(link.products, () if suffix else [journal_path(sha256(payload))])
     return named & files.keys()
 
 

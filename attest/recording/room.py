@@ -7,9 +7,10 @@ bytes a file for its seal, and 128 MiB and 1,000 files for a reference and ancho
 from collections.abc import Hashable, Mapping
 
 from provenance.errors import LimitError
+from provenance.format.batches import BATCH
 from verifier.reading import runs as runfiles
 
-OWED = ("receipt", "job")
+OWED = ("receipt", "job", BATCH)
 """Kinds of stage whose room was promised before the job began."""
 CLOSING = ("interrupted", "seal", "anchor", "reference")
 

@@ -10,7 +10,7 @@ from provenance.files import StrPath, each_path, file_digest, read_file
 from provenance.format.kinds import KINDS
 from provenance.format.stages import Step, base_name
 from provenance.labels.records import SECRETS_KEY
-from verifier.reading.runs import MAX_RUN_BYTES
+from verifier.reading.litter import MAX_FILE_BYTES
 
 PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----(?:\s|\\[rn]){1,80}(?:Proc-Type|[A-Za-z0-9+/]{32})")
 """A PEM, also where a settings file quotes one."""
@@ -26,7 +26,7 @@ def own_step(
         raise InputError(f"{name} is the name of a built-in stage. Choose another.")
     sources = files if isinstance(files, Mapping) else _by_name(files)
     contents = {
-        file: source if isinstance(source, bytes) else read_file(source, MAX_RUN_BYTES)
+        file: source if isinstance(source, bytes) else read_file(source, MAX_FILE_BYTES)
         for file, source in sources.items()
     }
     for file, data in contents.items():

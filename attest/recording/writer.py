@@ -130,6 +130,14 @@ class Writer:
             self._anchoring.add(self._chain, {name: digests})
         return name
 
+    def add_local_job(
+        self, name: str, record: StageRecord, files: Mapping[str, bytes], shared: Mapping[str, tuple[str, bytes]]
+    ) -> None:
+        """As `add`, for a job that may share its stage with others. `shared` are by digest."""
+        if tokens.known():
+            record = _without_tokens(name, record, [*files.items(), *shared.values()])
+        self._chain.add_local_job(name, record, self._permitted(name), files, shared)
+
 
 def _without_tokens(stage: str, record: StageRecord, files: Iterable[tuple[str, bytes]]) -> StageRecord:
     """A record is redacted. A file is known by its digest, so it can only be refused."""

@@ -42,7 +42,7 @@ class Signer(ABC):
 class KeySigner(Signer):
     def __init__(self, key: Key, sign: Callable[[bytes], bytes]) -> None:
         self.principal = self.key = key
-        self._sign = sign
+        self.sign = sign
         self.papers: dict[str, bytes] = {}
         """The files, by path, that a run needs to show on whose behalf this key signs."""
 
@@ -68,5 +68,5 @@ class KeySigner(Signer):
         """Fetch the papers that are still missing, or raise ServiceError. A plain key needs none."""
 
     def _envelope(self, payload: bytes, keyid: str | None) -> forms.Envelope:
-        signature = forms.Signature(self.key.settled(self._sign(forms.signed_bytes(payload))), keyid)
+        signature = forms.Signature(self.key.settled(self.sign(forms.signed_bytes(payload))), keyid)
         return forms.Envelope(payload, forms.PAYLOAD_TYPE, (signature,))

@@ -67,6 +67,7 @@ KINDS = {
     "intent": Kind("jobs.records:Intent", "jobs", "chain", incidental=True),
     "receipt": Kind("jobs.records:Receipt", "jobs", "chain", incidental=True),
     "job": Kind("jobs.records:Job", "jobs", "jobs", "counts", incidental=True),
+    "_jobs": Kind("format.batches:Batch", "jobs", "jobs", "counts", incidental=True, listed_as="job"),
     "_witness": Kind(
         "jobs.witnessed:Witnessed", "provider", "chain", late=True, role="witness", work=False, incidental=True
     ),

@@ -35,7 +35,7 @@ def test_signed_jobs(stored):
 
 
 def test_circuits_keep_their_digests(stored):
-    files = read_run("jobs.zip") | read_run("pipeline.zip")
+    files = {**read_run("jobs.zip"), **read_run("pipeline.zip")}
     texts = [data.decode() for path, data in files.items() if path.endswith(".qasm")]
     assert texts and [canonical_qasm(load_qasm(text)) for text in texts] == texts
 

@@ -44,7 +44,7 @@ def required_stages(case: Case) -> Iterator[Outcome]:
 
 
 def file_names(case: Case) -> Iterator[Outcome]:
-    if twins := namesakes(path for stage in case.run.stages.values() for path in stage.products):
+    if twins := namesakes(path for stage in case.run.links.values() for path in stage.products):
         message = f"{twins[0]} and {twins[1]} are one file on macOS or Windows. Record them under distinct names."
         yield Finding("chain", "file_names", "hold", message)
 

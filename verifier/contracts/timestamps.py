@@ -43,7 +43,7 @@ def anchors(case: Case) -> Iterator[Outcome]:
     elif case.policy and case.policy.time.anchored:
         found = f"its anchor {UNHEARD}. {ROOT_HINT}" if unheard else "it has none. Its operator runs `qattest anchor`."
         yield Finding("policy", "anchored", "hold", f"The policy requires an outside time for the run, and {found}")
-    if intents := [name for name in times if case.run.stages[name].kind == "intent"]:
+    if intents := [name for name in times if case.run.links[name].kind == "intent"]:
         first = min(times[name] for name in intents)
         yield Finding("chain", "anchors", "allow", f"The first anchored intent existed by {_when(first)}")
     yield from _retired(case, times)
@@ -59,7 +59,7 @@ def _open_anchor(case: Case, stage: Stage) -> tuple[list[str], datetime.datetime
     lines = set(text.splitlines())
     covered = []
     for name in dict.fromkeys(record.stages):
-        if name in case.run.stages and lines.issuperset(listing(case.run.stages[name].digests()).splitlines()):
+        if name in case.run.links and lines.issuperset(listing(case.run.links[name].digests()).splitlines()):
             covered.append(name)
         elif name != "reference":  # which may be unread, or signed anew since
             raise EvidenceError(f"Stage {name} is not as {stage.name} anchored it.")
@@ -69,7 +69,7 @@ def _open_anchor(case: Case, stage: Stage) -> tuple[list[str], datetime.datetime
 def _retired(case: Case, times: dict[str, datetime.datetime]) -> Iterator[Outcome]:
     """A retired key may have leaked since, so only what was anchored in its day counts."""
     for retired in case.policy.retired if case.policy else ():
-        for stage in case.run.stages.values():
+        for stage in case.run.links.values():
             time = times.get(stage.name)
             if (
                 stage.signer == retired.signer
@@ -144,7 +144,7 @@ def _time(case: Case, subject: bytes, proof: Proof, what: str) -> datetime.datet
 @once
 def _roots(case: Case) -> list[str | None]:
     """The auditor's, with the policy's or else the public one and those that the run's identities were given."""
-    signers = (stage.signer for stage in case.run.stages.values())
+    signers = (stage.signer for stage in case.run.links.values())
     default = [None, *(signer.root for signer in signers if isinstance(signer, Identity))]
     named = case.policy.time.root if case.policy else None
     return list(dict.fromkeys([*case.roots, *([named] if named else default)]))

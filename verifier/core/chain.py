@@ -8,23 +8,31 @@
 5. The seal lists every stage before it, and only the kinds that `provenance.format.kinds` calls late may follow it.
 6. A sealed run has no other file, but for one of fixed content that tells git to leave it as it is. What a
    kill left of a reference or an anchor is not read, and is listed as unsigned.
+7. A batch holds jobs alone, each with a name that no other stage has and with only its own files, which together
+   are all of the batch's bytes.
+8. The last link of an unsealed run may have a journal, if it is that of a job or a batch. Each entry is a job as
+   in rule 7, signed by the key of that link for its place after it.
 
 A run that stops before its seal is authentic as far as it goes, and says that it is not sealed. A stage of
 a later release's kind has rules that are not known here, so the run holds.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import islice
 
 from policies.signers import Key, Principal
 from provenance.errors import EvidenceError, LimitError
 from provenance.format import stages as run_format
+from provenance.format.batches import BATCH, MAX_JOBS, journal_path
 from provenance.format.envelope import Digests
 from provenance.format.kinds import NEWER, fits_kind, kind_named, role_of
 from provenance.format.records import sha256
-from provenance.format.stages import LINK_PREDICATE, Link, LinkPredicate, Seal
+from provenance.format.stages import GIT_ATTRIBUTES, LINK_PREDICATE, Link, LinkPredicate, Seal
+from verifier.core.batches import jobs_in_batch, jobs_in_journal
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.grants import Grant, Grants
 from verifier.core.signatures import open_envelope, open_statement
+from verifier.core.vault import Vault, blocks_of
 
 Signers = Callable[[str], Sequence[Principal]]
 """Who may sign the stage of a given name."""
@@ -40,8 +48,8 @@ def authenticate(
     """
     stages: list[Stage] = []
     unread = {"reference"}
-    covered = {path for path, data in files.items() if run_format.is_git_attributes(path, data)}
-    grants, newer = Grants(files, own), None
+    covered = {path for path in files.keys() & {GIT_ATTRIBUTES} if run_format.is_git_attributes(path, files[path])}
+    grants, vault, newer = Grants(files, own), Vault(files), None
     for path in files:
         name = path.removeprefix("links/").partition(".")[0]
         if not (path.startswith("links/") and path.endswith(".link")):
@@ -52,7 +60,7 @@ def authenticate(
             trusted = [*signers(name), *revoked]
             try:
                 grant = grants.find(role_of(name), path.split(".")[-2], trusted)
-                stages.append(stage := _open_stage(files, path, name, trusted, grant))
+                stages.append(stage := _open_stage(files, vault, path, name, trusted, grant))
             except EvidenceError:
                 if kind_named(name) is not NEWER:
                     raise
@@ -66,15 +74,21 @@ def authenticate(
     stages.sort(key=lambda stage: stage.index)
     _check_order(stages)
     _check_flow(stages)
-    evidence = Evidence({stage.name: stage for stage in stages}, tuple(sorted(files.keys() - covered)))
+    links, journaled = {stage.name: stage for stage in stages}, []
+    last = stages[-1] if stages and "seal" not in links else None
+    if last and last.kind in ("job", BATCH) and (journal := journal_path(last.digest)) in files:
+        journaled = jobs_in_journal(last, files[journal], vault)
+        covered.add(journal)
+    unsigned = tuple(sorted(files.keys() - covered))
+    evidence = Evidence(_unpacked([*stages, *journaled], vault), links, unsigned, journaled, vault.faults)
     _check_seal(evidence, unread)
     return evidence
 
 
 def _open_stage(
-    files: Mapping[str, bytes], path: str, name: str, trusted: Sequence[Principal], grant: Grant | None
+    files: Mapping[str, bytes], vault: Vault, path: str, name: str, trusted: Sequence[Principal], grant: Grant | None
 ) -> Stage:
-    signed = open_envelope(files[path], [grant.key] if grant else trusted, Link, path, exact=True)
+    signed = open_envelope(envelope := files[path], [grant.key] if grant else trusted, Link, path, exact=True)
     link, key = signed.content, signed.signer
     assert isinstance(key, Key)  # an exact envelope has no certificate
     if grant:
@@ -85,7 +99,8 @@ def _open_stage(
         raise EvidenceError(f"A stage of kind {link.environment.kind} cannot be named {name}.")
 
     twin = run_format.attestation_path(name)
-    said = open_statement(_file(files, twin), [key], LINK_PREDICATE, LinkPredicate, twin, exact=True)
+    _require(files, twin)
+    said = open_statement(bundle := files[twin], [key], LINK_PREDICATE, LinkPredicate, twin, exact=True)
     if said.content != run_format.link_statement(link):
         raise EvidenceError(f"{twin} and {path} say different things.")
 
@@ -94,15 +109,32 @@ def _open_stage(
     for product, digests in link.products.items():
         if not run_format.may_produce(name, product, digests.sha256):
             raise EvidenceError(f"Stage {name} signs {product}, which is not one of its own paths.")
-        if sha256(_file(files, product)) != digests.sha256:
-            raise EvidenceError(f"{product} was changed after stage {name} signed it.{_cause(files[product], digests)}")
-    products = {product: files[product] for product in link.products}
-    wrappers = {path: files[path], twin: files[twin]}
-    return Stage(link, grant.principal if grant else key, signed.digest, products, wrappers)
+        _require(files, product)
+        if not vault.admit(product, digests.sha256):
+            raise EvidenceError(f"{product} was changed after stage {name} signed it.{_cause(files, product, digests)}")
+    for wrapper, data in ((path, envelope), (twin, bundle)):
+        vault.admit(wrapper, sha256(data), data)
+    signer, products, wrappers = (
+        grant.principal if grant else key,
+        vault.whole(link.products),
+        vault.whole((path, twin)),
+    )
+    return Stage(link.name, link.environment.kind, link, signer, key, signed.digest, products, wrappers)
 
 
-def _cause(data: bytes, signed: Digests) -> str:
-    unix = data.replace(b"\r\n", b"\n")
+def _unpacked(links: list[Stage], vault: Vault) -> dict[str, Stage]:
+    stages: dict[str, Stage] = {}
+    for link in links:
+        for stage in jobs_in_batch(link, vault) if link.kind == BATCH else [link]:
+            if stages.setdefault(stage.name, stage) is not stage:
+                raise EvidenceError(f"The run has two stages named {stage.name}.")
+        if len(stages) > MAX_JOBS + len(links):
+            raise LimitError(f"The run has more than the limit of {MAX_JOBS:,} jobs.")
+    return stages
+
+
+def _cause(files: Mapping[str, bytes], path: str, signed: Digests) -> str:
+    unix = b"".join(islice(blocks_of(files, path), 32)).replace(b"\r\n", b"\n")
     if signed.sha256 not in (sha256(unix), sha256(unix.replace(b"\n", b"\r\n"))):
         return ""
     return (
@@ -111,10 +143,9 @@ def _cause(data: bytes, signed: Digests) -> str:
     )
 
 
-def _file(files: Mapping[str, bytes], path: str) -> bytes:
+def _require(files: Mapping[str, bytes], path: str) -> None:
     if path not in files:
         raise EvidenceError(f"{path} is missing from the run.")
-    return files[path]
 
 
 def _check_order(stages: list[Stage]) -> None:
@@ -143,7 +174,7 @@ def _check_flow(stages: list[Stage]) -> None:
 
 
 def _check_seal(evidence: Evidence, unread: set[str]) -> None:
-    chain = [(stage.name, stage.digest) for stage in evidence.stages.values()]
+    chain = [(stage.name, stage.digest) for stage in evidence.links.values()]
     if not evidence.sealed:
         if "reference" in evidence.stages:
             raise EvidenceError("The run has a reference, but no seal.")
@@ -151,7 +182,7 @@ def _check_seal(evidence: Evidence, unread: set[str]) -> None:
     seal = evidence.stage("seal")
     if seal.record(Seal).stages != chain[: seal.index]:
         raise EvidenceError("The seal lists other stages than the run has.")
-    for stage in evidence.stages.values():
+    for stage in evidence.links.values():
         if stage.index > seal.index and not kind_named(stage.kind).late:
             raise EvidenceError(f"Stage {stage.name} follows the seal, as only a reference, anchor or witness may.")
         if stage.index < seal.index and role_of(stage.name) != "operator":

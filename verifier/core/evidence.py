@@ -1,11 +1,11 @@
 """An authenticated run. Only `verifier.core.chain` makes one, and it holds signed bytes alone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from typing import TYPE_CHECKING, TypeVar
 
-from policies.signers import Principal, party
+from policies.signers import Key, Principal, party
 from provenance.errors import EvidenceError
 from provenance.format.kinds import kind_named
 from provenance.format.records import StageRecord, decode, kind_of, sha256
@@ -37,21 +37,19 @@ def once(derive: Callable[[S], T]) -> Callable[[S], T]:
 
 @dataclass(frozen=True)
 class Stage:
+    """A job inside a batch is one too. It has a name, a kind and files of its own, and the batch's link."""
+
+    name: str
+    kind: str
     link: Link
     signer: Principal
+    key: Key
+    """The one that signed. An identity has one for each run."""
     digest: str
     """Of the link. As each link holds the digest of the one before, it stands for the run so far."""
     products: Mapping[str, bytes]
     wrappers: Mapping[str, bytes] = field(default_factory=dict)
     """The stage's link and Statement as they are stored, with their signatures, by path."""
-
-    @property
-    def name(self) -> str:
-        return self.link.name
-
-    @property
-    def kind(self) -> str:
-        return self.link.environment.kind
 
     @property
     def index(self) -> int:
@@ -60,7 +58,8 @@ class Stage:
     def record(self, record_type: type[R]) -> R:
         if self.kind != kind_of(record_type):
             raise EvidenceError(f"Stage {self.name} is of kind {self.kind}; expected {kind_of(record_type)}.")
-        return decode(self.products[record_path(self.name)], record_type, record_path(self.name))
+        path = record_path(self.name)
+        return decode(self.products[path], record_type, path)
 
     def read(self, name: str) -> bytes:
         """One of this stage's own files."""
@@ -87,9 +86,15 @@ class Stage:
 @dataclass(frozen=True)
 class Evidence:
     stages: Mapping[str, Stage]
-    """By name, in the order of the chain."""
+    """By name, in the order of the chain. A batch is not here: its jobs stand in its place."""
+    links: Mapping[str, Stage]
+    """The stages as they were signed, batches among them. Only what concerns signatures needs these."""
     unsigned: tuple[str, ...]
     """Paths that no link covers. Their bytes are not here."""
+    journaled: Sequence[Stage]
+    """The last jobs of an unsealed run, which its journal holds and no link yet."""
+    faults: Sequence[EvidenceError]
+    """Grows whenever a file that is read again turns out to have changed."""
     _circuits: dict[str, "QuantumCircuit"] = field(default_factory=dict, repr=False, compare=False)
 
     @property
@@ -103,7 +108,7 @@ class Evidence:
     @property
     def operators(self) -> set[str]:
         """The parties that ran it. An anchor only carries an outside party's word, so anyone may add one."""
-        return {party(stage.signer) for stage in self.stages.values() if not kind_named(stage.kind).late}
+        return {party(stage.signer) for stage in self.links.values() if not kind_named(stage.kind).late}
 
     def stage(self, name: str) -> Stage:
         if name not in self.stages:
@@ -117,7 +122,8 @@ class Evidence:
     def shared(self, digest: str) -> bytes:
         if digest not in self._shared:
             raise EvidenceError(f"The run has no shared file with digest {digest[:12]}.")
-        return self._shared[digest]
+        stage, path = self._shared[digest]
+        return stage.products[path]
 
     def circuit(self, digest: str) -> "QuantumCircuit":
         """A stored circuit. It is parsed once and handed to every caller: do not change it."""
@@ -128,10 +134,10 @@ class Evidence:
         return self._circuits[digest]
 
     @cached_property
-    def _shared(self) -> dict[str, bytes]:
+    def _shared(self) -> dict[str, tuple[Stage, str]]:
         return {
-            shared[1]: data
+            shared[1]: (stage, path)
             for stage in self.stages.values()
-            for path, data in stage.products.items()
+            for path in stage.products
             if (shared := SHARED_PATH.fullmatch(path))
         }

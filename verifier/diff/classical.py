@@ -25,9 +25,10 @@ def stages(runs: Comparison) -> Iterator[Change]:
             status: Status = "noted" if kind.incidental else "different"
             yield Change("stages", extra.name, status, f"stages named {name}: {len(ours):,}, then {len(theirs):,}")
         for one, other in zip(ours, theirs, strict=False):
-            if one.kind not in KINDS and one.products != other.products:
+            differs = one.link.products != other.link.products
+            if one.kind not in KINDS and differs:
                 yield Change("stages", one.name, "undecided", f"this version cannot compare stages named {name}")
-            elif one.products != other.products and kind.aspect == "stages" and not kind.incidental and name != "seal":
+            elif kind.aspect == "stages" and not kind.incidental and name != "seal" and differs:
                 yield Change("stages", one.name, "different", f"the stages named {name} hold other evidence")
             if one.signer != other.signer:
                 yield Change("stages", one.name, "noted", f"signed by {one.signer}, then by {other.signer}")

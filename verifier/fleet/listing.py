@@ -49,6 +49,6 @@ def _find(folder: str) -> Iterator[str]:
 
 def _own_word(run: str) -> Overview:
     try:
-        return overview(read_run(run))
+        return overview([read_run(run)])
     except (QattestError, OSError):
         return Overview()

@@ -1,4 +1,4 @@
-"""A run as one ZIP file. It is read in memory and never unpacked, so no entry can land anywhere."""
+"""A run as one ZIP file. It is read in place and never unpacked, so no entry can land anywhere."""
 
 import io
 import os
@@ -8,13 +8,14 @@ import struct
 import zipfile
 import zlib
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Iterator
+from typing import BinaryIO
 
 from provenance.errors import EvidenceError, LimitError
 from provenance.files import StrPath
 from provenance.format.stages import folded
 from verifier.reading.litter import RunFiles, read_past_litter
-from verifier.reading.zips import contents, two_readings
+from verifier.reading.zips import locate, two_readings, unpack
 
 EXPANSION = 50
 """A compressed archive may unpack to this many times its size, plus `SLACK`."""
@@ -26,19 +27,20 @@ NO_FILE = 0x18
 DAMAGE = zipfile.BadZipFile, zlib.error, struct.error, EOFError, OSError, RuntimeError, ValueError, OverflowError
 
 
-def to_archive(files: Mapping[str, bytes]) -> bytes:
+def write_archive(files: RunFiles, stream: BinaryIO) -> None:
     """The same files give the same bytes on any machine: sorted, with no times, modes or compression."""
-    stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:
-        for path in sorted(files):
+        for path, size in files.sizes.items():
             entry = zipfile.ZipInfo(path)
             entry.create_system, entry.external_attr = 3, (stat.S_IFREG | 0o644) << 16
-            archive.writestr(entry, files[path])
-    return stream.getvalue()
+            entry.file_size = size
+            with archive.open(entry, "w") as inside:
+                inside.writelines(files.blocks(path))
 
 
 def read_archive(path: StrPath, max_files: int, max_bytes: int) -> RunFiles:
     """The files of an archive from `qattest pack`, or of a run folder that was zipped whole."""
+    path = os.path.abspath(path)
     with _Directory(path, max_files) as stream:
         try:
             with zipfile.ZipFile(stream) as archive:
@@ -47,12 +49,20 @@ def read_archive(path: StrPath, max_files: int, max_bytes: int) -> RunFiles:
                 limit = min(max_bytes, SLACK + EXPANSION * os.fstat(stream.fileno()).st_size)
                 if sum(entry.file_size for entry in archive.infolist()) > limit:
                     raise LimitError(f"The archive unpacks to more than the limit of {limit:,} bytes.")
-                data = contents(stream, archive)
-                return read_past_litter(entries, lambda name: data[entries[name]])
+                starts = locate(stream, archive)
         except (LimitError, EvidenceError):
             raise
         except DAMAGE as error:
             raise EvidenceError(f"The archive is damaged: {error}") from None
+
+    def blocks(name: str) -> Iterator[bytes]:
+        with open(path, "rb") as again:
+            try:
+                yield from unpack(again, entries[name], starts[entries[name]])
+            except zlib.error:
+                raise EvidenceError("The archive changed while it was being read.") from None
+
+    return read_past_litter({name: entry.file_size for name, entry in entries.items()}, blocks)
 
 
 class _Directory(io.FileIO):

@@ -1,14 +1,16 @@
 """What file managers and notebooks leave in a folder. It is named and never opened, so no check can rest on it."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from io import BytesIO
 
-from provenance.errors import InputError
+from provenance.errors import InputError, LimitError
 from provenance.format.envelope import Envelope
 from provenance.format.records import decode
 from provenance.format.stages import FILE_NAME
 from provenance.text import some
+from verifier.core.vault import Streamed
 from verifier.core.verdict import BlindRegion
 
 FINDER_FOLDER = "__MACOSX"
@@ -16,10 +18,42 @@ FINDER_FOLDER = "__MACOSX"
 LITTER = re.compile(r"(.*/)?(\.DS_Store|(?ai:thumbs\.db|desktop\.ini)|\._[^/]+|\.ipynb_checkpoints/[^/]+)")
 
 
-class RunFiles(dict[str, bytes]):
-    """The bytes of a run's files by path, in sorted order, and the paths of the litter that was passed over."""
+BLOCK = 2**20
+MAX_FILE_BYTES = 4 * 2**30
+"""Of one file that is read whole."""
 
-    litter: tuple[str, ...] = ()
+
+class RunFiles(Streamed):
+    """A run's files by path, in sorted order, and the paths of the litter. Each is read whenever it is asked for."""
+
+    def __init__(
+        self, sizes: Mapping[str, int], blocks: Callable[[str], Iterable[bytes]], litter: Iterable[str] = ()
+    ) -> None:
+        self.sizes = dict(sorted(sizes.items()))
+        self.litter = tuple(sorted(litter))
+        self._blocks = blocks
+
+    def blocks(self, path: str) -> Iterable[bytes]:
+        return self._blocks(path)
+
+    def without(self, paths: Collection[str]) -> "RunFiles":
+        return RunFiles({path: size for path, size in self.sizes.items() if path not in paths}, self._blocks)
+
+    def __getitem__(self, path: str) -> bytes:
+        if self.sizes[path] > MAX_FILE_BYTES:
+            raise LimitError(f"{path} is larger than the limit of {MAX_FILE_BYTES:,} bytes for one file.")
+        whole = BytesIO()  # which, unlike a join, never holds the bytes twice
+        whole.writelines(self._blocks(path))
+        return whole.getvalue()
+
+    def __contains__(self, path: object) -> bool:
+        return path in self.sizes
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.sizes)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
 
     def unread(self) -> Iterator[BlindRegion]:
         if self.litter:
@@ -30,15 +64,11 @@ def is_litter(path: str) -> bool:
     return LITTER.fullmatch(path) is not None
 
 
-def read_past_litter(paths: Collection[str], read: Callable[[str], bytes]) -> RunFiles:
-    """Read all but the litter. A file that a stage signed is evidence, whatever its name."""
-    litter = _without_orphans(set(filter(is_litter, paths)), paths)
-    files = {path: read(path) for path in paths if path not in litter}
-    signed = _signed(litter, files)
-    files |= {path: read(path) for path in signed}
-    found = RunFiles(sorted(files.items()))
-    found.litter = tuple(sorted(litter - signed))
-    return found
+def read_past_litter(sizes: Mapping[str, int], blocks: Callable[[str], Iterable[bytes]]) -> RunFiles:
+    """All but the litter. A file that a stage signed is evidence, whatever its name."""
+    if litter := _without_orphans(set(filter(is_litter, sizes)), sizes):
+        litter -= _signed(litter, RunFiles(sizes, blocks).without(litter))
+    return RunFiles({path: size for path, size in sizes.items() if path not in litter}, blocks, litter)
 
 
 def _without_orphans(litter: set[str], paths: Collection[str]) -> set[str]:
@@ -63,9 +93,9 @@ def _signed(litter: set[str], files: Mapping[str, bytes]) -> set[str]:
             case ["artifacts", stage, name] if FILE_NAME.fullmatch(name):
                 by_stage.setdefault(f"links/{stage}", []).append(path)
     signed = set()
-    for link, data in files.items() if by_stage else ():
+    for link in files if by_stage else ():
         if paths := by_stage.get(link.partition(".")[0]):
             with suppress(InputError):
-                payload = decode(data, Envelope, link).payload
+                payload = decode(files[link], Envelope, link).payload
                 signed |= {path for path in paths if f'"{path}"'.encode() in payload}
     return signed

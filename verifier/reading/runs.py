@@ -1,15 +1,18 @@
-"""Reading a run, which is hostile input, into memory: what is checked is what was read, once."""
+"""Reading a run, which is hostile input, file by file. Nothing that is read here is trusted."""
 
 import os
 from collections.abc import Iterator
 
-from provenance.errors import EvidenceError, InputError, LimitError, UsageError
+from provenance.errors import EvidenceError, LimitError, UsageError
 from provenance.files import StrPath
-from verifier.reading.litter import RunFiles, read_past_litter
+from provenance.format.batches import JOURNAL
+from verifier.reading.litter import BLOCK, RunFiles, read_past_litter
 
 MAX_FILES = 600_000
-MAX_RUN_BYTES = 4 * 2**30
+MAX_RUN_BYTES = 400 * 2**30
 MAX_DEPTH = 4
+
+_FLAGS = os.O_RDONLY | sum(getattr(os, flag, 0) for flag in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
 
 def is_run(path: StrPath) -> bool:
@@ -21,7 +24,7 @@ def is_run(path: StrPath) -> bool:
 
 
 def read_run(run: StrPath) -> RunFiles:
-    """The bytes of every file in a run's folder or archive, apart from litter."""
+    """Every file in a run's folder or archive, apart from litter."""
     if not is_run(run):
         raise UsageError(
             f"{os.fspath(run)} is not a run: expected a folder that holds links/ and artifacts/, or its archive."
@@ -30,16 +33,15 @@ def read_run(run: StrPath) -> RunFiles:
         from verifier.reading.archives import read_archive
 
         return read_archive(run, MAX_FILES, MAX_RUN_BYTES)
-    entries = {}
-    for count, (path, entry) in enumerate(_walk(os.fspath(run), "")):
+    sizes, root = {}, os.path.abspath(run)
+    for count, (path, entry) in enumerate(_walk(root, "")):
         if count >= MAX_FILES:
             raise LimitError(f"The run has more than the limit of {MAX_FILES:,} files.")
         if not entry.is_dir(follow_symlinks=False):
-            entries[path] = entry
-    sizes = {path: entry.stat(follow_symlinks=False).st_size for path, entry in entries.items()}
+            sizes[path] = entry.stat(follow_symlinks=False).st_size
     if sum(sizes.values()) > MAX_RUN_BYTES:
         raise LimitError(f"The run is larger than the limit of {MAX_RUN_BYTES:,} bytes.")
-    return read_past_litter(entries, lambda path: _read(entries[path].path, sizes[path]))
+    return read_past_litter(sizes, lambda path: _read(root, path, sizes[path]))
 
 
 def _walk(folder: str, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -55,10 +57,14 @@ def _walk(folder: str, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
                 raise EvidenceError(f"{path} is a symbolic link or a special file; a run has plain files only.")
 
 
-def _read(path: str, size: int) -> bytes:
-    guards = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
-    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | guards)) as stream:
-        data = stream.read(size + 1)
-    if data is None or len(data) != size:
-        raise InputError(f"{path} changed while it was being read.")
-    return data
+def _read(root: str, path: str, size: int) -> Iterator[bytes]:
+    descriptor = os.open(f"{root}/{path}", _FLAGS)
+    try:
+        while size and (block := os.read(descriptor, min(size, BLOCK))):
+            size -= len(block)
+            yield block
+        # The journal of a run that is at work grows, and its first entries stay as they are.
+        if size or (os.read(descriptor, 1) and not path.startswith(JOURNAL)):
+            raise EvidenceError(f"{path} changed while it was being read.")
+    finally:
+        os.close(descriptor)

@@ -5,6 +5,7 @@ differ in which they believe, and in the extra fields that they obey. So here th
 must belong to a listed entry, and no extra field may change what an entry is.
 """
 
+import os
 import struct
 import zipfile
 import zlib
@@ -12,6 +13,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from provenance.errors import EvidenceError, LimitError
+from verifier.reading.litter import BLOCK
 
 HEADER = struct.Struct("<4s2x2H4x3L2H")
 END = struct.Struct("<4s4x2H2LH")
@@ -27,14 +29,14 @@ HARMLESS = {0x0000, 0x000A, 0x4453, 0x5455, 0x5855, 0x6375, 0x7855, 0x7875, 0xA1
 REPACK = "Make it with `qattest pack`."
 
 
-def contents(stream: BinaryIO, archive: zipfile.ZipFile) -> dict[zipfile.ZipInfo, bytes]:
-    """The data of every entry. The caller has checked that their declared sizes fit in memory."""
+def locate(stream: BinaryIO, archive: zipfile.ZipFile) -> dict[zipfile.ZipInfo, int]:
+    """Where the data of each entry starts, once all of it has been unpacked and found sound."""
     entries = sorted(archive.infolist(), key=lambda entry: entry.header_offset)
     bounds = [*(entry.header_offset for entry in entries), archive.start_dir]
     if bounds[0]:
         raise two_readings("it starts with data that its directory does not list")
     _check_end(stream, archive)
-    return {entry: _read(stream, entry, end) for entry, end in zip(entries, bounds[1:], strict=True)}
+    return {entry: _locate(stream, entry, end) for entry, end in zip(entries, bounds[1:], strict=True)}
 
 
 def two_readings(cause: str) -> EvidenceError:
@@ -59,7 +61,7 @@ def _check_end(stream: BinaryIO, archive: zipfile.ZipFile) -> None:
         raise two_readings("its last record does not describe its directory")
 
 
-def _read(stream: BinaryIO, entry: zipfile.ZipInfo, end: int) -> bytes:
+def _locate(stream: BinaryIO, entry: zipfile.ZipInfo, end: int) -> int:
     name = entry.orig_filename
     if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or entry.flag_bits & ENCRYPTED:
         raise LimitError(f"The archive is encrypted, or compressed other than by deflate. {REPACK}")
@@ -77,25 +79,49 @@ def _read(stream: BinaryIO, entry: zipfile.ZipInfo, end: int) -> bytes:
         sizes_agree and same_flags
     ):
         raise two_readings(f"the header of {name!r} is not as the directory says")
-    rest = end - stream.tell() - entry.compress_size
+    rest = end - (start := stream.tell()) - entry.compress_size
     if 0 <= rest <= 24:
-        data = stream.read(entry.compress_size)
+        stream.seek(entry.compress_size, os.SEEK_CUR)
         if stream.read(rest) in (_descriptors(*true) if flags & STREAMED else [b""]):
-            return _unpack(entry, data)
+            _check_data(stream, entry, start)
+            return start
     raise two_readings(f"{name!r} overlaps another entry, or is followed by data that the directory does not list")
 
 
-def _unpack(entry: zipfile.ZipInfo, data: bytes) -> bytes:
-    name, whole = entry.orig_filename, True
-    if entry.compress_type == zipfile.ZIP_DEFLATED:
-        inflater = zlib.decompressobj(-zlib.MAX_WBITS)
-        data = inflater.decompress(data, entry.file_size + 1)
-        whole = inflater.eof and not inflater.unused_data
-    elif entry.flag_bits & STREAMED and DESCRIPTOR in data:
-        raise LimitError(f"The archive does not show where {name!r} ends to a tool that reads it in order. {REPACK}")
-    if not whole or (len(data), zlib.crc32(data)) != (entry.file_size, entry.CRC):
-        raise two_readings(f"{name!r} has another size or checksum than the directory says")
-    return data
+def _check_data(stream: BinaryIO, entry: zipfile.ZipInfo, start: int) -> None:
+    name, crc, tail = entry.orig_filename, 0, b""
+    unbounded = entry.flag_bits & STREAMED and entry.compress_type == zipfile.ZIP_STORED
+    for block in unpack(stream, entry, start):
+        crc = zlib.crc32(block, crc)
+        if unbounded and DESCRIPTOR in (tail := tail[1 - len(DESCRIPTOR) :] + block):
+            raise LimitError(
+                f"The archive does not show where {name!r} ends to a tool that reads it in order. {REPACK}"
+            )
+    if crc != entry.CRC:
+        raise _misdescribed(entry)
+
+
+def unpack(stream: BinaryIO, entry: zipfile.ZipInfo, start: int) -> Iterator[bytes]:
+    """An entry's data in blocks, and never more than the directory says."""
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS) if entry.compress_type == zipfile.ZIP_DEFLATED else None
+    unread, due = entry.compress_size, entry.file_size
+    stream.seek(start)
+    while unread and (packed := stream.read(min(unread, BLOCK))):
+        unread -= len(packed)
+        block = inflater.decompress(packed, BLOCK) if inflater else packed
+        while block:
+            if (due := due - len(block)) < 0:
+                raise _misdescribed(entry)
+            yield block
+            block = inflater.decompress(inflater.unconsumed_tail, BLOCK) if inflater and not inflater.eof else b""
+        if inflater and inflater.eof:
+            break
+    if unread or due or (inflater and (inflater.unused_data or not inflater.eof)):
+        raise _misdescribed(entry)
+
+
+def _misdescribed(entry: zipfile.ZipInfo) -> EvidenceError:
+    return two_readings(f"{entry.orig_filename!r} has another size or checksum than the directory says")
 
 
 def _descriptors(crc: int, packed: int, size: int) -> Iterator[bytes]:

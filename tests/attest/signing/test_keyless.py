@@ -135,7 +135,7 @@ class Stolen(Signer):
     """Somebody who took a run's key out of memory, with its papers under the names they like."""
 
     def __init__(self, key, role):
-        self.principal, self._key = key.principal, KeySigner(key.key, key._sign)
+        self.principal, self._key = key.principal, KeySigner(key.key, key.sign)
         self._key.papers = {path.replace("operator", role): data for path, data in key.papers.items()}
 
     envelope = bundle = None

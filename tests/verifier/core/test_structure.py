@@ -63,7 +63,7 @@ def test_a_file_added_where_no_custodian_is_trusted(keys, tmp_path, name, decisi
 
 def test_a_run_past_the_limit_is_not_read(keys, tmp_path):
     with open(small_run(tmp_path / "run", keys / "operator.key") / "artifacts/large", "wb") as sparse:
-        sparse.truncate(2**32)
+        sparse.truncate(400 * 2**30)
     assert_verdict(verify(tmp_path / "run", signer=keys / "operator.pub"), "hold", "larger than the limit")
 
 

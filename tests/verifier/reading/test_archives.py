@@ -9,8 +9,8 @@ import zipfile
 import pytest
 
 from attest import pack
+from tests.support.archives import to_archive
 from verifier import verify
-from verifier.reading.archives import to_archive
 from verifier.reading.runs import read_run
 
 

@@ -109,7 +109,7 @@ def test_litter_is_named_and_never_opened(copy, name, monkeypatch):
     before, read = read_run(copy.run), runfiles._read
     put(copy.run, name)
     monkeypatch.setattr(
-        runfiles, "_read", lambda path, size: pytest.fail(path) if path.endswith(name) else read(path, size)
+        runfiles, "_read", lambda root, path, size: pytest.fail(path) if path.endswith(name) else read(root, path, size)
     )
     verdict = verify(copy.run, **copy.trust)
     assert verdict.decision == "allow" and repr(name) in verdict.blind_regions[-1]

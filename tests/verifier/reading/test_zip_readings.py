@@ -10,7 +10,7 @@ import zlib
 import pytest
 
 from provenance.errors import EvidenceError, LimitError
-from verifier.reading.archives import to_archive
+from tests.support.archives import to_archive
 from verifier.reading.runs import read_run
 
 TARGET = "artifacts/score.json"
