@@ -36,6 +36,7 @@ from .reading.auditor_inputs import AuditorInputs as AuditorInputs
 from .reading.auditor_inputs import Paths as Paths
 from .reading.auditor_inputs import Tables as Tables
 from .reading.commitments import read_given as read_given
+from .reading.litter import MAX_FILE_BYTES as MAX_FILE_BYTES
 from .reading.litter import RunFiles as RunFiles
 from .reading.litter import is_litter as is_litter
 from .reading.runs import is_run as is_run

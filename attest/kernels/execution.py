@@ -20,8 +20,7 @@ from provenance.kernels.blocks import Rows, assemble, pair_values, post_process
 from provenance.kernels.fidelity import feature_rows, fidelity_kernel, require_size
 from provenance.kernels.records import IDEAL, Execution, Repair, device_name
 from provenance.qasm import canonical_qasm
-from verifier.reading.litter import MAX_FILE_BYTES
-from verifier.toolkit import Executed, read_execution, zero_counts
+from verifier.toolkit import MAX_FILE_BYTES, Executed, read_execution, zero_counts
 
 if TYPE_CHECKING:
     from attest.run import Run

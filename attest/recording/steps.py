@@ -10,7 +10,7 @@ from provenance.files import StrPath, each_path, file_digest, read_file
 from provenance.format.kinds import KINDS
 from provenance.format.stages import Step, base_name
 from provenance.labels.records import SECRETS_KEY
-from verifier.reading.litter import MAX_FILE_BYTES
+from verifier.toolkit import MAX_FILE_BYTES
 
 PRIVATE_KEY = re.compile(rb"PRIVATE KEY-----(?:\s|\\[rn]){1,80}(?:Proc-Type|[A-Za-z0-9+/]{32})")
 """A PEM, also where a settings file quotes one."""
