@@ -240,6 +240,7 @@ def _cleanest(
     # Readout turns ones into zeros more often than the reverse, which can bring shots in.
     gain = 2 * (chances * (neighbours > inside) * ~members[neighbours]).sum(axis=1) @ noise.needed.parts(qubits)[1]
     losses = ideal - chances.sum(axis=1)
-    gates = np.minimum(noise.needed.parts(qubits)[0] / 2, noise.circuit.gates * device.gate.typical / len(qubits))
-    faults = (gates + [device.readout.best(qubit) for qubit in qubits]) / CLEANER
-    return float(gain) + junk + (ideal - junk) * math.exp(-float(losses @ faults) / (ideal - junk))
+    typical = noise.circuit.gates * device.gate.typical
+    gates = min(float(losses @ noise.needed.parts(qubits)[0]) / 2 / (ideal - junk), typical)
+    readout = float(losses @ [device.readout.best(qubit) for qubit in qubits]) / (ideal - junk)
+    return float(gain) + junk + (ideal - junk) * math.exp(-(gates + readout) / CLEANER)
