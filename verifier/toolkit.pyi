@@ -9,7 +9,7 @@ from .audit.views import repeats as repeats
 from .contracts.inputs import departures as departures
 from .contracts.jobs.prover import Prover as Prover
 from .contracts.jobs.prover import approved_texts as approved_texts
-from .contracts.jobs.prover import uses_of as uses_of
+from .contracts.jobs.uses import uses_of as uses_of
 from .contracts.kernel.circuit import find_approved as find_approved
 from .contracts.kernel.circuit import prove_compiled as prove_compiled
 from .contracts.model import SCORE_SHARE as SCORE_SHARE

@@ -6,7 +6,8 @@ from functools import cache
 from provenance.jobs import Transpile
 from provenance.jobs.records import Pub
 from provenance.text import counted
-from verifier.contracts.jobs.prover import Origin, Prover, Use, approved_texts, uses_of
+from verifier.contracts.jobs.prover import Prover, approved_texts
+from verifier.contracts.jobs.uses import Origin, Use, uses_of
 from verifier.core.case import Case
 from verifier.core.evidence import once
 from verifier.core.verdict import BlindRegion, Finding, Outcome

@@ -20,7 +20,8 @@ from qiskit_machine_learning.state_fidelities import ComputeUncompute
 from provenance import canonical_qasm, circuit_digest, load_qasm
 from provenance.format.qubit_layout import layout_of
 from tests.support.jobs import found
-from verifier.contracts.jobs.prover import Prover, Use
+from verifier.contracts.jobs.prover import Prover
+from verifier.contracts.jobs.uses import Use
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
