@@ -28,12 +28,13 @@ __all__ = ["Pending", "Run", "collect"]
 Primitive = TypeVar("Primitive")
 
 PACKAGES = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scikit-learn")
-PACKAGES += ("samplomatic", "qiskit-mitigation")  # with the client, they make templates and mitigate
+PACKAGES += ("samplomatic", "qiskit-mitigation")  # newer clients bring them, to make templates and mitigate
 
 
 @cache
 def _start() -> Start:
-    versions = {package: importlib.metadata.version(package) for package in PACKAGES}
+    found = {package: next(iter(importlib.metadata.distributions(name=package)), None) for package in PACKAGES}
+    versions = {package: each.version for package, each in found.items() if each}
     return Start({"python": platform.python_version(), **versions})
 
 
