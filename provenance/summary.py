@@ -20,10 +20,24 @@ class Resource(Record, frozen=True):
     digest: Digests
 
 
-class Judged(Record, frozen=True):
+class Shown(Record, frozen=True):
+    """A result, as `--json` gives it."""
+
+    name: str
+    value: float
+    interval: tuple[float, float] | None
+    evidence: tuple[str, ...]
+    best_of: int
+
+
+class Judged(Record, frozen=True, kw_only=True):
     """What a summary's own fields cannot say: hold apart from block, the claims, and who was trusted."""
 
     decision: Literal["allow", "hold", "block"]
+    headline: list[str] = []
+    """Each number in words, with its interval and how it is known, and then the coverage."""
+    results: list[Shown] = []
+    coverage: dict[str, int] = {}
     self_attested: bool
     claims: dict[str, str]
     blind_regions: list[str]

@@ -1,4 +1,4 @@
-"""A verdict on the terminal: the decision, why, and what it cannot show."""
+"""A verdict on the terminal: the decision, its numbers, why, and what it cannot show."""
 
 import sys
 from typing import TYPE_CHECKING, NoReturn
@@ -17,6 +17,7 @@ COLOURS = {
     **dict.fromkeys(("block", "violated"), "red"),
 }
 MAX_FINDINGS = 10
+MAX_FIGURES = 12
 MAX_COMPARED = 5
 
 
@@ -31,6 +32,15 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     elif verdict.decision == "allow" and verdict.details.get("run_id") and not any(map(_checks_work, verdict.passed)):
         note += ": signatures only, as no job was recorded"
     click.echo(f"{coloured(verdict.decision, loud=True)}  {plain(subject)}{note}")
+    figures = verdict.figures
+    for figure in figures if verbose else figures[:MAX_FIGURES]:
+        click.secho(f"  {plain(str(figure)[:400])}", bold=figure.checked)
+        if verbose and figure.rests_on:
+            click.echo(f"    {plain(figure.rests_on)}")
+    if figures[MAX_FIGURES:] and not verbose:
+        click.echo(f"  and {counted(len(figures) - MAX_FIGURES, 'more value')}, which --verbose lists")
+    if verdict.coverage.pubs and (figures or not verdict):
+        click.echo(f"  Coverage: {verdict.coverage}")
     shown = [*verdict.findings, *verdict.passed] if verbose else verdict.findings[:MAX_FINDINGS]
     for finding in shown:
         click.echo(f"  {coloured(finding.decision)}  {finding.contract}: {plain(finding.message)}")
@@ -39,12 +49,8 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     against = {finding.contract for finding in verdict.findings}
     if sound := dict.fromkeys(f.contract for f in verdict.passed if f.contract not in against):
         click.echo(f"  Passed: {', '.join(sound)}")
-    certified = [result for result in verdict.results if "certified" in result.evidence]
-    for result in certified:
-        click.echo(f"  Certified: {plain(result.name)} {result.value:.10g}")
-    if not certified and (said := verdict.details.get("overview")) and said.result is not None:
-        click.echo(f"  Reported: {plain(said.name)} {said.result:.4f}")
-    click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
+    if verdict.has_labels:
+        click.echo("  Claims: " + ", ".join(f"{name} {coloured(status)}" for name, status in verdict.claims.items()))
     compared = sorted(verdict.envelope, key=lambda each: each.status == "plausible")
     for each in compared if verbose else compared[:MAX_COMPARED]:
         click.echo(f"  Noise: {plain(str(each))}")

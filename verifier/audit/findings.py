@@ -50,7 +50,9 @@ def blind_regions(watched: Regime, coverage: Mapping[Boundary, Coverage]) -> Ite
         elif strength == "none":
             yield BlindRegion(f"Changes to the {boundary}s alone are invisible in this regime.")
     if coverage["label"] == "statistical" and "labels" not in watched:
-        yield BlindRegion("The sensors see M and no item's label: a relabelling that keeps M is invisible.")
+        yield BlindRegion(
+            "The sensors see the confusion matrix and no item's label: a relabelling that keeps it is invisible."
+        )
     if faint := [f"{boundary}s" for boundary, strength in coverage.items() if strength == "statistical"]:
         yield BlindRegion(
             f"Checked only statistically: {', '.join(faint)}. A small change, one made to suit the sensors, "
@@ -59,4 +61,6 @@ def blind_regions(watched: Regime, coverage: Mapping[Boundary, Coverage]) -> Ite
 
 
 def not_exchangeable(reason: str) -> BlindRegion:
-    return BlindRegion(f"Exchangeability does not hold, so clean batches may be held at another rate: {reason}.")
+    return BlindRegion(
+        f"The batch and the calibration were not drawn alike, so clean batches may be held at another rate: {reason}."
+    )

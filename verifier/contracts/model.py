@@ -128,7 +128,9 @@ def decision_values(case: Case) -> Iterator[Outcome]:
     level = case.tolerances.level * DECISIONS_SHARE
     found = least_likely(trained, *ideal)
     if found.p_value > level:
-        yield Finding("execution", "decision_values", "allow", "each decision value fits Ksem within shot noise")
+        yield Finding(
+            "execution", "decision_values", "allow", "each decision value fits the ideal kernel within shot noise"
+        )
     else:
         message = (
             f"The counts of the {found.block} kernel move the decision value of item {trained.ids[found.item]} by "

@@ -14,13 +14,24 @@ from msgspec import structs
 from policies.decision import Decision
 from policies.results import Required
 from provenance.errors import EvidenceError, InputError, LimitError
+from provenance.format.stages import Step, base_name
 from provenance.results.operators import Operator
 from provenance.results.records import Conclusion, Measured, Point
 from provenance.text import counted
 from verifier.contracts.readings import Readings
 from verifier.core.case import Case, Check
 from verifier.core.evidence import Evidence, once
-from verifier.core.verdict import Basis, BlindRegion, Comparison, Contract, Finding, Outcome, PubEvidence, Result
+from verifier.core.verdict import (
+    Basis,
+    BlindRegion,
+    Comparison,
+    Contract,
+    Finding,
+    Outcome,
+    PubEvidence,
+    Result,
+    Stated,
+)
 from verifier.results.appraisal import BASES, Appraiser, Known
 from verifier.results.derivation import Deriver
 from verifier.results.problem import astray, departure, out_of_bounds
@@ -45,6 +56,7 @@ CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", result_names),)
 def declared_results(case: Case, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:
     conclusions = _conclusions(case.run)
     names, required = [each.name for each in conclusions], case.policy.results if case.policy else {}
+    yield from _stated(case.run)
     if not conclusions:
         return
     judge = _Judge(case, outcomes, len(conclusions))
@@ -54,6 +66,15 @@ def declared_results(case: Case, outcomes: Iterable[Outcome]) -> Iterator[Outcom
     fixed = {*required, *(part.partition("[")[0] for name in required for part in judge.fixed_by(name, required))}
     if free := [name for name in names if name not in fixed]:
         yield BlindRegion(f"No policy says what {', '.join(free)[:200]} must measure: that is the operator's choice.")
+
+
+def _stated(run: Evidence) -> Iterable[Stated]:
+    """Of a step that is repeated, as in a training loop, the last value of each metric."""
+    return {
+        (base_name(stage.name), name): Stated(stage.name, name, value)
+        for stage in run.of_kind(Step)
+        for name, value in stage.record(Step).metrics.items()
+    }.values()
 
 
 def _finding(decision: Decision, message: str) -> Finding:

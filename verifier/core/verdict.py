@@ -9,6 +9,7 @@ from msgspec import to_builtins
 from policies.decision import Decision, strictest
 from policies.policy import CLAIMS, ClaimName
 from verifier.core.card import card
+from verifier.core.figures import KNOWN, Figure, coverage_text, interval_text, known_text, value_text
 
 Contract: TypeAlias = Literal["policy", "chain", "input", "circuit", "execution", "evaluation", "audit"]
 Status: TypeAlias = Literal["certified", "violated", "unverified"]
@@ -60,6 +61,15 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Stated:
+    """A number from one of the operator's own steps. It is signed, and tied to nothing."""
+
+    stage: str
+    name: str
+    value: float
+
+
+@dataclass(frozen=True)
 class PubEvidence:
     """One way in which a pub's result is known. Every finished pub is "signed"; a check that held adds another."""
 
@@ -89,7 +99,7 @@ class Workings:
     """What a check worked out on its way, for a report to show. It has no part in the decision."""
 
 
-Outcome: TypeAlias = Finding | BlindRegion | Claim | Result | PubEvidence | Comparison | Workings
+Outcome: TypeAlias = Finding | BlindRegion | Claim | Result | Stated | PubEvidence | Comparison | Workings
 
 
 @dataclass(frozen=True)
@@ -97,6 +107,9 @@ class Coverage:
     pubs: int
     checked: int
     """The pubs whose results are more than the operator's word."""
+
+    def __str__(self) -> str:
+        return coverage_text(self.pubs, self.checked)
 
 
 @dataclass(frozen=True)
@@ -114,6 +127,8 @@ class Verdict:
     coverage: Coverage
     envelope: list[Comparison] = field(default_factory=list, kw_only=True)
     """Each declared result from a noisy device, and the most telling value of each job."""
+    stated: list[Stated] = field(default_factory=list, kw_only=True)
+    """The numbers from `run.attest`, which are the operator's word."""
     details: dict[str, Any] = field(default_factory=dict)
     """What was judged, as plain data: the run's id, or the items that changed."""
 
@@ -123,6 +138,33 @@ class Verdict:
         details: dict[str, Any] = fields.pop("details")
         return fields | details
 
+    @property
+    def has_labels(self) -> bool:
+        """Whether the claims, which are about evaluation labels, have a subject."""
+        said = self.details.get("overview")
+        judged = any(finding.contract == "evaluation" for finding in (*self.findings, *self.passed))
+        return judged or bool(said and said.metric) or set(self.claims.values()) != {"unverified"}
+
+    @property
+    def figures(self) -> list[Figure]:
+        """Each number in words, with how it is known. The score and single values come before a curve's points."""
+        found = [
+            Figure(
+                each.name,
+                value_text(each.value),
+                interval_text(each.interval),
+                known_text(each.evidence, each.best_of, allowed=bool(self)),
+                bool(self) and each.evidence != ("signed",),
+                each.rests_on,
+            )
+            for each in sorted(self.results, key=lambda each: ("certified" not in each.evidence, "[" in each.name))
+        ]
+        said = self.details.get("overview")
+        if said and said.result is not None and not any("certified" in each.evidence for each in self.results):
+            found.insert(0, Figure(said.name, value_text(said.result), "", "reported, and not certified", False))
+        word = f"{KNOWN['signed']}, which nothing checked"
+        return found + [Figure(f"{s.stage}: {s.name}", value_text(s.value), "", word, False) for s in self.stated]
+
     def __bool__(self) -> bool:
         return self.decision == "allow"
 
@@ -130,7 +172,8 @@ class Verdict:
         """For a notebook."""
         findings = [(finding.decision, finding.contract, finding.message) for finding in self.findings]
         lists = {"blind region": self.blind_regions, "passed check": [finding.message for finding in self.passed]}
-        return card(self.decision, "self-attested" * self.self_attested, findings, self.claims.items(), lists)
+        claims, note = self.claims.items() if self.has_labels else (), "self-attested" * self.self_attested
+        return card(self.decision, note, self.figures, str(self.coverage), findings, claims, lists)
 
 
 def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **details: object) -> Verdict:
@@ -162,6 +205,7 @@ def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **detail
         Coverage(len({(p.job, p.pub) for p in pubs}), len({(p.job, p.pub) for p in pubs if p.basis != "signed"})),
         details,
         envelope=[outcome for outcome in unique if isinstance(outcome, Comparison)],
+        stated=[outcome for outcome in unique if isinstance(outcome, Stated)],
     )
 
 

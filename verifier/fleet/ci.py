@@ -32,7 +32,9 @@ def junit(judged: Judged) -> bytes:
         case = ElementTree.SubElement(suite, "testcase", classname="qattest.verify", name=plain(run))
         if reasons := [plain(f"{f.decision}: {f.contract}: {f.message}") for f in verdict.findings]:
             ElementTree.SubElement(case, "failure", type=verdict.decision, message=reasons[0]).text = "\n".join(reasons)
-        notes = [f"{name}: {status}" for name, status in verdict.claims.items()]
+        notes = [str(figure) for figure in verdict.figures[:MAX_ROWS]]
+        notes += [f"coverage: {verdict.coverage}"] * bool(verdict.coverage.pubs)
+        notes += [f"{name}: {status}" for name, status in verdict.claims.items() if verdict.has_labels]
         notes += ["self-attested"] * verdict.self_attested + [f"blind: {region}" for region in verdict.blind_regions]
         ElementTree.SubElement(case, "system-out").text = "\n".join(map(plain, notes))
     ElementTree.indent(root)
@@ -42,12 +44,16 @@ def junit(judged: Judged) -> bytes:
 def markdown(judged: Judged) -> bytes:
     """A table with the gravest runs first, and the blind regions of them all."""
     lines = [f"## qattest: {tally([verdict for _, verdict in judged])}", ""]
-    lines += ["| Run | Decision | Certified | Reason |", "|---|---|---|---|"]
+    lines += ["| Run | Decision | Results | Certified | Reason |", "|---|---|---|---|---|"]
     for run, verdict in sorted(judged, key=lambda pair: -ORDER.index(pair[1].decision))[:MAX_ROWS]:
         decision = f"**{verdict.decision}**" + " (self-attested)" * verdict.self_attested
         certified = ", ".join(name for name, status in verdict.claims.items() if status == "certified") or "nothing"
         reason = _code(verdict.findings[0].message) if verdict.findings else ""
-        lines.append(f"| {_code(run)} | {decision} | {certified} | {reason} |")
+        results = ", ".join(_code(line) for line in (*map(str, verdict.figures[:3]), str(verdict.coverage)) if line)
+        results += f", and {len(verdict.figures) - 3:,} more values" if verdict.figures[3:] else ""
+        lines.append(
+            f"| {_code(run)} | {decision} | {results} | {certified if verdict.has_labels else ''} | {reason} |"
+        )
     if len(judged) > MAX_ROWS:
         lines += ["", f"And {len(judged) - MAX_ROWS:,} more runs, none graver than the last above."]
     if regions := Counter(region for _, verdict in judged for region in verdict.blind_regions):

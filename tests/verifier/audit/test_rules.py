@@ -74,7 +74,7 @@ def test_a_small_pool_keeps_the_level_only_when_pooled():
 
 def test_the_design_follows_the_data_and_the_verdict_says_where_it_fails(disjoint, pooled, paper):
     def warns(auditor, batch):
-        return any("Exchangeability does not hold" in text for text in auditor.audit(batch).blind_regions)
+        return any("were not drawn alike" in text for text in auditor.audit(batch).blind_regions)
 
     assert [each.calibration.design for each in (disjoint, pooled)] == ["disjoint", "pooled"]
     assert disjoint.calibration.pool is None

@@ -114,7 +114,7 @@ def test_an_honest_run_is_allowed_and_nothing_is_certified(project, keys, tmp_pa
     verdict = verify(project / "run", tmp_path / "layout", keys / "owner.pub")
     assert verdict.decision == "allow" and set(verdict.claims.values()) == {"unverified"}
     assert any("keeps M is invisible" in text for text in verdict.blind_regions)
-    assert any("Exchangeability does not hold" in text for text in verdict.blind_regions)
+    assert any("were not drawn alike" in text for text in verdict.blind_regions)
 
 
 def test_another_clean_batch_is_allowed(check, rerun):

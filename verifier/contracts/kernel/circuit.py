@@ -84,8 +84,8 @@ def ksem_hash(feature_map: FeatureMap) -> Iterator[Outcome]:
     # Either side may have rounded a value the other way.
     close = found is not None and stored.shape == found.shape and abs(stored - found).max() < 2 * 10**-PROBE_DECIMALS
     if not close or kernel_digest(stored) != said:
-        raise EvidenceError(f"The hash of Ksem in {stage.name} is not that of its feature map.")
-    yield Finding("circuit", "ksem_hash", "allow", "the hash of Ksem is that of the feature map")
+        raise EvidenceError(f"The ideal kernel's hash (Ksem) in {stage.name} is not that of its feature map.")
+    yield Finding("circuit", "ksem_hash", "allow", "the ideal kernel's hash is that of the feature map")
 
 
 def find_approved(

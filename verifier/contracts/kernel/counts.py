@@ -64,9 +64,11 @@ def counts(case: Case, executed: Executed) -> Iterator[Outcome]:
     zeros, shots = executed.counts
     for index, (block, khat) in enumerate(zip(executed.blocks, assemble(executed.blocks, zeros / shots), strict=True)):
         if gap := difference(block.khat, khat, 0.0):
-            message = f"K-hat in block {index} of {executed.name} does not follow from the counts: {gap}."
+            message = (
+                f"The measured kernel does not follow from the counts, in block {index} of {executed.name}: {gap}."
+            )
             yield Finding("execution", "counts", "block", message)
-    yield Finding("execution", "counts", "allow", "K-hat follows from the counts")
+    yield Finding("execution", "counts", "allow", "the measured kernel follows from the counts")
 
 
 def unused_jobs(case: Case, executions: Sequence[Executed]) -> Iterator[Outcome]:

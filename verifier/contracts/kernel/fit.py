@@ -33,13 +33,13 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
         return
     if record.backend != IDEAL:
         if executed.circuit.ksem is None:
-            yield BlindRegion("No Ksem claim is made. The feature map is beyond simulation.")
+            yield BlindRegion("The kernel was not compared with the ideal one: its feature map is beyond simulation.")
         yield from _on_a_device(case, executed, level)
         return
     try:
         ksem = [fidelity_kernel(feature_map.meaning, block.x, block.y) for block in executed.blocks]
     except TooWideError as error:
-        yield BlindRegion(f"No Ksem claim is made. {error}")
+        yield BlindRegion(f"The kernel was not compared with the ideal one. {error}")
         if record.shots is None:
             raise
         yield from _on_a_device(case, executed, level)
@@ -66,15 +66,17 @@ def _against_ksem(kernels: Sequence[Ksem], level: float, subject: str) -> Iterat
         for block, kernel in zip(ksem.executed.blocks, ksem.blocks, strict=True)
     ]
     zeros, shots = np.concatenate([ksem.executed.counts for ksem in kernels], axis=1)
-    yield from _statistical(subject, check_shots(zeros, shots, np.concatenate(expected), level=level), "Ksem")
+    yield from _statistical(
+        subject, check_shots(zeros, shots, np.concatenate(expected), level=level), "the ideal kernel"
+    )
 
 
 def _exact(case: Case, executed: Executed, ksem: list[Floats]) -> Iterator[Outcome]:
     for index, (block, kernel) in enumerate(zip(executed.blocks, ksem, strict=True)):
         if gap := difference(block.khat, kernel, max(case.tolerances.kernel, ROUNDING)):
-            message = f"K-hat in block {index} of {executed.name} is not the feature map's kernel, Ksem: {gap}."
+            message = f"The kernel is not what its circuit gives, in block {index} of {executed.name}: {gap}."
             yield Finding("execution", "fit", "block", message)
-    yield Finding("execution", "fit", "allow", "K-hat equals the recomputed Ksem")
+    yield Finding("execution", "fit", "allow", "the reported kernel equals the recomputed one")
 
 
 def _statistical(subject: str, result: ShotCheck, null: str) -> Iterator[Outcome]:
@@ -111,7 +113,9 @@ def _on_a_device(case: Case, executed: Executed, level: float) -> Iterator[Outco
         result = check_repeats(*executed.counts, honest, level=level)
         tested = _statistical(executed.name, result, f"{len(honest)} honest repeats on {device}")
         yield from covering(tested, () if misfit else executed.pubs, "plausible")
-        yield BlindRegion(f"The calibration shows what {device} gives for this circuit, not how near that is to Ksem.")
+        yield BlindRegion(
+            f"The calibration shows what {device} gives for this circuit, not how near that is to the ideal."
+        )
         return
     if misfit:
         return

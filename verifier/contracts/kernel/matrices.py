@@ -20,9 +20,9 @@ def algebra(case: Case, executed: Executed) -> Iterator[Outcome]:
     for index, block in enumerate(executed.blocks):
         square = block.y is None
         repaired = square and executed.record.repair == "psd"
-        matrices = [("K-hat", block.khat, False)]
+        matrices = [("The measured kernel", block.khat, False)]
         if repaired or not np.array_equal(block.khat, block.kobs):
-            matrices.append(("Kobs", block.kobs, repaired))
+            matrices.append(("The kernel that was used", block.kobs, repaired))
         for name, matrix, free in matrices:
             fault = None if free else _not_fidelities(matrix, square, tolerance)
             if square and not fault:
@@ -39,9 +39,12 @@ def anchor(case: Case, executed: Executed) -> Iterator[Outcome]:
         expected = post_process(repair, block, block.khat)
         tolerance = 0.0 if expected is block.khat else max(case.tolerances.kernel, ROUNDING * len(expected))
         if gap := difference(block.kobs, expected, tolerance):
-            message = f"Kobs in block {index} of {executed.name} is not K-hat after the declared g ({repair}): {gap}."
+            message = (
+                f"The kernel was changed after it was measured. Block {index} of {executed.name} is not "
+                f"the measured kernel after the declared repair ({repair}): {gap}."
+            )
             yield Finding("execution", "anchor", "block", message)
-    yield Finding("execution", "anchor", "allow", f"Kobs is K-hat after the declared g ({repair})")
+    yield Finding("execution", "anchor", "allow", f"the kernel used is the measured one, with the repair: {repair}")
 
 
 def difference(found: Floats, expected: Floats, tolerance: float) -> str | None:

@@ -197,7 +197,7 @@ def test_above_the_simulable_width_no_ksem_claim_is_made(make_run, approve, keys
     run = make_run(wide, [(rows, None)], shots=16, backend=AerSimulator(method="matrix_product_state"), seed=1)
     verdict = verify(run, signer=keys / "operator.pub")
     assert verdict.decision == "allow"
-    assert any(region.startswith("No Ksem claim is made") for region in verdict.blind_regions)
+    assert any(region.startswith("The kernel was not compared") for region in verdict.blind_regions)
     assert caught(verify(run, **approve(wide))) == {"fit": "hold"}
 
     def call_it_noiseless(forgery):
