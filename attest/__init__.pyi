@@ -1,3 +1,4 @@
+from .adapters.recording import Program as Program
 from .capture.session import current_run as current_run
 from .capture.session import start as start
 from .kernels.dropin import AttestedKernel as AttestedKernel

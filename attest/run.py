@@ -23,6 +23,8 @@ from verifier.toolkit import Trusted, load_trust, principals
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
+    from attest.adapters.recording import Program
+
 __all__ = ["Pending", "Run", "collect"]
 
 Primitive = TypeVar("Primitive")
@@ -139,11 +141,33 @@ class Run(JobWriter):
         return self.add(record, name=self.next_name(name) if name in self._chain else name, files=contents, uses=uses)
 
     def wrap(self, primitive: Primitive) -> Primitive:
-        """Return a V2 sampler, estimator or backend like this one, whose jobs are signed into the run."""
+        """Return an object like this one, whose jobs are signed into the run.
+
+        It is a V2 sampler or estimator, a Qiskit backend, a PennyLane or Braket device, or a Cirq sampler.
+        """
         from attest.adapters.wrapping import wrap
 
         wrapped: Primitive = wrap(self, primitive)
         return wrapped
+
+    def record(
+        self,
+        programs: "Program | Iterable[Program]",
+        results: Any,
+        *,
+        backend: str,
+        noiseless: bool = False,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Sign a job that any SDK ran: a `Program` and its result, or a list of each.
+
+        A result is expectation values, counts with bit 0 on the right, or an array with a row of bits for each shot.
+        `results` may be a function that runs the job and returns them: it is called once the policy allows the job.
+        `backend` names what ran it. The results of one that is `noiseless` must agree with a simulation.
+        """
+        from attest.adapters.recording import record
+
+        record(self, programs, results, backend, noiseless, options)
 
     def transpile(self, circuit: Any, backend: Any = None, **options: Any) -> Any:
         """Compile circuits, and record both forms so that the verifier can prove them equivalent."""
@@ -187,8 +211,10 @@ class Run(JobWriter):
         extrapolate: earlier results with their noise factors, taken to zero by `fit`, which is by default linear.
         vector: its energy under `observable` on `configurations`, or an SCIState's under `integrals` plus `offset`.
         """
+        from attest.adapters.table import translated
         from attest.results.conclude import conclude
 
+        observable, objective = translated(self, observable), translated(self, objective)
         measured = {"observable": observable, "objective": objective, "best": best, "cvar": cvar, "outcomes": outcomes}
         combined = {"sum_of": sum_of, "offset": offset, "extrapolate": extrapolate, "fit": fit}
         stored = {"integrals": integrals, "configurations": configurations, "vector": vector}

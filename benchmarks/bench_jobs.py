@@ -79,13 +79,11 @@ def record(folder, count):
             sampler.run(pubs(), shots=64).result()
 
 
-def devqubit_python():
-    if named := os.environ.get("DEVQUBIT_PYTHON"):
-        return named
-    python = Path(tempfile.gettempdir(), "qattest-devqubit", "bin", "python")
+def devqubit_python(name, packages):
+    python = Path(tempfile.gettempdir(), name, "bin", "python")
     if not list(python.parents[1].glob("lib/*/site-packages/devqubit")):
         subprocess.run([sys.executable, "-m", "venv", "--clear", python.parents[1]], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *DEVQUBIT], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
     return python
 
 
@@ -93,11 +91,12 @@ def run():
     from attest.signing import new_key
     from benchmarks.harness import Row, process
 
+    peer_python = os.environ.get("DEVQUBIT_PYTHON") or devqubit_python("qattest-devqubit", DEVQUBIT)
     with tempfile.TemporaryDirectory() as folder:
         public = new_key(Path(folder, "operator"))[1]
         ours, peer = (
             json.loads(subprocess.check_output([python, "-W", "ignore", "-P", __file__, loop, folder], cwd=folder))
-            for python, loop in ((sys.executable, "qattest_loop"), (devqubit_python(), "devqubit_loop"))
+            for python, loop in ((sys.executable, "qattest_loop"), (peer_python, "devqubit_loop"))
         )
         measured = f"{ours * 1e3:.2f} ms, signed; devqubit {peer * 1e3:.1f} ms, unsigned; {peer / ours:.0f}x"
         yield Row("Added to each small Aer job", measured, "10x", ours * 10 <= peer)

@@ -34,8 +34,27 @@ ADAPTERS = (
     Adapter("qiskit_ibm_runtime", "NoiseLearner", "programs:sign_learner"),
     Adapter("qiskit_ibm_runtime", "NoiseLearnerV3", "programs:sign_learner"),
     Adapter("qiskit_ibm_runtime.executor_noise_learner", "NoiseLearnerV3", "programs:sign_learner"),
+    Adapter("pennylane.devices", "Device", "sdks.pennylane:execute", "execute"),
+    Adapter("pennylane.devices", "Device", "sdks.pennylane:with_derivatives", "execute_and_compute_derivatives"),
+    Adapter("pennylane.devices", "Device", "sdks.pennylane:with_jvp", "execute_and_compute_jvp"),
+    Adapter("pennylane.devices", "Device", "sdks.pennylane:with_vjp", "execute_and_compute_vjp"),
+    Adapter("cirq", "Sampler", "sdks.cirq:run_sweep", "run_sweep"),
+    Adapter("cirq", "SimulatesSamples", "sdks.cirq:run_sweep_iter", "run_sweep_iter"),
+    Adapter("cirq", "SimulatesExpectationValues", "sdks.cirq:expectations", "simulate_expectation_values_sweep"),
+    Adapter("cirq", "Simulator", "sdks.cirq:expectations_iter", "simulate_expectation_values_sweep_iter"),
+    Adapter("cirq", "DensityMatrixSimulator", "sdks.cirq:expectations", "simulate_expectation_values_sweep"),
+    Adapter("braket.devices", "Device", "sdks.braket:run_task"),
+    Adapter("braket.devices", "Device", "sdks.braket:run_batch", "run_batch"),
 )
 """A class with several methods that start jobs has a row for each. For one method, the first row that fits counts."""
+
+OBSERVABLES = {
+    ("pennylane.operation", "Operator"): "sdks.pennylane:observable",
+    ("cirq", "PauliSum"): "sdks.cirq:observable",
+    ("cirq", "PauliString"): "sdks.cirq:observable",
+    ("braket.circuits", "Observable"): "sdks.braket:observable",
+}
+"""Other SDKs' classes that `run.conclude` takes, each with a function of the run and such an observable."""
 
 WORKERS = ("qiskit.primitives.", "qiskit_aer.", "qiskit_ibm_runtime.fake_provider.")
 """Modules that carry out a job by starting others, on threads of their own. Those are not the program's jobs."""
@@ -44,3 +63,13 @@ WORKERS = ("qiskit.primitives.", "qiskit_aer.", "qiskit_ibm_runtime.fake_provide
 def adapters_of(target: object) -> dict[str, Adapter]:
     """By the name of the method."""
     return {row.method: row for row in reversed(ADAPTERS) if isinstance(target, row.base or ())}
+
+
+def translated(run: object, observable: Any) -> Any:
+    """Another SDK's observable, or a list of them, on the qubits of the recorded circuits. Others stay as they are."""
+    if isinstance(observable, list | tuple):
+        return [translated(run, each) for each in observable]
+    for (module, name), function in OBSERVABLES.items():
+        if isinstance(observable, getattr(sys.modules.get(module), name, ())):
+            return pkgutil.resolve_name(f"attest.adapters.{function}")(run, observable)
+    return observable

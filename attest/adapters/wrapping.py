@@ -17,7 +17,10 @@ from provenance.errors import InputError
 def wrap(run: JobWriter, target: Any) -> Any:
     """An instance of a subclass of the target's own class, which shares its state and so its options."""
     if not adapters_of(target):
-        raise InputError(f"run.wrap takes a V2 sampler or estimator, or a backend; found {type(target).__name__}.")
+        raise InputError(
+            "run.wrap takes a V2 sampler or estimator, a backend, a PennyLane or Braket device, or a Cirq sampler; "
+            f"found {type(target).__name__}."
+        )
     return _wrapped(Ticket.of(run), target)
 
 

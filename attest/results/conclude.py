@@ -69,6 +69,8 @@ def as_operator(observable: Any) -> Operator:
     """From whatever an estimator takes as one observable, or from pairs of a label and a coefficient."""
     from qiskit.quantum_info import Pauli, SparseObservable, SparsePauliOp
 
+    if isinstance(observable, Operator):
+        return observable
     try:
         if isinstance(observable, SparseObservable):
             labels = ((dict(zip(on, letters, strict=True)), w) for letters, on, w in observable.to_sparse_list())
