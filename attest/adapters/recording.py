@@ -160,7 +160,9 @@ def _real(given: Any, what: str) -> Any:
         array = np.asarray(given)
     except ValueError:
         raise InputError(f"{what} have rows of different lengths.") from None
-    if array.dtype.kind not in "biufc" or not np.isfinite(array).all() or (abs(array.imag) > 1e-5).any():
+    if array.dtype.kind in "biu":
+        return array.astype(float)
+    if array.dtype.kind not in "fc" or not np.isfinite(array).all() or abs(array.imag).max(initial=0) > 1e-5:
         raise InputError(f"{what} must be finite real numbers; found {given!r:.80}.")
     return array.real.astype(float)
 

@@ -16,8 +16,9 @@ from qiskit.circuit import Clbit, Parameter, ParameterVector
 
 from provenance.format.arrays import Floats
 from provenance.format.qubit_layout import Layout
+from provenance.qasm.symbolic import QiskitAngle
 from verifier.equivalence.binding import Binder
-from verifier.equivalence.outline import Outline
+from verifier.equivalence.outline import Outline, Place
 
 FEW_QUBITS = 3
 """Up to here every choice of bases is tried, when a compiler has hidden which was made."""
@@ -112,14 +113,24 @@ def _bound(source: Outline, template: Seen, view: Seen, sought: Sought) -> Itera
         yield Guess(source.body, near=True)
     shifted = all(isinstance(angle, Parameter) for angle in angles) and len(set(angles)) == len(angles)
     if shifted or len(theirs.parameters) < len(source.parameters):
-        circuit = ours.rebuilt(dict(zip(ours.places, angles, strict=True)), theirs.parameters)
+        taken = dict(zip(ours.places, angles, strict=True)) | _held(ours, theirs, sought.rows, sought.tolerance / 10)
+        circuit = ours.rebuilt(taken, theirs.parameters)
         used = Binder(angles, theirs.parameters).angles(sought.rows)
         misfit = ""
+        shifted = shifted and bool(ours.binder.misfits(used, sought.tolerance / 10, shifted=False))
         if rows := ours.binder.misfits(used, sought.tolerance / 10, shifted=shifted):
             misfit = f"It has the same gates, but no parameter values give the angles of its row {rows[0]}"
             misfit += ", even with one gate shifted for a gradient." if shifted else "."
         through = None if ours is source else template
         yield Guess(circuit, None, ours.binder.complete, shifted, reordered=True, through=through, misfit=misfit)
+
+
+def _held(ours: Outline, theirs: Outline, rows: Floats, tolerance: float) -> dict[Place, QiskitAngle]:
+    """Parameters that stand for fixed angles, if every row gives them those. PennyLane's circuits have no others."""
+    freed = ours.freed_in(theirs)
+    fixed = [float(ours.steps[at].item.params[index]) for at, index in freed]
+    gaps = np.abs(Binder(list(freed.values()), theirs.parameters).angles(rows) - fixed) if freed else np.zeros((1, 0))
+    return freed if (gaps.sum(axis=1) <= tolerance).all() else {}
 
 
 def _renaming(template: Outline, angles: Binder) -> list[int] | None:

@@ -91,6 +91,17 @@ class Outline:
             return None
         return [other.steps[partner[at]].item.params[index] for at, index in self.places]
 
+    def freed_in(self, other: "Outline") -> dict[Place, QiskitAngle]:
+        """The angles that are fixed here and depend on parameters in another circuit, as it has them."""
+        ours, theirs = set(self.places), set(other.places)
+        return {
+            (at, index): other.steps[to].item.params[index]
+            for key, alike in self._alike.items()
+            for at, to in zip(alike, other._alike.get(key, ()), strict=False)
+            for index in range(len(self.steps[at].item.params))
+            if (to, index) in theirs and (at, index) not in ours
+        }
+
     def moved_back(self, layout: Layout) -> "Outline | None":
         """On the qubits that a compiler took it from, if that moved them but once. Only its gates are to be read."""
         home = {place: qubit for qubit, place in enumerate(layout.initial)}

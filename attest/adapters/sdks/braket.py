@@ -29,6 +29,20 @@ class _Part(NamedTuple):
     read: Callable[[Any], Any]
 
 
+class _Same:
+    """A circuit as a key, which is equal while it holds the very same instructions. Writing it out takes longer."""
+
+    def __init__(self, circuit: Any) -> None:
+        self.circuit, self._items = circuit, (*circuit.instructions, *circuit.result_types)
+        self._ids = tuple(map(id, self._items))
+
+    def __hash__(self) -> int:
+        return hash(self._ids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and self._ids == other._ids
+
+
 def run_task(
     run: Any, device: Any, /, task_specification: Any, shots: Any = None, inputs: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
@@ -79,7 +93,7 @@ def _part(task: Any, shots: int | None, inputs: Any) -> _Part:
     if not isinstance(task, Circuit | BraketProgram):
         refuse(f"A task of the kind {type(task).__name__}", "Run a Circuit, or an OpenQASM Program.")
     own = isinstance(task, Circuit)
-    source = task.to_ir(IRType.OPENQASM) if own else task
+    source = _program(_Same(task)) if own else task
     text, names = _text(source.source, own)
     given = {**(source.inputs or {}), **(inputs or {})}
     if missing := [name for name in names if name not in given]:
@@ -99,6 +113,11 @@ def _part(task: Any, shots: int | None, inputs: Any) -> _Part:
         return result.measurements[:, [result.measured_qubits.index(qubit) for qubit in qubits]]
 
     return _Part(Program(text, values, shots), read)
+
+
+@lru_cache(maxsize=32)
+def _program(same: _Same) -> Any:
+    return same.circuit.to_ir(IRType.OPENQASM)
 
 
 @lru_cache(maxsize=256)

@@ -1,6 +1,6 @@
 """PennyLane's devices. A tape holds only numbers, so each angle becomes an input, and a loop records one circuit."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -13,13 +13,43 @@ from attest.adapters.sdks import common
 from attest.adapters.sdks.common import Places, refuse
 from provenance.results.operators import Operator
 
-NOISELESS = {"default.qubit", "default.mixed", "reference.qubit", "lightning.qubit", "lightning.gpu", "lightning.kokkos"}
+NOISELESS = {
+    "default.qubit",
+    "default.mixed",
+    "reference.qubit",
+    "lightning.qubit",
+    "lightning.gpu",
+    "lightning.kokkos",
+}
 NAMES = {
-    **{"PauliX": "x", "PauliY": "y", "PauliZ": "z", "Hadamard": "h", "S": "s", "T": "t", "SX": "sx"},
-    **{"Adjoint(S)": "sdg", "Adjoint(T)": "tdg", "RX": "rx", "RY": "ry", "RZ": "rz", "PhaseShift": "p", "U3": "u3"},
-    **{"CNOT": "cx", "CY": "cy", "CZ": "cz", "CH": "ch", "SWAP": "swap", "Toffoli": "ccx", "CSWAP": "cswap"},
-    **{"CRX": "crx", "CRY": "cry", "CRZ": "crz", "ControlledPhaseShift": "cp"},
-    **{"IsingXX": "xx", "IsingYY": "yy", "IsingZZ": "zz"},
+    "PauliX": "x",
+    "PauliY": "y",
+    "PauliZ": "z",
+    "Hadamard": "h",
+    "S": "s",
+    "T": "t",
+    "SX": "sx",
+    "Adjoint(S)": "sdg",
+    "Adjoint(T)": "tdg",
+    "RX": "rx",
+    "RY": "ry",
+    "RZ": "rz",
+    "PhaseShift": "p",
+    "U3": "u3",
+    "CNOT": "cx",
+    "CY": "cy",
+    "CZ": "cz",
+    "CH": "ch",
+    "SWAP": "swap",
+    "Toffoli": "ccx",
+    "CSWAP": "cswap",
+    "CRX": "crx",
+    "CRY": "cry",
+    "CRZ": "crz",
+    "ControlledPhaseShift": "cp",
+    "IsingXX": "xx",
+    "IsingYY": "yy",
+    "IsingZZ": "zz",
 }
 SPELLED = {
     "Rot": "rz({p[0]}) {0}; ry({p[1]}) {0}; rz({p[2]}) {0};",
@@ -29,6 +59,7 @@ SPELLED = {
     "cx {0}, {3}; cx {0}, {2}; cx {0}, {1};",
 }
 IDLE = {"Identity", "GlobalPhase", "Barrier", "Snapshot", "WireCut"}
+Wires = tuple[Hashable, ...]
 
 
 class _Part(NamedTuple):
@@ -88,41 +119,49 @@ def _array(value: Any) -> Any:
 
 
 def _is_single(tape: Any) -> bool:
-    return any(str(getattr(value, "dtype", "")).endswith(("float32", "complex64")) for value in tape.data)
+    values = (value for op in (*tape.operations, *tape.observables) for value in getattr(op, "data", ()))
+    return any(str(kind).endswith(("float32", "complex64")) for kind in {getattr(v, "dtype", None) for v in values})
 
 
 def _gates(operations: Any) -> Iterator[Any]:
     for op in operations:
-        if op.name in NAMES or op.name in SPELLED:
+        if (name := op.name) in NAMES or name in SPELLED or name in IDLE:
             yield op
-        elif op.name not in IDLE:
-            if not op.has_decomposition or isinstance(op, qml.ops.Conditional):
-                refuse(f"The operation {op.name}", "Only gates, and what PennyLane decomposes into them, are.")
+        elif op.has_decomposition and not isinstance(op, qml.ops.Conditional):
+            yield qml.Identity(op.wires)  # its wires count in this order, whether or not its gates reach them all
             yield from _gates(op.decomposition())
+        else:
+            refuse(f"The operation {name}", "Only gates, and what PennyLane decomposes into them, are.")
 
 
 @lru_cache(maxsize=256)
-def _qasm(gates: tuple[tuple[str, int, tuple[int, ...]], ...], width: int) -> str:
+def _qasm(gates: tuple[tuple[str, int, Wires], ...], known: Wires, read: Wires) -> tuple[str, Places]:
+    """From each gate's name, number of angles and wires; the device's wires; and those that are measured."""
+    places = common.place(list(dict.fromkeys([*known, *(wire for *_, wires in gates for wire in wires), *read])))
     lines, inputs = [], 0
-    for name, count, qubits in gates:
-        angles, on = [f"p{inputs + at}" for at in range(count)], [f"q[{qubit}]" for qubit in qubits]
+    for name, count, wires in (gate for gate in gates if gate[0] not in IDLE):
+        angles, on = [f"p{inputs + at}" for at in range(count)], [f"q[{places[wire]}]" for wire in wires]
         inputs += count
         if name in SPELLED:
             lines.append(SPELLED[name].format(*on, p=angles))
         else:
             lines.append(f"{NAMES[name]}{'(' + ', '.join(angles) + ')' if count else ''} {', '.join(on)};")
-    return "\n".join([*common.header(inputs, width), *lines, ""])
+    return "\n".join([*common.header(inputs, 1 + max(places.values(), default=0)), *lines, ""]), places
 
 
 def _parts(run: Any, device: Any, tape: Any) -> Iterator[_Part]:
-    gates = list(_gates(tape.operations))
-    wires = list(dict.fromkeys([*(device.wires or ()), *tape.wires, *(wire for op in gates for wire in op.wires)]))
-    common.remember(run, places := common.place(wires))
-    shape = tuple((op.name, len(op.data), tuple(places[wire] for wire in op.wires)) for op in gates)
-    text, rows = _qasm(shape, 1 + max(places.values(), default=0)), (tape.batch_size,) if tape.batch_size else ()
-    values = np.empty((*rows, sum(count for _, count, _ in shape)))
-    for at, value in enumerate(value for op in gates for value in op.data):
-        values[..., at] = _array(value).real
+    gates, angles = [], []
+    for op in _gates(tape.operations):
+        data = () if (name := op.name) in IDLE else op.data
+        gates.append((name, len(data), op.wires.labels))
+        angles += data
+    read = tuple(wire for item in tape.measurements for wire in item.wires.labels)
+    text, places = _qasm(tuple(gates), device.wires.labels if device.wires else (), read)
+    common.remember(run, places)
+    rows = (tape.batch_size,) if tape.batch_size else ()
+    values = np.empty((*rows, len(angles)))
+    for at, value in enumerate(angles):
+        values[..., at] = value if isinstance(value, float) else _array(value).real
     for group, shots in enumerate(list(tape.shots) or [None]):
         operators, estimated = list[Operator](), []
         for at, item in enumerate(tape.measurements):

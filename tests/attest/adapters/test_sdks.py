@@ -162,17 +162,26 @@ def test_pennylane_wires_that_nothing_names(bench, order, device):
     checked(bench)
 
 
-def test_a_fixed_angle_of_the_approved_circuit_binds_in_pennylane(bench):
+@pytest.mark.parametrize("bound", [False, True])
+@pytest.mark.parametrize(
+    ("fixed", "doubled", "allowed"),
+    [(0.25, 0.6, True), (0.251, 0.6, False), (0.25, 0.61, False), (0.25, 0.6 + np.pi / 2, False)],
+)
+def test_approved_angles_bind_in_pennylane(bench, bound, fixed, doubled, allowed):
+    """Each angle is an input of its own, so an operator could try to give them any values."""
     approved = ANSATZ.copy()
     approved.rx(0.25, 0)
+    approved.ry(2 * ANSATZ.parameters[0], 0)
+    approved = approved.assign_parameters([0.3]) if bound else approved
     policy = energy_policy(bench, circuit=approved, observable=SparsePauliOp("IZ"))
-    for angle in (0.25, 0.5):
-        with bench.run(str(angle)) as run:
-            ops = [qml.X(0), qml.RY(0.3, 1), qml.CNOT([1, 0]), qml.RX(angle, 0)]
-            value = run.wrap(qml.device("default.qubit")).execute(qml.tape.QuantumScript(ops, [qml.expval(qml.Z(0))]))
-            run.conclude("energy", value, observable=qml.Z(0))
-        verdict = bench.verify(run.path, **policy)
-        assert (verdict.decision == "allow") == (angle == 0.25), verdict.findings
+    with bench.run() as run:
+        device = run.wrap(qml.device("default.qubit"))
+        for one, other in ((0.25, 0.6), (fixed, doubled)):
+            ops = [qml.X(0), qml.RY(0.3, 1), qml.CNOT([1, 0]), qml.RX(one, 0), qml.RY(other, 0)]
+            value = device.execute(qml.tape.QuantumScript(ops, [qml.expval(qml.Z(0))]))
+        run.conclude("energy", value, observable=qml.Z(0))
+    verdict = bench.verify(**policy)
+    assert (verdict.decision == "allow") == allowed, verdict.findings
 
 
 def test_cirq_sweeps_and_bits(bench):
