@@ -29,7 +29,7 @@ __all__ = ["Pending", "Run", "collect"]
 
 Primitive = TypeVar("Primitive")
 
-PACKAGES = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scikit-learn")
+PACKAGES: tuple[str, ...] = ("qattest", "qiskit", "qiskit-aer", "qiskit-ibm-runtime", "numpy", "scikit-learn")
 PACKAGES += ("samplomatic", "qiskit-mitigation")  # newer clients bring them, to make templates and mitigate
 
 

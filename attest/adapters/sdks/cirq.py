@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from provenance.qasm.names import escape
 from provenance.results.operators import Operator
 
 NOISELESS = (cirq.Simulator, cirq.DensityMatrixSimulator, cirq.CliffordSimulator)
-POWERS: dict[type, tuple[dict[float, str], str | None]] = {
+POWERS: dict[Any, tuple[dict[float, str], str | None]] = {
     cirq.XPowGate: ({1: "x", 0.5: "sx"}, "rx"),
     cirq.YPowGate: ({1: "y"}, "ry"),
     cirq.ZPowGate: ({1: "z", 0.5: "s", -0.5: "sdg", 0.25: "t", -0.25: "tdg"}, "rz"),
@@ -100,7 +100,7 @@ def _signed(run: Any, sampler: Any, program: Program, call: Callable[[], Any], r
     return common.signed(run, [program], call, read, backend=name, noiseless=noiseless, single=single)
 
 
-def _label(qubit: Any) -> Hashable:
+def _label(qubit: Any) -> Any:
     return qubit.x if isinstance(qubit, cirq.LineQubit) else qubit
 
 

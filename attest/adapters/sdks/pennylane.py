@@ -150,7 +150,7 @@ def _qasm(gates: tuple[tuple[str, int, Wires], ...], known: Wires, read: Wires) 
 
 
 def _parts(run: Any, device: Any, tape: Any) -> Iterator[_Part]:
-    gates, angles = [], []
+    gates, angles = [], list[Any]()
     for op in _gates(tape.operations):
         data = () if (name := op.name) in IDLE else op.data
         gates.append((name, len(data), op.wires.labels))
