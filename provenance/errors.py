@@ -90,6 +90,11 @@ class Pending(QattestError):
     """Jobs are still with the provider. The run stays open, to be resumed."""
 
 
+OUT_OF_MEMORY = "This machine ran out of memory. Close other programs, or use a machine with more."
+
+
 def explain(error: Exception) -> str:
     """Why evidence could not be read. Only an InputError is sure to make sense without its type."""
+    if isinstance(error, MemoryError):
+        return OUT_OF_MEMORY
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

@@ -27,7 +27,7 @@ class Commands(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
-        from provenance.errors import QattestError
+        from provenance.errors import OUT_OF_MEMORY, QattestError
 
         try:
             return super().invoke(ctx)
@@ -38,6 +38,8 @@ class Commands(click.Group):
             raise
         except (KeyboardInterrupt, click.Abort):
             message = "Interrupted."
+        except MemoryError:
+            message = OUT_OF_MEMORY
         except (QattestError, OSError) as error:
             message = str(error)
         except Exception as error:  # Python's own status for this would be 1, which means block

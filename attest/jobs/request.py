@@ -25,6 +25,8 @@ SIMULATORS = {"AerSimulator", "QasmSimulator", "StatevectorSimulator", "BasicSim
 INEXACT = ("noise_model", "layer_noise_model", "matrix_product_state_max_bond_dimension")
 ROUNDING = {"precision": "single", "method": "matrix_product_state"}
 """Settings of a simulator that cost digits. They are recorded wherever they were set."""
+READ = (*INEXACT, *ROUNDING, "matrix_product_state_truncation_threshold")
+"""All the settings that matter here. Aer has a hundred."""
 
 _snapshots: WeakKeyDictionary[BackendV2, tuple[object, str, bytes]] = WeakKeyDictionary()
 """A device's properties are a megabyte of JSON, so they are written once for as long as they stay the same object."""
@@ -74,7 +76,9 @@ def _settings(backend: BackendV2, options: dict[str, Any]) -> dict[str, Any] | N
     if {kind.__name__ for kind in type(backend).__mro__}.isdisjoint(SIMULATORS):
         return None
     given = {**(options.get("simulator") or {}), **(options.get("run_options") or {})}
-    return {**backend.options, **{name: value for name, value in given.items() if value is not None}}
+    return {name: getattr(backend.options, name, None) for name in READ} | {
+        name: value for name, value in given.items() if value is not None
+    }
 
 
 def _noiseless(backend: BackendV2, options: dict[str, Any]) -> bool:

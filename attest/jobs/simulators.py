@@ -24,7 +24,10 @@ def as_recorded(primitive: Any, pubs: list[Any], backend: object) -> list[Any]:
             for item in special:
                 _refuse_misnamed(item)
             ready[id(pub.circuit)] = _bindable(pub.circuit) if aer and any(map(_left_unbound, special)) else pub.circuit
-    return [replaced(pub, "circuit", ready[id(pub.circuit)]) for pub in pubs]
+    circuits = (ready[id(pub.circuit)] for pub in pubs)
+    return [
+        pub if new is pub.circuit else replaced(pub, "circuit", new) for pub, new in zip(pubs, circuits, strict=True)
+    ]
 
 
 def _walk(circuit: QuantumCircuit) -> Iterator[CircuitInstruction]:

@@ -15,6 +15,7 @@ from attest.kernels.devices import resolve
 from provenance.errors import InputError, LimitError
 from provenance.format.arrays import Floats, dump_array
 from provenance.format.kinds import fits_kind
+from provenance.format.records import sha256
 from provenance.format.stages import base_name
 from provenance.kernels.blocks import Rows, assemble, pair_values, post_process
 from provenance.kernels.fidelity import feature_rows, fidelity_kernel, require_size
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 Blocks = Sequence[tuple[ArrayLike, ArrayLike | None]]
 
 MAX_STAGE_BYTES = MAX_FILE_BYTES // 2
+SHARED_BYTES = 4096
+"""A smaller array takes one block of the disk in any case."""
 
 
 def attest_kernel(
@@ -109,8 +112,14 @@ class KernelSigner:
             if array is not None
         }
         forms: list[Any] = ["square" if block.y is None else "cross" for block in rows]
-        record = Execution(compiled.stage, backend, self._shots, self._repair, forms, jobs)
-        self._run.add(record, name=name, files=files, uses=[compiled.stage, *jobs, *uses])
+        # A search asks for the same kernel again and again. The pipeline has one, whose files keep their names.
+        shared = {
+            file: files.pop(file) for file in list(files) if name != "execution" and len(files[file]) > SHARED_BYTES
+        }
+        digests = {file: sha256(data) for file, data in shared.items()}
+        record = Execution(compiled.stage, backend, self._shots, self._repair, forms, jobs, digests)
+        arrays = [("npy", data) for data in shared.values()]
+        self._run.add(record, name=name, files=files, shared=arrays, uses=[compiled.stage, *jobs, *uses])
         return kobs
 
     def _rows(self, blocks: Blocks) -> list[Rows]:

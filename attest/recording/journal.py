@@ -1,5 +1,6 @@
 """Local jobs that are finished, and wait for the batch that will hold them. Each is signed, and on the disk."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,8 @@ ALONE = 50
 JOB_BYTES = 2**18
 """A job that is larger is one too."""
 BATCH_JOBS, BATCH_BYTES = 1000, 2**22
+
+_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_APPEND | getattr(os, "O_BINARY", 0)
 
 
 class _Entry(NamedTuple):
@@ -47,10 +50,15 @@ class Journal:
         head = encode(member)
         signature = self.key.sign(message := entry_message(previous, sha256(head + data)))
         entry = b"".join((FRAME.pack(len(head), len(data), len(signature)), head, data, signature))
-        with open(self.path, "ab") as stream:
-            if stream.tell() > end:
-                stream.truncate(end)
-            stream.write(entry)
+        descriptor = os.open(self.path, _FLAGS, 0o666)  # a file object would cost more than the signature
+        try:
+            if os.lseek(descriptor, 0, os.SEEK_END) > end:
+                os.ftruncate(descriptor, end)
+            rest = entry
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+        finally:
+            os.close(descriptor)
         self.entries[name] = _Entry(member, data, sha256(message), end + len(entry))
 
     def batch(self) -> tuple[Batch, bytes]:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import math
 import re
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -56,25 +57,40 @@ def kernel_digest(kernel: ArrayLike) -> str:
 def dump_array(values: ArrayLike) -> bytes:
     """A little-endian, row-major .npy file."""
     array = np.asarray(values)
+    if array.dtype.hasobject:
+        raise InputError("Only arrays of numbers can be stored; this one holds objects.")
+    little = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
+    return b"".join((_header(little.dtype.str, little.shape), little.reshape(-1).view(np.uint8).data))
+
+
+@lru_cache(64)
+def _header(dtype: str, shape: tuple[int, ...]) -> bytes:
     stream = io.BytesIO()
-    np.save(stream, array.astype(array.dtype.newbyteorder("<"), order="C", copy=False), allow_pickle=False)
+    np.lib.format.write_array_header_1_0(stream, {"descr": dtype, "fortran_order": False, "shape": shape})
     return stream.getvalue()
 
 
 def load_array(data: bytes, what: str) -> Array:
     """A read-only view of a .npy file of finite numbers. Its header cannot make it allocate."""
-    header = HEADER.match(data)
-    if not header or int.from_bytes(header["length"], "little") != header.end() - header.end("length"):
+    start = 10 + int.from_bytes(data[8:10], "little")
+    if (header := _parse_header(data[:start])) is None or start > len(data):
         raise InputError(f"{what} is not a .npy file of real numbers, with a header as NumPy writes it.")
-    dtype, shape = np.dtype(header["dtype"].decode()), tuple(map(int, header["shape"].replace(b",", b" ").split()))
-    sizes_fit = all(size <= len(data) + 2**24 for size in shape)
-    if not sizes_fit or math.prod(shape) * dtype.itemsize != len(data) - header.end():
+    dtype, shape, fortran = header
+    if max(shape, default=0) > len(data) + 2**24 or math.prod(shape) * dtype.itemsize != len(data) - start:
         raise InputError(f"{what} declares the shape {shape}, which does not fit its size.")
-    flat = np.frombuffer(data, dtype, offset=header.end())
+    flat = np.frombuffer(data, dtype, offset=start)
     require_truth_values(flat, what)
-    array = flat.reshape(shape, order="F" if header["fortran"] == b"True" else "C")
+    array = flat.reshape(shape, order="F" if fortran else "C")
     _require_finite(array, what)
     return array
+
+
+@lru_cache(64)
+def _parse_header(text: bytes) -> tuple[np.dtype[Any], tuple[int, ...], bool] | None:
+    if not (header := HEADER.fullmatch(text)):
+        return None
+    shape = tuple(map(int, header["shape"].replace(b",", b" ").split()))
+    return np.dtype(header["dtype"].decode()), shape, header["fortran"] == b"True"
 
 
 def require_truth_values(array: Array, what: str) -> None:

@@ -20,6 +20,7 @@ from provenance.errors import InputError
 from provenance.format.arrays import dump_array
 from provenance.format.qubit_layout import Layout, layout_of
 from provenance.format.records import decode, encode, sha256
+from provenance.jobs.recent import written
 from provenance.jobs.records import Field, Observables, Pub, PubResult
 from provenance.jobs.stored import StoredJob
 from provenance.qasm import canonical_qasm
@@ -56,8 +57,8 @@ def pack_pubs(pubs: Iterable[SamplerPub | EstimatorPub]) -> PackedPubs:
     seen: dict[int, tuple[str, list[str], Layout | None]] = {}  # a kernel sends thousands of pubs with one circuit
     for pub in pubs:
         if id(pub.circuit) not in seen:
-            names = [each.name for each in pub.circuit.parameters]
-            seen[id(pub.circuit)] = shared.circuit(pub.circuit), names, layout_of(pub.circuit)
+            digest, text, names = written(pub.circuit)
+            shared[digest], seen[id(pub.circuit)] = ("qasm", text), (digest, names, layout_of(pub.circuit))
         digest, names, layout = seen[id(pub.circuit)]
         circuits[digest] = pub.circuit
         values.append(pub.parameter_values.as_array(names).reshape(-1))
@@ -137,6 +138,8 @@ def load_result(job: StoredJob) -> primitives.PrimitiveResult:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """Options and metadata as JSON. Any other object is named by its type alone, as it may hold a secret."""
+    if value is None or type(value) is bool or (type(value) is str and value.isascii()):
+        return value
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, np.generic | np.ndarray):
@@ -145,7 +148,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         return float(value) if math.isfinite(value) else str(value)
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
-    if value is None or (isinstance(value, int) and -(2**63) <= value < 2**64):
+    if isinstance(value, int) and -(2**63) <= value < 2**64:
         return value
     if isinstance(value, datetime.date):
         return value.isoformat()

@@ -1,7 +1,9 @@
 """A job's arrays, cut out of its two flat files. Nothing here needs Qiskit."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -30,26 +32,26 @@ class StoredJob:
     name: str
     """Of its stage."""
     record: Job
-    values: list[Floats]
+    values: Sequence[Floats]
     """For each pub, an array whose last axis follows the circuit's parameters."""
-    results: list[Arrays]
+    results: Sequence[Arrays]
     """For each pub, its arrays by name. Empty unless the job is done."""
 
     def shots(self, pub: int) -> int:
         """The shots that came back, which twirling can make more than were asked for."""
-        return int(self._registers(pub)[0].shape[-2])
+        return self._registers(pub)[0].shape[-2]
 
     def zero_counts(self, pub: int) -> NDArray[np.int64]:
         """For each set of values, the shots in which every bit was 0."""
-        ones = np.logical_or.reduce([array.any(axis=-1) for array in self._registers(pub)])
+        ones = np.logical_or.reduce([self.results[pub][each.name].any(axis=-1) for each in self._registers(pub)])
         counts: NDArray[np.int64] = np.asarray(ones.shape[-1] - np.count_nonzero(ones, axis=-1), dtype=np.int64)
         return counts
 
-    def _registers(self, pub: int) -> list[NDArray[Any]]:
+    def _registers(self, pub: int) -> list[Field]:
         fields = self.record.results[pub].fields if pub < len(self.results) else []
         if not fields or any(field.bits is None for field in fields):
             raise InputError(f"Pub {pub} of {self.name} has no measured bits.")
-        return [self.results[pub][field.name] for field in fields]
+        return fields
 
 
 def read_job(stage: SignedStage) -> StoredJob:
@@ -82,10 +84,9 @@ def split_results(results: list[PubResult], data: bytes, what: str) -> list[Arra
 
 def _cut(data: bytes, dtype: str, sizes: list[int], what: str) -> list[NDArray[Any]]:
     flat = load_array(data, what)
-    if flat.dtype.str != dtype or flat.shape != (sum(sizes),):
+    if flat.dtype != dtype or flat.shape != (sum(sizes),):
         raise InputError(f"{what} holds {flat.dtype} of shape {flat.shape}; its record needs {sum(sizes)} of {dtype}.")
-    ends = np.cumsum(sizes, dtype=np.int64).tolist()
-    return [flat[end - size : end] for size, end in zip(sizes, ends, strict=True)]
+    return [flat[end - size : end] for size, end in zip(sizes, accumulate(sizes), strict=True)]
 
 
 def _array(field: Field, raw: NDArray[Any], what: str) -> NDArray[Any]:
@@ -93,6 +94,6 @@ def _array(field: Field, raw: NDArray[Any], what: str) -> NDArray[Any]:
     require_truth_values(array, what)
     if field.bits is not None:
         packed = field.dtype == "|u1" and array.ndim >= 2 and array.shape[-1] == (field.bits + 7) // 8
-        if not packed or (field.bits % 8 and (array[..., 0] >> field.bits % 8).any()):
+        if not packed or (field.bits % 8 and array[..., 0].max(initial=0) >> field.bits % 8):
             raise InputError(f"{what} does not hold {field.bits} bits a shot for the register {field.name}.")
     return array

@@ -46,7 +46,7 @@ class KernelCircuit(StageRecord, frozen=True, tag="circuit"):
     """The digest of the stage's ksem.npy, the map's kernel on fixed rows. None where that cannot be simulated."""
 
 
-class Execution(StageRecord, frozen=True, tag="execution"):
+class Execution(StageRecord, frozen=True, tag="execution", omit_defaults=True):
     """Kernel blocks. Block i has the files xi, khati and kobsi and, unless it is square, yi, each a .npy."""
 
     circuit: str
@@ -59,6 +59,8 @@ class Execution(StageRecord, frozen=True, tag="execution"):
     blocks: Annotated[list[Literal["square", "cross"]], Meta(min_length=1)]
     jobs: list[str]
     """The stages that hold the raw results. Their values, end to end, are the blocks' pairs of rows."""
+    shared: dict[str, Digest] = {}
+    """Those of its files that are stored as shared files, so that equal arrays are stored once."""
 
 
 class Estimate(Record, frozen=True):

@@ -38,7 +38,10 @@ def _expected(record: StageRecord) -> Collection[str]:
             return ("ksem.npy",)
         case Execution():
             arrays = {"square": ("x", "khat", "kobs"), "cross": ("x", "y", "khat", "kobs")}
-            return {f"{name}{index}.npy" for index, form in enumerate(record.blocks) for name in arrays[form]}
+            names = {f"{name}{index}.npy" for index, form in enumerate(record.blocks) for name in arrays[form]}
+            if stray := record.shared.keys() - names:
+                raise EvidenceError(f"An execution names the shared file {min(stray)[:80]!r}, which no block has.")
+            return names - record.shared.keys()
         case Program() if record.done:
             return (PROGRAM_RESULT,)
         case Anchor():

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from policies.policy import CLAIMS, Policy, Tolerances
 from policies.signers import Principal
-from provenance.errors import InputError, LimitError
+from provenance.errors import InputError, LimitError, explain
 from provenance.kernels.records import ShotNull
 from provenance.pipeline.records import Input
 from verifier.core.commitments import SignedCommitment
@@ -58,5 +58,5 @@ def guarded(contract: Contract, name: str, outcomes: Callable[[], Iterable[Outco
     except InputError as error:
         yield Finding(contract, name, "block", str(error))
     except Exception as error:
-        yield Finding(contract, name, "hold", f"The check could not finish: {type(error).__name__}: {error}")
+        yield Finding(contract, name, "hold", f"The check could not finish: {explain(error)}")
     yield from (Claim(claim, "unverified") for claim in CLAIMS)

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.errors import EvidenceError
-from provenance.format.arrays import Floats, array_digest
-from provenance.jobs import StoredJob, read_job
+from provenance.format.arrays import Floats, array_digest, load_array
+from provenance.jobs import StoredJob
 from provenance.kernels.blocks import Rows, pair_values
 from provenance.kernels.records import Estimate, Execution, KernelCircuit
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.verdict import Workings
+from verifier.decoded.jobs import job_named
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Executed:
 
     @cached_property
     def jobs(self) -> list[StoredJob]:
-        return [read_job(self.run.stage(name)) for name in self.record.jobs]
+        return [job_named(self.run, name) for name in self.record.jobs]
 
     @cached_property
     def values(self) -> Floats:
@@ -86,22 +87,23 @@ def read_execution(run: Evidence, stage: Stage | str = "execution") -> Executed:
     source = run.stage(record.circuit)
     if not stage.uses(source):
         raise EvidenceError(f"{stage.name} names the circuit of {source.name}, but was not signed as using it.")
-    blocks = [_block(stage, index, form == "square") for index, form in enumerate(record.blocks)]
+    blocks = [_block(run, stage, record, index, form == "square") for index, form in enumerate(record.blocks)]
     if len({block.x.shape[1] for block in blocks}) > 1:
         raise EvidenceError(f"The blocks of {stage.name} differ in their number of features.")
     return Executed(stage, record, source.record(KernelCircuit), blocks, run)
 
 
-def _block(stage: Stage, index: int, square: bool) -> Block:
-    x, khat, kobs = (_matrix(stage, f"{name}{index}") for name in ("x", "khat", "kobs"))
-    block = Block(x, None if square else _matrix(stage, f"y{index}"), khat, kobs)
+def _block(run: Evidence, stage: Stage, record: Execution, index: int, square: bool) -> Block:
+    x, khat, kobs = (_matrix(run, stage, record, f"{name}{index}") for name in ("x", "khat", "kobs"))
+    block = Block(x, None if square else _matrix(run, stage, record, f"y{index}"), khat, kobs)
     if not khat.shape == kobs.shape == block.shape or (block.y is not None and block.y.shape[1] != x.shape[1]):
         raise EvidenceError(f"The rows and kernels of block {index} of {stage.name} have shapes that do not fit.")
     return block
 
 
-def _matrix(stage: Stage, name: str) -> Floats:
-    array = stage.array(name)
+def _matrix(run: Evidence, stage: Stage, record: Execution, name: str) -> Floats:
+    digest = record.shared.get(f"{name}.npy")
+    array = load_array(run.shared(digest), f"{name}.npy of {stage.name}") if digest else stage.array(name)
     if array.ndim != 2 or not array.size or array.dtype != np.float64:
         raise EvidenceError(f"{name}.npy of {stage.name} must be a matrix of 64-bit floats, and not empty.")
     return array

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from provenance.format.kinds import KINDS, kind_named
-from provenance.format.stages import Start, Step, base_name
+from provenance.format.stages import Start, Step, base_name, file_path
 from provenance.labels.predictions import Predictions
 from provenance.pipeline.records import EncodedBatch, Input, Model
 from provenance.text import some
@@ -115,13 +115,17 @@ def steps(runs: Comparison) -> Iterator[Change]:
             ours, theirs = one.record(Step), other.record(Step)
             if inputs := _differing(ours.inputs, theirs.inputs):
                 yield Change("data", one.name, "different", f"other inputs of {name}: {some(inputs)}")
-            if files := _differing({f: one.read(f) for f in ours.files}, {f: other.read(f) for f in theirs.files}):
+            if files := _differing(_digests(one, ours), _digests(other, theirs)):
                 yield Change("steps", one.name, "different", f"other files of {name}: {some(files)}")
             for metric in _differing(ours.metrics, theirs.metrics):
                 yield from setting(
                     "metric", one.name, metric[:80], ours.metrics.get(metric), theirs.metrics.get(metric)
                 )
             yield Change("steps", one.name, "same", "the same files")
+
+
+def _digests(stage: Stage, step: Step) -> dict[str, object]:
+    return {file: stage.link.products[file_path(stage.name, file)] for file in step.files}
 
 
 def _differing(ours: Mapping[str, object], theirs: Mapping[str, object]) -> list[str]:

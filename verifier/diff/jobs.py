@@ -23,6 +23,10 @@ VALUES = 1e-12
 """Parameter values that differ by less are the same."""
 PER_RUN = ("seed", "job_tags")
 """Options with these words in their names are expected to vary between repeats."""
+WAITING_BYTES = 2**25
+"""Shots are tested once there are so many, and then let go."""
+
+Groups = defaultdict[tuple[tuple[int, ...], int, int, bool], list[tuple[str, Array, Array]]]
 
 
 def requests(runs: Comparison) -> Iterator[Change]:
@@ -149,8 +153,8 @@ def results(runs: Comparison) -> Iterator[Change]:
 
 def _own_results(runs: Comparison, test: NoiseTest) -> Iterator[Change]:
     # Pubs of one form are tested as one array, so that thousands of small jobs cost little.
-    groups: defaultdict[tuple[tuple[int, ...], int, int, bool], list[tuple[str, Array, Array]]] = defaultdict(list)
-    estimates = []
+    groups: Groups = defaultdict(list)
+    estimates, waiting = [], 0
     for one, other in pairing(runs).pairs:
         stage, widths = one.job.name, _widths(one)
         ours, theirs = one.job.results[one.index], other.job.results[other.index]
@@ -174,13 +178,21 @@ def _own_results(runs: Comparison, test: NoiseTest) -> Iterator[Change]:
                 _independent(one) and _independent(other),
             )
             groups[form].append((stage, first, second))
+            if (waiting := waiting + first.nbytes + second.nbytes) > WAITING_BYTES:
+                _test_shots(groups, test)
+                waiting = 0
+    _test_shots(groups, test)
+    if estimates:
+        stages = [stage for stage, differences, _ in estimates for _ in range(differences.size)]
+        test.estimates(stages, *(np.concatenate([np.ravel(each[side]) for each in estimates]) for side in (1, 2)))
+
+
+def _test_shots(groups: Groups, test: NoiseTest) -> None:
     for (widths, *_, independent), members in groups.items():
         stages = [stage for stage, first, _ in members for _ in first]
         first, second = np.concatenate([each[1] for each in members]), np.concatenate([each[2] for each in members])
         test.shots(stages, first, second, widths, independent=independent)
-    if estimates:
-        stages = [stage for stage, differences, _ in estimates for _ in range(differences.size)]
-        test.estimates(stages, *(np.concatenate([np.ravel(each[side]) for each in estimates]) for side in (1, 2)))
+    groups.clear()
 
 
 def _widths(ran: Ran) -> tuple[int | None, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 
 from provenance.format.arrays import Floats
+from provenance.format.records import sha256
 from provenance.jobs import StoredJob
 from provenance.jobs.records import Pub
 from verifier.core.evidence import Evidence, once
@@ -49,7 +50,7 @@ def pairing(runs: Comparison) -> Pairing:
 
 
 def _question(ran: Ran) -> Hashable:
-    return ran.pub, ran.job.record.request.backend.name, ran.values.tobytes()
+    return ran.pub, ran.job.record.request.backend.name, sha256(ran.values.tobytes())
 
 
 def _pubs(run: Evidence) -> list[Ran]:

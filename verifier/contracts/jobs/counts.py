@@ -5,7 +5,7 @@ Each statistic is tested for each row, and pooled over equal values, over each p
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import compress, pairwise
+from itertools import compress, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +36,6 @@ ROUNDED = 1e-5
 PARTS = 5
 """The level is shared by the four ways to pool rows and the test of single outcomes."""
 
-Shots = NDArray[np.uint8]
-
 
 class Tested(NamedTuple):
     means: Means
@@ -55,15 +53,13 @@ def check_counts(run: Evidence, route: Route, pubs: list[PubRef], level: float) 
     if not bits or not pubs:
         return
     rows, owners = np.concatenate([pub.rows for pub in pubs]), [at for at, pub in enumerate(pubs) for _ in pub.rows]
-    shots: list[Shots] = []
-    for pub in pubs:
-        if np.delete(table := pub.bits(run), bits, axis=-1).any():
+    for pub in pubs if len(bits) < circuit.num_clbits else ():
+        if np.delete(pub.columns(run), bits, axis=1).any():
             yield _hold(pub, "a bit that nothing measures reads 1")
             return
-        shots += list(table[..., bits])
     said = [stated(run, pub) for pub in pubs]
     slack = ROUNDED * any(each.rounded for each in said)
-    tested = _whole(run, pubs[0], rows, shots, bits, slack) or _parities(run, route, pubs[0], rows, shots, bits, slack)
+    tested = _whole(run, pubs, rows, bits, slack) or _parities(run, route, pubs, rows, bits, slack)
     if tested is None:
         return
     if tested.outcomes is not None and tested.outcomes.max() > math.log(2 * PARTS * (len(rows) << len(bits)) / level):
@@ -93,9 +89,8 @@ def check_counts(run: Evidence, route: Route, pubs: list[PubRef], level: float) 
         yield BlindRegion("Of wide circuits, only single bits, some pairs and the certain parities were tested.")
 
 
-def _whole(
-    run: Evidence, pub: PubRef, rows: Floats, shots: list[Shots], bits: list[int], slack: float
-) -> Tested | None:
+def _whole(run: Evidence, pubs: list[PubRef], rows: Floats, bits: list[int], slack: float) -> Tested | None:
+    pub, shots = pubs[0], (row for each in pubs for row in each.bits(run)[..., bits])
     if (width := len(bits)) > MAX_BITS:
         return None
     if width > CHEAP_BITS and all(recomputer(run).parities(pub, row) is not None for row in rows):
@@ -105,7 +100,7 @@ def _whole(
         ideal = recomputer(run).distribution(pub, rows[first : first + step], bits=bits)
         if ideal is None or ideal.error > MAX_ERROR:
             return None
-        numbers = (row @ (1 << np.arange(width)) for row in shots[first : first + step])
+        numbers = (row @ (1 << np.arange(width)) for row in islice(shots, step))
         counts = np.array([np.bincount(row, minlength=1 << width) for row in numbers], float)
         parts.append(of_distribution(counts, ideal.probabilities, ideal.error + slack, sets))
         worst.append(outcome_surprise(counts, ideal.probabilities, ideal.error + slack))
@@ -113,9 +108,10 @@ def _whole(
 
 
 def _parities(
-    run: Evidence, route: Route, pub: PubRef, rows: Floats, shots: list[Shots], bits: list[int], slack: float
+    run: Evidence, route: Route, pubs: list[PubRef], rows: Floats, bits: list[int], slack: float
 ) -> Tested | None:
     """Each bit, each pair of neighbours and, where the circuit is Clifford, each parity that is certain."""
+    pub = pubs[0]
     place, (joined, alone) = {bit: at for at, bit in enumerate(bits)}, route.model.neighbours()
     wanted: list[tuple[int, ...]] = [*((bit,) for bit in bits), *pairwise(bits), *joined[: MAX_PAIRS_A_BIT * len(bits)]]
     for row in {row.tobytes(): row for row in rows}.values():
@@ -130,9 +126,9 @@ def _parities(
     ideal = recomputer(run).values(pub, [[("Z" * len(on), [bits[at] for at in on], 1.0)] for on in sets], rows)
     if ideal is None:
         return None
-    packed = (np.packbits(row.T, axis=1) for row in shots)
+    packed = (row[bits] for each in pubs for row in each.columns(run))
     odd = [[np.bitwise_count(np.bitwise_xor.reduce(row[list(on)])).sum() for on in sets] for row in packed]
-    sizes = np.array([[len(row)] for row in shots], float)
+    sizes = np.array([[each.job.shots(each.index)] for each in pubs for _ in each.rows], float)
     means = shares(np.array(odd) / sizes, (1 - ideal.value) / 2, ideal.error / 2 + slack, sizes)
     return Tested(
         means, sets, {place[bit] for bit in alone & place.keys() if ideal.error[:, place[bit]].max() < MAX_ERROR}
