@@ -7,18 +7,22 @@ Each is tried on a known answer before its first use. One that is gone, or means
 import contextlib
 import copy
 import functools
+import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import qiskit
 from qiskit import circuit as qc
 from qiskit.circuit.classical import expr, types
 from qiskit.circuit.library import Initialize, RXGate, StatePreparation
 
-from provenance.errors import DependencyError
+from provenance.errors import DependencyError, InputError
 
 A = TypeVar("A")
 T = TypeVar("T")
+Program: TypeAlias = list[str | qc.Parameter | complex]
+
+RELEASE = tuple(map(int, re.findall(r"\d+", qiskit.__version__)[:2]))
 
 
 def _changed(part: str) -> DependencyError:
@@ -39,16 +43,64 @@ def _tried(part: str, trial: Callable[[Callable[[A], T]], bool]) -> Callable[[Ca
     return lambda function: functools.wraps(function)(lambda argument: working(function)(argument))
 
 
-@_tried(
-    "ParameterExpression._qpy_replay",
-    lambda read: read(((a := qc.Parameter("a")) ** 3).sin()) == [("POW", [a, 3]), ("SIN", [])],
-)
-def postfix(angle: qc.ParameterExpression) -> list[tuple[str, list[qc.Parameter | complex]]]:
-    """A program for a stack machine: each operation's name, and the operands to push before it."""
-    return [
-        (str(step.op).rpartition(".")[2], [side for side in (step.lhs, step.rhs) if side is not None])
-        for step in angle._qpy_replay
-    ]
+def _reads_angles(read: Callable[[qc.ParameterExpression], Program]) -> bool:
+    a, b = qc.Parameter("a"), qc.Parameter("b")
+    return read(b / (a**3).sin()) in ([b, a, 3, "POW", "SIN", "DIV"], [a, 3, "POW", "SIN", b, "RDIV"])
+
+
+@_tried("ParameterExpression._qpy_replay", _reads_angles)
+def postfix(angle: qc.ParameterExpression) -> Program:
+    """A program for a stack machine: operands to push, and the names of operations."""
+    return _replayed(angle)
+
+
+def _replayed(angle: qc.ParameterExpression | complex) -> Program:
+    if isinstance(angle, qc.Parameter) or not isinstance(angle, qc.ParameterExpression):
+        return [angle]
+    if not angle.parameters:
+        return [angle.numeric() if RELEASE < (2, 2) else angle.numeric(strict=False)]
+    program: Program = []
+    for step in angle._qpy_replay:
+        name = _name(step)
+        # Qiskit 2.1 replays how the angle was made. Its printed form is no help, as it is sometimes wrong.
+        if name == "GRAD" or (not program and getattr(step, "lhs", None) is None) or _starts_midway(program, step):
+            raise InputError(f"Qiskit {qiskit.__version__} does not say what the angle {angle} is. Upgrade Qiskit")
+        if name == "SUBSTITUTE":
+            program = [part for old in program for part in _replayed(step.binds.get(old, old))]
+            continue
+        program += [part for side in (step.lhs, step.rhs) if side is not None for part in _replayed(side)]
+        program.append(f"R{name}" if _swapped(step) else name)
+    return program or [_lone(angle)]
+
+
+def _name(step: Any) -> str:
+    return getattr(step.op, "name", None) or str(step.op).rpartition(".")[2]
+
+
+def _starts_midway(program: Program, step: Any) -> bool:
+    return not program and step.rhs is None and _name(step) in ("ADD", "MUL")
+
+
+def _swapped(step: Any) -> bool:
+    """Qiskit 2.2.0 to 2.3.0 give the left operand of `a / (b + 1)` last, and do not mark it."""
+    return _name(step) in ("SUB", "DIV", "POW") and step.rhs is None and step.lhs is not None
+
+
+def _lone(angle: qc.ParameterExpression) -> qc.Parameter | complex:
+    """Some versions replay nothing for an angle, such as `a + 0 * b`, that has become one symbol or number."""
+    symbols = list(angle.parameters)
+    at_zero, at_place = (complex(angle.bind({s: k * i for i, s in enumerate(symbols, 1)})) for k in (0, 1))
+    return at_zero if at_zero == at_place else symbols[int(at_place.real) - 1]
+
+
+def garbled_by_qpy(circuit: qc.QuantumCircuit) -> bool:
+    """Whether this Qiskit would write an angle of the circuit into QPY with its operands exchanged."""
+    return (2, 2) <= RELEASE <= (2, 3) and any(
+        garbled_by_qpy(each) if isinstance(each, qc.QuantumCircuit) else any(map(_swapped, each._qpy_replay))
+        for item in circuit.data
+        for each in item.params
+        if isinstance(each, qc.QuantumCircuit | qc.ParameterExpression)
+    )
 
 
 def _makes_gates(read: Callable[[qc.Gate], tuple[int, int, Callable[..., qc.CircuitInstruction]]]) -> bool:

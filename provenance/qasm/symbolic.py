@@ -21,16 +21,16 @@ def fold(angle: QiskitAngle, leaf: Callable[[Parameter | complex], T], apply: Ca
     # Not is_symbol(), which also holds of a + 0 * b.
     if isinstance(angle, Parameter) or not isinstance(angle, ParameterExpression):
         return leaf(angle)
-    if not angle.parameters:
-        return leaf(angle.numeric(strict=False))
     stack: list[T] = []
-    for name, operands in postfix(angle):
-        stack += [fold(operand, leaf, apply) for operand in operands]
+    for step in postfix(angle):
+        if not isinstance(step, str):
+            stack.append(leaf(step))
+            continue
         last = stack.pop()
-        if name in BINARY:
-            stack.append(apply(name, stack.pop(), last))
-        elif name in ("RSUB", "RDIV", "RPOW"):
-            stack.append(apply(name[1:], last, stack.pop()))
+        if step in BINARY:
+            stack.append(apply(step, stack.pop(), last))
+        elif step in ("RSUB", "RDIV", "RPOW"):
+            stack.append(apply(step[1:], last, stack.pop()))
         else:
-            stack.append(apply(name, last))
+            stack.append(apply(step, last))
     return stack.pop()

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from qiskit.exceptions import QiskitError
-from qiskit.primitives.containers import ObservablesArray, ObservablesArrayLike
+from qiskit.primitives.containers import ObservablesArrayLike
+from qiskit.primitives.containers.observables_array import ObservablesArray
 
 from provenance.errors import InputError, UndecidedError
 from provenance.text import counted

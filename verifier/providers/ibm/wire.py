@@ -14,8 +14,8 @@ from typing import Any, Literal, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from qiskit import QuantumCircuit, primitives
-from qiskit.primitives.containers import ObservablesArray
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
+from qiskit.primitives.containers.observables_array import ObservablesArray
 
 from provenance.errors import InputError, LimitError, ProviderError, WireError
 from provenance.format.arrays import dump_array
