@@ -19,8 +19,9 @@ from provenance import canonical_qasm
 from provenance.results.figures import cvar
 from provenance.results.records import Conclusion
 from tests.support.results import ANGLES, COST, H2, QAOA, estimate, sample
+from verifier.recomputation.stated import Floor
 from verifier.results.derivation import Deriver
-from verifier.results.ideals import Floor, Ideals
+from verifier.results.ideals import Ideals
 
 RUNS, STEPS = 2000, 1000
 

@@ -48,11 +48,11 @@ from .reading.trust import load_trust as load_trust
 from .reading.trust import principals as principals
 from .recomputation import PubRef as PubRef
 from .recomputation import stated as stated
+from .recomputation.stated import Floor as Floor
 from .report.page import render_page as render_page
 from .results.derivation import Derived as Derived
 from .results.derivation import Deriver as Deriver
 from .results.derivation import combine as combine
-from .results.ideals import Floor as Floor
 from .results.wiring import Readout as Readout
 from .results.wiring import Wires as Wires
 from .results.wiring import Wiring as Wiring

@@ -45,6 +45,7 @@ def _required(name: str, section: ResultSection, folder: Path, circuits: list[st
         circuit=_digest(name, folder / section.circuit, circuits) if section.circuit else None,
         values=[flat] if flat else rows,
         one_state=section.one_state,
+        best=section.best or "min",
     )
 
 

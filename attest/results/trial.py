@@ -122,7 +122,7 @@ class _Draft:
         sampled = isinstance(first, Measured) and first.statistic != "mean"
         settings = {"objective" if sampled else "observable": file, "method": method_of(first)} | settings
         if isinstance(first, Measured) and first.cvar:
-            settings["cvar"] = first.cvar
+            settings |= {"cvar": first.cvar, "best": "max" if first.statistic == "max" else "min"}
         states = [state for each in every for state in self._states(each)]
         if len(self.names) > 1 and len({source for source, _ in states}) == 1:
             settings["circuit"] = self.names[states[0][0]]

@@ -1,6 +1,6 @@
 """What an owner requires of declared results, and of the jobs that they follow from."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -37,3 +37,5 @@ class Required(Record, frozen=True, omit_defaults=True):
     """That circuit's parameters: one row for all points, or one for each."""
     one_state: bool = True
     """Whether the terms of a sum are measured in one state. Otherwise a CHSH sum could be made to reach 4."""
+    best: Literal["min", "max"] = "min"
+    """The end from which a CVaR is taken."""

@@ -1,6 +1,6 @@
 """A required result in the policy file."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -17,6 +17,7 @@ class ResultSection(Record, frozen=True):
     integrals: str | None = None
     method: Method | None = None
     cvar: Fraction | None = None
+    best: Literal["min", "max"] | None = None
     sum_of: dict[str, float] = {}
     offset: float = 0.0
     extrapolate: dict[str, Positive] = {}
@@ -33,6 +34,8 @@ class ResultSection(Record, frozen=True):
             raise ValueError(f"with these settings, method is one of {', '.join(self._possible)}")
         if (self.cvar and not self.objective) or (self.offset and not self.sum_of):
             raise ValueError("cvar goes with objective, and offset with sum_of")
+        if self.best and self.methods != ["cvar"]:
+            raise ValueError('best goes with cvar. For the best shot, set method = "min" or "max"')
         if self.extrapolate and not (self.observable or self.objective):
             raise ValueError("extrapolate goes with observable")
 

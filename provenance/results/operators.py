@@ -130,7 +130,7 @@ class Operator:
     @cached_property
     def bounds(self) -> tuple[float, float]:
         """No state has a value outside these."""
-        cheap = len(self.weights) <= 4096
+        cheap = 1 < len(self.weights) <= 4096
         if cheap and self.diagonal and len(self.support) <= DIAGONAL:
             values = self.spectrum(self.support)
         elif cheap and len(self.support) <= DENSE:
@@ -139,7 +139,7 @@ class Operator:
         else:
             ends = [(w, -w if any(a in "XYZ" for _, a in word) else 0.0) for word, w in self.weights.items() if word]
             low, high = self.constant + sum(map(min, ends)), self.constant + sum(map(max, ends))
-            exclusive = all(
+            exclusive = bool(self.support) and all(
                 len(word) == len(self.support) and {a for _, a in word} <= {"0", "1"} for word in self.weights
             )
             values = np.array([0, *self.weights.values()] if exclusive else [low, high])

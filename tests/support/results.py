@@ -44,6 +44,12 @@ def costs(bits):
     return np.diag(COST.to_matrix()).real[bits.array[..., 0]]
 
 
+def truth(cvar=1):
+    values = np.diag(COST.to_matrix()).real
+    chances = Statevector(QAOA.assign_parameters(ANGLES)).probabilities()[np.argsort(values)]
+    return np.diff(np.minimum(np.cumsum(chances), cvar), prepend=0) @ np.sort(values) / cvar
+
+
 def approve(bench, circuits, text="", top="", **operators):
     """The arguments for `verify`. Each operator is written to NAME.json."""
     folder = bench.folder / f"policy-{len(list(bench.folder.glob('policy-*')))}"

@@ -1,9 +1,16 @@
 """Whether a result reads its jobs rightly: in one state, on the source's qubits, and in the bases that it names."""
 
+from dataclasses import replace
+
+import numpy as np
+
 from policies.decision import Decision
-from verifier.contracts.jobs.circuits import origin_of
+from provenance.results.records import Measured
+from verifier.contracts.jobs.circuits import origin_of, prover_of
+from verifier.contracts.jobs.uses import Origin
 from verifier.core.case import Case
-from verifier.results.appraisal import State
+from verifier.recomputation import recomputer
+from verifier.results.appraisal import Known, State
 from verifier.results.derivation import Derived, Part
 from verifier.results.wiring import Wiring, bases
 
@@ -17,11 +24,23 @@ class Readings:
 
     def objection(self, derived: Derived) -> Objection | None:
         found = self._as_proved(derived.parts) if self._approved else self._as_declared(derived.parts)
-        if found is None and len(set(map(self.state, derived.parts))) > 1:
+        if found is None and len(set(map(self._state, derived.parts))) > 1:
             return "block", "its parts were measured in different states"
         return found
 
-    def state(self, part: Part) -> State:
+    def placed(self, known: Known, measured: Measured, derived: Derived) -> Known:
+        """With its state, and an interval that holds for the approved circuit, which what ran is only close to."""
+        first = derived.parts[0]
+        known = replace(known, states=frozenset({self._state(first)}))
+        if not self._approved:
+            return replace(known, gates=frozenset({self._wiring.gates(first.pub, first.reading)}))
+        if known.interval is None or known.witness is not None:
+            return known
+        origins = ((origin_of(self._case, part.pub.record), part) for part in derived.parts)
+        apart = sum(2 * origin.error * part.operator.norm for origin, part in origins if origin) / (measured.cvar or 1)
+        return replace(known, interval=(known.interval[0] - apart, known.interval[1] + apart))
+
+    def _state(self, part: Part) -> State:
         origin = origin_of(self._case, part.pub.record) if self._approved else None
         values = origin.values if origin and origin.values is not None else part.parameters[0].tolist()
         order = part.pub.record.circuit if origin and origin.reordered else None
@@ -32,6 +51,8 @@ class Readings:
             origin, reading = origin_of(self._case, part.pub.record), part.reading
             if origin is None or origin.form != "same":
                 return "hold", f"{part.pub} is not shown to prepare the state of an approved circuit"
+            if origin.source != part.pub.record.circuit and not self._evolves_alike(part, origin):
+                return "hold", f"{part.pub} applies an evolution exactly, and so need not prepare the approved state"
             used = set(part.operator.support)
             for qubit, wire in ((qubit, wire) for qubit, wire in enumerate(reading.wires) if wire in used):
                 if part.sampled:
@@ -44,6 +65,14 @@ class Readings:
                 if proved != claimed:
                     return _misread(part)
         return None
+
+    def _evolves_alike(self, part: Part, origin: Origin) -> bool:
+        """A proof takes an evolution for its product formula, and says nothing of a simulator that does not."""
+        known, row = recomputer(self._case.run), part.parameters[0]
+        if not ((route := known.route(part.pub, part.pub.rows, declared=True)) and route.evolved):
+            return True
+        source = prover_of(self._case).load(origin.source)
+        return known.evolves_as(part.pub, row, source, row if origin.values is None else np.array(origin.values))
 
     def _as_declared(self, parts: tuple[Part, ...]) -> Objection | None:
         """With no approved circuit, the state is the operator's choice. It must still be one state."""

@@ -154,10 +154,12 @@ class _Judge:
             if objection := self._readings.objection(derived):
                 return word.refused(*objection)
         known = self._appraiser.appraise(derivation, derived, self._known)
-        if derived.parts:
-            known = replace(known, states=frozenset({self._readings.state(derived.parts[0])}))
-        if required and (why_not := departure(required, wanted, derivation, known.operator) or astray(required, known)):
+        if isinstance(derivation, Measured):
+            known = self._readings.placed(known, derivation, derived)
+        if required and (why_not := departure(required, wanted, derivation, known.operator)):
             return known.refused("block", why_not)
+        if required and (objection := astray(required, known)):
+            return known.refused(*objection)
         if known.objection or policy is None:
             return known
         for why in out_of_bounds(policy.bounds, derived.parts, self._appraiser.ideals.precision):

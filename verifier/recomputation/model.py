@@ -59,7 +59,7 @@ class Model:
         self.collapses = whole.dynamic
         """Whether simulators sample measurements or resets, so that even an "exact" estimator is not."""
         kept = list(_special(circuit, budget))
-        self.ambiguous = any(map(_approximated, kept))
+        self.ambiguous = any(map(is_approximated, kept))
         """Whether simulators differ on what the circuit means."""
         self._branching, self._static = program, None if program.dynamic else program
         if program.dynamic:
@@ -229,14 +229,14 @@ def _classical(words: Sequence[Word], reads: Mapping[int, int], record: int) -> 
 def _special(circuit: QuantumCircuit, budget: Budget) -> Iterator[Operation]:
     """The matrices and evolutions, wherever they are nested."""
     if not PLAIN.issuperset(circuit.count_ops()):
-        for step in Flattener(budget.spend, lambda gate: is_matrix(gate) or _approximated(gate)).steps(circuit):
+        for step in Flattener(budget.spend, lambda gate: is_matrix(gate) or is_approximated(gate)).steps(circuit):
             if not step.standard:
                 yield step.item.operation
                 for body in getattr(step.item.operation, "blocks", ()):
                     yield from _special(body, budget)
 
 
-def _approximated(gate: Operation) -> bool:
+def is_approximated(gate: Operation) -> bool:
     """Some simulators apply an evolution exactly, and others its product formula: these agree if its terms commute."""
     if not isinstance(gate, PauliEvolutionGate):
         return False

@@ -13,8 +13,11 @@ from provenance.format.arrays import Floats
 from provenance.jobs import Transpile
 from verifier.core.evidence import Evidence, once
 from verifier.recomputation.pubs import PubRef
+from verifier.recomputation.stated import evolves_exactly, stated
 
 if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
     from verifier.equivalence.budget import Budget
     from verifier.recomputation.model import Model
 
@@ -22,6 +25,8 @@ BUDGET = 200e6
 """In about microseconds of work, which is counted and never timed. Half is kept for declared results."""
 MAX_CACHED = 2**23
 """The numbers that are kept for a second asking."""
+COLLAPSED = 1 / 32
+"""The precision of an "exact" estimator that samples a reset or a measurement: Aer takes 1,024 shots."""
 AIMS = {"sampler": 5e-3, "estimator": 1e-4}
 """The error in one term at which truncation is content."""
 
@@ -32,6 +37,8 @@ class Route(NamedTuple):
     """Where a source stands in for an estimator's circuit: the source's qubit for each that ran."""
     error: float = 0.0
     """How far the circuit that ran may be from the model's, in norm."""
+    evolved: bool = False
+    """Whether evolutions are applied exactly, where their product formula would give another state."""
 
 
 class Recomputer:
@@ -45,7 +52,7 @@ class Recomputer:
 
         self._run, self._whole = run, Budget(BUDGET)
         self._rest = self._whole.share(0.5)
-        self._routes: dict[tuple[str, bool], Route | None] = {}
+        self._routes: dict[tuple[str, bool, bool], Route | None] = {}
         self._terms: dict[tuple[int, bytes], dict[Word, tuple[Floats, Floats]]] = {}
         self._tables: dict[tuple[int, bytes, tuple[int, ...]], Distribution] = {}
         self._room = MAX_CACHED
@@ -101,14 +108,35 @@ class Recomputer:
                 return route.model.parities(row, self._rest)
         return None
 
+    def precision(self, pub: PubRef) -> float:
+        """Of an estimator's values: as stated, unless its circuit leaves a simulator no exact value to give."""
+        route = self.route(pub, pub.rows)
+        return max(stated(self._run, pub).precision, COLLAPSED if route and route.model.collapses else 0.0)
+
+    def evolves_as(self, pub: PubRef, row: Floats, source: "QuantumCircuit", values: Floats) -> bool:
+        """Whether a pub's circuit and `source` prepare one state, if the evolutions of both are applied exactly."""
+        from verifier.recomputation.evolution import ERROR, Evolved
+
+        pairs = (self._run.circuit(pub.record.circuit), row), (source, values)
+        if any(circuit.num_parameters != len(at) or circuit.num_qubits != source.num_qubits for circuit, at in pairs):
+            return False
+        with suppress(UndecidedError, LimitError):
+            ours, theirs = (Evolved(c, at[None], self._whole, sampled=False).state(at, self._whole) for c, at in pairs)
+            return bool(np.linalg.norm(ours * np.exp(1j * np.angle(np.vdot(ours, theirs))) - theirs) <= ERROR)
+        return False
+
     def route(self, pub: PubRef, rows: Floats, *, declared: bool = False) -> Route | None:
         """The model of the pub's circuit or, if that is wide and its declared source is narrower, of the source."""
-        key = digest, sampled = pub.record.circuit, pub.record.observables is None
+        key = digest, sampled, exactly = pub.record.circuit, pub.record.observables is None, evolves_exactly(pub)
         if not len(rows) or rows.shape[1] != self._run.circuit(digest).num_parameters:
             return None
         if key not in self._routes or (declared and self._routes[key] is None):
             model = self._model(digest, rows, sampled, declared)
-            self._routes[key] = self._source(pub, rows, model, declared) or (Route(model) if model else None)
+            if model and model.ambiguous and exactly:
+                model = self._model(digest, rows, sampled, declared, evolved=True)
+                self._routes[key] = Route(model, evolved=True) if model else None
+            else:
+                self._routes[key] = self._source(pub, rows, model, declared) or (Route(model) if model else None)
         return self._routes[key]
 
     def _source(self, pub: PubRef, rows: Floats, ran: "Model | None", declared: bool) -> Route | None:
@@ -127,11 +155,14 @@ class Recomputer:
         final = claim.layout.final if claim.layout else range(source.num_qubits)
         return Route(model, None if sampled else {qubit: at for at, qubit in enumerate(final)}, CIRCUIT_TOLERANCE)
 
-    def _model(self, digest: str, rows: Floats, sampled: bool, declared: bool) -> "Model | None":
+    def _model(self, digest: str, rows: Floats, sampled: bool, declared: bool, evolved: bool = False) -> "Model | None":
+        from verifier.recomputation.evolution import Evolved
         from verifier.recomputation.model import Model
 
         try:
-            return Model(self._run.circuit(digest), rows, self._budget(declared).share(0.5), sampled=sampled)
+            return (Evolved if evolved else Model)(
+                self._run.circuit(digest), rows, self._budget(declared).share(0.5), sampled=sampled
+            )
         except (UndecidedError, LimitError):
             return None
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from policies.policy import Policy
 from provenance.errors import InputError
 from provenance.format.records import decode
 from verifier.core.evidence import Evidence, once
@@ -9,6 +10,26 @@ from verifier.recomputation.pubs import PubRef
 
 DEFAULT_PRECISION = 1 / 64
 """Of an estimator that takes shots and is told nothing."""
+EXACT, ROUNDED = 1e-7, 1e-4
+"""How far an exact value may be off for each unit of its observable's weight, and one from a simulator that rounds."""
+COARSEST = 0.05
+"""The error, in the same unit, past which a truncated simulation checks nothing."""
+
+
+class Floor(NamedTuple):
+    """Fewer shots or a looser precision than these widen nothing that passes."""
+
+    shots: int = 1000
+    precision: float = 1 / 30
+    least_weight: float = 0.0
+    """An owner's precision is meant as an estimator means it, so it does not shrink with a weight under 1."""
+
+    @classmethod
+    def of(cls, policy: Policy | None) -> "Floor":
+        floor = cls(policy.bounds.min_shots) if policy and policy.bounds.min_shots else cls()
+        if policy is None or policy.bounds.max_precision is None:
+            return floor
+        return cls(floor.shots, policy.bounds.max_precision, 1.0)
 
 
 class Stated(NamedTuple):
@@ -35,6 +56,11 @@ def stated(run: Evidence, pub: PubRef) -> Stated:
     if not found.precision >= 0:
         raise InputError(f"The precision of {pub} is {found.precision}.")
     return found
+
+
+def evolves_exactly(pub: PubRef) -> bool:
+    """Qiskit's statevector primitives apply an evolution's exponential, and all others its product formula."""
+    return pub.job.record.request.backend.name == "statevector"
 
 
 @once

@@ -8,7 +8,6 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from policies.decision import Decision
-from policies.results import Bounds
 from provenance.results.figures import extrapolate_range
 from provenance.results.operators import Operator
 from provenance.results.records import Derivation, Extrapolation, Measured, Subspace, Sum
@@ -16,8 +15,9 @@ from verifier.core.case import Case
 from verifier.core.verdict import Basis
 from verifier.noise import Band, band
 from verifier.recomputation import PubRef
+from verifier.recomputation.stated import Floor
 from verifier.results.derivation import Derived, Deriver
-from verifier.results.ideals import Floor, Ideal, Ideals
+from verifier.results.ideals import Ideal, Ideals
 from verifier.results.wiring import skeleton
 
 Range = tuple[float, float]
@@ -49,6 +49,8 @@ class Known:
     """Whether it is the plain mean of `operator`, as measured."""
     states: frozenset[State] = frozenset()
     """Those in which it, or the results that it follows from, were measured."""
+    gates: frozenset[Hashable] = frozenset()
+    """Where no circuit is approved: what prepared those states."""
 
     def refused(self, decision: Decision, why: str) -> "Known":
         return replace(self, interval=None, bases=frozenset(), objection=(decision, why))
@@ -57,9 +59,7 @@ class Known:
 class Appraiser:
     def __init__(self, case: Case, deriver: Deriver, results: int, known: Callable[[PubRef], set[Basis]]) -> None:
         """`known` says how the other checks know a pub. The policy's level is shared among the run's `results`."""
-        bounds, default = case.policy.bounds if case.policy else Bounds(), Floor()
-        precision = default.precision if bounds.max_precision is None else bounds.max_precision
-        self.ideals = Ideals(case.run, Floor(bounds.min_shots or default.shots, precision))
+        self.ideals = Ideals(case.run, Floor.of(case.policy))
         self._case, self._deriver, self._known = case, deriver, known
         self._level = case.tolerances.level / results
         self._gates = cache(lambda digest: skeleton(case.run.circuit(digest)))
@@ -123,6 +123,10 @@ class Appraiser:
             why = f"no state gives its observable a value outside {low:.6g} to {high:.6g}"
             return known.refused("block" if ideal.exact and _noiseless(derived) else "hold", why)
         off = math.inf if ideal.value is None else abs(value - ideal.value)
+        pubs = [part.pub for part in derived.parts]
+        if math.inf > off > ideal.honest and any(map(self.ideals.ambiguous, pubs)) and _noiseless(derived):
+            says = "Simulators differ on an evolution whose terms do not commute. Compile the circuit first."
+            return replace(known, bases=frozenset(), rests_on=says)
         if math.inf > off > ideal.honest and _noiseless(derived):
             why = f"its circuit gives {ideal.value:.8g}, and an honest run stays within {ideal.honest:.2g} of that"
             return known.refused("block" if ideal.exact else "hold", why)
@@ -134,6 +138,8 @@ class Appraiser:
                 f"The mean of the {tail} {measured.cvar:g} of the shots" if measured.cvar else "The expectation value"
             )
             says = f"{what} was worked out again by simulation, and lies in the interval."
+            if any(map(self.ideals.evolved, pubs)):
+                says += " Its evolutions were applied exactly, not by their product formula."
             bases = frozenset[Basis]({*known.bases, "recomputed"})
             return replace(known, interval=_around(value, margin, low, high), bases=bases, rests_on=says)
         if noisy := self._band(measured, derived, ideal):
@@ -146,11 +152,17 @@ class Appraiser:
                 expected = f"{noisy.low:.4g} to {noisy.high:.4g}"
                 why = f"its circuit gives {noisy.ideal:.6g}, and this device should give {expected}"
                 return known.refused("hold", why)
-        if known.bases and not measured.cvar:  # a pub's fit has no power for a value that failed its own
-            known = replace(known, bases=known.bases - {"plausible"})
-        if known.bases:
+        # A pub's fit has no power for a mean that failed its own. A tail has no band, so it spans the ideal value.
+        least, most = _around(value, ideal.anywhere if "fetched" in known.bases else ideal.passing, low, high)
+        if measured.cvar and "plausible" in known.bases and ideal.value is not None:
+            ends = min(least, max(low, ideal.value - ideal.error)), max(most, min(high, ideal.value + ideal.error))
+            if ends != (low, high):
+                says = "The interval spans the ideal value and the device's, whose counts fit its noise."
+                return replace(known, interval=ends, rests_on=says)
+        if "fetched" in known.bases and 2 * ideal.anywhere < high - low:
             says = "The interval is that of the shot noise around the device's value, which its own noise has shifted."
-            return replace(known, interval=_around(value, ideal.honest, low, high), rests_on=says)
+            return replace(known, interval=(least, most), bases=frozenset({"fetched"}), rests_on=says)
+        known = replace(known, bases=frozenset())
         return replace(known, rests_on=f"It follows from the operator's own results: {_why_unchecked(ideal, off)}.")
 
     def _band(self, measured: Measured, derived: Derived, ideal: Ideal) -> Band | None:
@@ -193,7 +205,8 @@ def _derived_from(value: float, interval: Range | None, parts: list[Known], says
     elif interval is None or not all(map(math.isfinite, interval)):
         interval, bases, says = None, frozenset(), "The intervals of the results that it follows from do not bound it."
     states = frozenset[State]().union(*(part.states for part in parts))
-    return Known(value, interval, bases, says, best_of=max(part.best_of for part in parts), states=states)
+    gates = frozenset[Hashable]().union(*(part.gates for part in parts))
+    return Known(value, interval, bases, says, best_of=max(part.best_of for part in parts), states=states, gates=gates)
 
 
 def _sum(derivation: Sum, value: float, parts: list[Known]) -> Known:
@@ -203,6 +216,8 @@ def _sum(derivation: Sum, value: float, parts: list[Known]) -> Known:
     says = f"It is a weighted sum of {', '.join(derivation.of)[:200]}, and rests on what they do."
     if len({state for part in parts for state in part.states}) > 1:
         says += " They were measured in different states."
+    elif len({each for part in parts for each in part.gates}) > 1:
+        says += " They were measured on different circuits, which may prepare different states."
     return _derived_from(value, (low, high) if len(ends) == len(parts) else None, parts, says)
 
 
@@ -213,6 +228,7 @@ def _extrapolated(derivation: Extrapolation, value: float, parts: list[Known]) -
     )
     says = f"The interval holds only if the noise acts as the {derivation.fit} fit and its stated factors assume."
     known = replace(_derived_from(value, interval, parts, says), operator=operator, ideal=parts[0].ideal)
+    known = replace(known, gates=parts[0].gates)  # the others are folded on purpose
     if operator is None or not all(p.expectation and p.operator and p.operator.same(operator) for p in parts):
         return known.refused("hold", "the results that it extrapolates are not expectation values of one observable")
     ideals = [part.ideal for part in parts if part.ideal is not None]

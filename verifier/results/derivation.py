@@ -143,6 +143,9 @@ class Deriver:
             if any(wire is not None and wire >= shots.shape[1] for wire in reading.wires):
                 raise EvidenceError(f"It reads a bit that {pub} lacks.")
             read = own.on(reading.wires, read=True)
+            circuit = self.run.circuit(pub.record.circuit)
+            if not all(circuit.find_bit(circuit.clbits[bit]).registers for bit in read.support):
+                raise EvidenceError(f"It reads a bit of {pub} that is in no register, and so in no result.")
             parts.append(Part(reading, pub, reading.index, read, read.at(shots)))
         return parts
 

@@ -10,22 +10,12 @@ from provenance.results.figures import lowest_mean
 from provenance.results.records import Measured
 from verifier.core.evidence import Evidence
 from verifier.recomputation import PubRef, recomputer, stated
+from verifier.recomputation.stated import COARSEST, EXACT, ROUNDED, Floor
 from verifier.results.derivation import Derived, Part
 from verifier.statistics.margins import cvar_range, mean_margin
 
-EXACT, ROUNDED = 1e-7, 1e-4
-"""How far an exact value may be off, for each unit of the coefficients: in double precision, and in less."""
-COARSEST = 0.05
-"""The error, in the same unit, past which a truncated simulation checks nothing."""
 MAX_BITS = 20
 """The most bits whose whole distribution is asked for."""
-
-
-class Floor(NamedTuple):
-    """Fewer shots or a looser precision than these widen nothing that passes."""
-
-    shots: int = 1000
-    precision: float = 1 / 30
 
 
 class Ideal(NamedTuple):
@@ -40,6 +30,8 @@ class Ideal(NamedTuple):
     """What each part adds to a mean."""
     error: float = 0.0
     """Of the simulation. Both margins include it."""
+    anywhere: float = math.inf
+    """How far honest shots may be from their own mean, whatever noise has made of the state."""
 
 
 class Law(NamedTuple):
@@ -57,6 +49,13 @@ class Ideals:
     def precision(self, pub: PubRef) -> float:
         return stated(self._run, pub).precision
 
+    def evolved(self, pub: PubRef) -> bool:
+        return bool((route := recomputer(self._run).route(pub, pub.rows, declared=True)) and route.evolved)
+
+    def ambiguous(self, pub: PubRef) -> bool:
+        """Whether simulators differ on what its circuit means, so that a misfit is no evidence against the run."""
+        return bool((route := recomputer(self._run).route(pub, pub.rows, declared=True)) and route.model.ambiguous)
+
     def of(self, measured: Measured, derived: Derived, surprise: float) -> Ideal:
         """Of a mean or a CVaR."""
         assert derived.operator
@@ -67,7 +66,7 @@ class Ideals:
         else:
             ideal = self._estimated(derived.parts, derived.operator.norm, surprise)
         if ideal.error > COARSEST * derived.operator.norm:  # or using up the budget would widen what passes
-            ideal = Ideal(None, ideal.honest - ideal.error, ideal.passing - ideal.error)
+            ideal = Ideal(None, ideal.honest - ideal.error, ideal.passing - ideal.error, anywhere=ideal.anywhere)
         rounded = any(stated(self._run, part.pub).rounded for part in derived.parts)
         slack = (ROUNDED if rounded else EXACT) * derived.operator.norm + derived.rounding
         value = None if ideal.value is None else ideal.value + derived.operator.constant
@@ -101,13 +100,13 @@ class Ideals:
         """Some estimators add noise of the stated precision, and others take the shots that give each term as much."""
         means, errors = zip(*map(self._mean, parts), strict=True)
         value, error = sum(means), sum(errors)
-        spread = sum(self.precision(p.pub) * max(abs(p.reading.weight), p.operator.norm) for p in parts)
-        margins = (
-            math.sqrt(2 * surprise) * each + error for each in (spread, min(spread, self._floor.precision * norm))
-        )
-        return Ideal(
-            None if math.isnan(value) else value, next(margins), next(margins), not spread and not error, means, error
-        )
+        known, floor, deviations = recomputer(self._run), self._floor, math.sqrt(2 * surprise)
+        sizes = [max(abs(part.reading.weight), part.operator.norm) for part in parts]
+        spread = sum(known.precision(part.pub) * size for part, size in zip(parts, sizes, strict=True))
+        most = floor.precision * max(norm, floor.least_weight)
+        honest, passing = (deviations * each + error for each in (spread, min(spread, most)))
+        exact = not spread and not error
+        return Ideal(None if math.isnan(value) else value, honest, passing, exact, means, error, honest - error)
 
     def _sampled(self, parts: tuple[Part, ...], surprise: float) -> Ideal:
         means, error, draws = [], 0.0, []
@@ -129,16 +128,22 @@ class Ideals:
             return error + mean_margin(spread**2, sum(step / max(shots, least) for _, step, shots in draws), surprise)
 
         value = None if math.isnan(sum(means)) else sum(means)
-        return Ideal(value, margin(1), margin(self._floor.shots), parts=tuple(means), error=error)
+        anywhere = sum(_hoeffding(part, surprise) for part in parts)
+        return Ideal(value, margin(1), margin(self._floor.shots), False, tuple(means), error, anywhere)
 
     def _cvar(self, part: Part, sign: int, fraction: float, surprise: float) -> Ideal:
         low, high = part.operator.bounds
         shots = len(part.values), max(len(part.values), self._floor.shots)
         if (law := self._law(part, sign)) is None:
             honest, passing = ((high - low) * min(1, math.sqrt(surprise / (2 * n)) / fraction) for n in shots)
-            return Ideal(None, honest, passing)
+            return Ideal(None, honest, passing, anywhere=honest)
         below, error = np.cumsum(law.chances), law.error * (high - low) / fraction
         value = lowest_mean(law.levels, below, fraction)
         ranges = (cvar_range(law.levels, below, fraction, n, surprise) for n in shots)
         honest, passing = (max(value - least, most - value) + error for least, most in ranges)
-        return Ideal(sign * value, honest, passing, error=error)
+        return Ideal(sign * value, honest, passing, error=error, anywhere=_hoeffding(part, surprise) / fraction)
+
+
+def _hoeffding(part: Part, surprise: float) -> float:
+    low, high = part.operator.bounds
+    return (high - low) * math.sqrt(surprise / (2 * len(part.values)))

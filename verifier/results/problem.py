@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from policies.decision import Decision
 from policies.results import Bounds, Required
 from provenance.results.operators import Operator
 from provenance.results.records import Derivation, Extrapolation, Measured, Subspace, Sum, method_of
@@ -18,6 +19,9 @@ def departure(
         return f"its method is {method}, and the policy's is {' or '.join(required.methods)}"
     if isinstance(derivation, Measured) and required.cvar and derivation.cvar != required.cvar:
         return f"it is the CVaR at {derivation.cvar}, and the policy's is at {required.cvar}"
+    tail = "max" if isinstance(derivation, Measured) and derivation.statistic == "max" else "min"
+    if required.methods == ["cvar"] and tail != required.best:
+        return f'it is the CVaR with best = "{tail}", and the policy has best = "{required.best}"'
     if required.molecule and not (isinstance(derivation, Subspace) and derivation.hamiltonian == required.molecule):
         return "its integrals or its numbers of electrons are not the policy's"
     if required.of and not (isinstance(derivation, Sum | Extrapolation) and derivation.of == required.of):
@@ -34,20 +38,22 @@ def departure(
     return f"its observable is not the policy's: {term} has the coefficient {ours:.10g} in place of {theirs:.10g}"
 
 
-def astray(required: Required, known: Known) -> str | None:
+def astray(required: Required, known: Known) -> tuple[Decision, str] | None:
     """How the states behind a result are not those that the policy names."""
     if required.one_state and len(known.states) > 1 and not known.objection:
-        return "its terms were measured in different states, and the policy does not set one_state = false"
+        return "block", "its terms were measured in different states, and the policy does not set one_state = false"
+    if required.one_state and len(known.gates) > 1 and not known.objection:
+        return "hold", "nothing shows that its terms were measured in one state. List their circuit in the policy"
     for state in known.states:
         if required.circuit and state.source != required.circuit:
-            return "it was measured on another circuit than the policy names for it"
+            return "block", "it was measured on another circuit than the policy names for it"
         for values in required.values[:1]:
             if state.order:
-                return "its circuit takes its parameters in another order than the approved one, whose values are fixed"
+                return "hold", "its circuit takes other parameters than the approved one, whose values are fixed"
             if len(values) != len(state.values) or any(
                 abs(a - b) > 1e-6 for a, b in zip(values, state.values, strict=True)
             ):
-                return f"it was measured at the values {list(state.values)!s:.120}, not at the policy's"
+                return "block", f"it was measured at the values {list(state.values)!s:.120}, not at the policy's"
     return None
 
 

@@ -15,6 +15,7 @@ from provenance.circuits.paulis import PAULIS
 from provenance.format.arrays import Array
 from provenance.format.qubit_layout import Layout
 from provenance.jobs import Transpile
+from provenance.results.records import Reading
 from verifier.core.evidence import Evidence
 from verifier.recomputation import PubRef
 
@@ -54,6 +55,18 @@ class Wiring:
     def readout(self, pub: PubRef) -> Readout:
         claims = self._claims[pub.record.circuit]
         return self._readout(*((claims[0].source, None) if claims else (pub.record.circuit, pub.record.layout)))
+
+    def gates(self, pub: PubRef, reading: Reading) -> Hashable:
+        """Equal for two readings only if, at equal values, they are of one state."""
+        if pub.record.observables:
+            claims = self._claims[pub.record.circuit]
+            placed = (claim for claim in claims if not claim.layout or claim.layout.final == reading.wires)
+            return next((claim.source for claim in placed), (pub.record.circuit, reading.wires))
+        body, turns, _ = self.readout(pub)
+        starts = []
+        for own, letter in zip(turns, reading.bases.ljust(len(turns), "Z"), strict=False):
+            starts.append(own[: next((at for at in range(len(own), -1, -1) if _basis(own[at:]) == letter), None)])
+        return body, tuple(starts)
 
     def _read(self, digest: str, layout: Layout | None) -> Readout:
         circuit = self._run.circuit(digest)

@@ -31,6 +31,7 @@ from tests.support.results import (
     recomputed,
     sample,
     tampered,
+    truth,
 )
 
 RESULT, TRUE = "_result-000001", exactly(ANSATZ, H2, THETA)
@@ -213,14 +214,6 @@ def test_a_forger_who_tries_100_times_stays_in_the_interval(bench, statistic):
             result = recomputed(verdict, truth(**statistic))
             assert abs(result.value - truth(**statistic)) < 0.5
     assert 0 < allowed < 50
-
-
-def truth(cvar=1):
-    from qiskit.quantum_info import Statevector
-
-    values = np.diag(COST.to_matrix()).real
-    chances = Statevector(QAOA.assign_parameters(ANGLES)).probabilities()[np.argsort(values)]
-    return np.diff(np.minimum(np.cumsum(chances), cvar), prepend=0) @ np.sort(values) / cvar
 
 
 def test_a_tail_cannot_be_extrapolated_as_a_mean(bench):

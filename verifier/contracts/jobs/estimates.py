@@ -1,50 +1,41 @@
 """Expectation values, against their noiseless values and against what their observables can be at all."""
 
-import math
 from collections.abc import Iterator
-from functools import cache, reduce
+from functools import cache
 
 import numpy as np
 
-from provenance.circuits.answers import Terms, merged
-from provenance.circuits.paulis import LETTERS
 from provenance.format.records import decode
 from provenance.jobs.records import Observables
+from provenance.results.operators import Operator
 from verifier.core.case import Case
 from verifier.core.evidence import Evidence
 from verifier.core.verdict import BlindRegion, Finding, Outcome, PubEvidence
 from verifier.recomputation import PubRef, finished_pubs, recomputer, stated
 from verifier.recomputation.recomputer import Route
-from verifier.recomputation.stated import DEFAULT_PRECISION
+from verifier.recomputation.stated import COARSEST, DEFAULT_PRECISION, EXACT, ROUNDED, Floor
 from verifier.statistics.known_outcomes import allowed_deviations
 
-EXACT, ROUNDED = 1e-7, 1e-4
-"""How far an exact value may be off for each unit of the observable's weight, and one from a simulator that rounds."""
-COLLAPSED = 1 / 32
-"""The precision of an "exact" estimator that samples a reset or a measurement: Aer takes 1,024 shots."""
-COARSEST = 0.2
-"""A value counts as checked only within this share of the observable's weight, whatever precision is stated."""
 OVERSHOOT, MITIGATED_OVERSHOOT = 0.5, 3.0
 """The most, in units of the weight, by which shot noise or an extrapolation may take a value out of its range."""
-DIAGONALISED = 2**16
-"""The lowest and highest eigenvalue are found if the terms have at most this many matrix entries."""
 
 
-def check_estimates(run: Evidence, route: Route, pubs: list[PubRef], level: float) -> Iterator[Outcome]:
+def check_estimates(floor: Floor, run: Evidence, route: Route, pubs: list[PubRef], level: float) -> Iterator[Outcome]:
     """All of `pubs` have one circuit and one file of observables."""
     observables = _observables(run, pubs[0].record.observables)
     ideal = recomputer(run).values(pubs[0], observables.terms, np.concatenate([pub.rows for pub in pubs]))
     if ideal is None:
         return
     columns = np.arange(len(observables.terms)).reshape(observables.shape)
-    constants, weights = np.array([_weights(terms) for terms in observables.terms]).reshape(-1, 2).T
+    operators = map(Operator.of, observables.terms)
+    constants, weights = np.array([(each.constant, each.norm) for each in operators]).reshape(-1, 2).T
     deviations = allowed_deviations(sum(pub.job.results[pub.index]["evs"].size for pub in pubs), level / 2)
     first, loosest, (drift, draws) = 0, 0.0, np.zeros((2, len(weights)))
     for pub in pubs:
         said, last = stated(run, pub), first + len(pub.rows)
         at = tuple(np.broadcast_arrays(np.arange(first, last).reshape(pub.record.shape), columns))
         first, weight, error = last, weights[at[1]], ideal.error[at]
-        precision, scale = max(said.precision, COLLAPSED * route.model.collapses), np.maximum(1, weight)
+        precision, scale = recomputer(run).precision(pub), np.maximum(1, weight)
         off = pub.job.results[pub.index]["evs"] - ideal.value[at]
         rounding = scale * (ROUNDED if said.rounded else EXACT) + 1e-12 * np.abs(constants[at[1]])
         excess = np.maximum(np.abs(off) - error - rounding, 0)
@@ -56,8 +47,10 @@ def check_estimates(run: Evidence, route: Route, pubs: list[PubRef], level: floa
         if precision and not said.seeded:
             np.add.at(drift, at[1], np.sign(off) * excess / scale / precision)
             np.add.at(draws, at[1], 1)
-        if off.size and (np.abs(off) + error <= COARSEST * np.where(weight, weight, 1) + rounding).all():
-            loosest = max(loosest, min(COARSEST, float(np.max((scale * deviations * precision + error) / scale))))
+        # No stated precision, and no truncation, widens what counts as checked.
+        passing = deviations * np.minimum(scale * precision, floor.precision * np.maximum(floor.least_weight, weight))
+        if off.size and ((excess <= np.where(weight, passing, np.inf)) & (error <= COARSEST * weight + rounding)).all():
+            loosest = max(loosest, float(np.max((passing + error) / np.where(weight, weight, 1))))
             yield PubEvidence(*pub.key, "recomputed")
     if (np.abs(drift) > allowed_deviations(len(weights), level / 2) * np.sqrt(draws)).any():
         message = f"The expectation values of {pubs[0]} and of the pubs like it lean one way, beyond their precision."
@@ -76,7 +69,8 @@ def bounds(case: Case) -> Iterator[Outcome]:
     @cache
     def ranges(digest: str) -> tuple[np.ndarray, ...]:
         observables = _observables(case.run, digest)
-        table = np.array([_range(terms) for terms in observables.terms]).reshape(*observables.shape, 3)
+        operators = map(Operator.of, observables.terms)
+        table = np.array([(*each.bounds, each.norm) for each in operators]).reshape(*observables.shape, 3)
         return tuple(np.moveaxis(table, -1, 0))
 
     pubs = [pub for pub in finished_pubs(case.run) if pub.record.observables]
@@ -98,23 +92,3 @@ def bounds(case: Case) -> Iterator[Outcome]:
 
 def _observables(run: Evidence, digest: str | None) -> Observables:
     return decode(run.shared(digest or ""), Observables, "A file of observables")
-
-
-def _weights(terms: Terms) -> tuple[float, float]:
-    """The constant term, and the sum of the sizes of the others."""
-    weights = merged(terms)
-    return weights.pop((), 0.0), math.fsum(map(abs, weights.values()))
-
-
-def _range(terms: Terms) -> tuple[float, float, float]:
-    """Bounds on the lowest and the highest eigenvalue, and the weight."""
-    words, (constant, weight) = merged(terms), _weights(terms)
-    qubits = {qubit for word in words for qubit, _ in word}
-    if len(words) < 3 or len(words) << 2 * len(qubits) > DIAGONALISED or not math.isfinite(weight):
-        return constant - weight, constant + weight, weight
-    matrix = sum(
-        factor * reduce(np.kron, [LETTERS.get(dict(word).get(qubit, "I"), np.eye(2)) for qubit in qubits])
-        for word, factor in words.items()
-    )
-    spectrum = np.linalg.eigvalsh(matrix)
-    return spectrum[0], spectrum[-1], weight

@@ -6,6 +6,7 @@ Results from a local backend of unknown noise are tried too, and count as checke
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from provenance.text import counted
 from verifier.contracts.jobs.counts import check_counts
@@ -15,11 +16,12 @@ from verifier.core.verdict import Finding, Outcome, PubEvidence
 from verifier.decoded.jobs import kernel_jobs
 from verifier.noise.devices import shipped
 from verifier.recomputation import PubRef, finished_pubs, recomputer
+from verifier.recomputation.stated import Floor, evolves_exactly
 
 
 def simulation(case: Case) -> Iterator[Outcome]:
     run, kernel = case.run, kernel_jobs(case.run)
-    groups: defaultdict[tuple[str, str | None, bool], list[PubRef]] = defaultdict(list)
+    groups: defaultdict[tuple[str, str | None, bool, bool], list[PubRef]] = defaultdict(list)
     for pub in finished_pubs(run):
         request = pub.job.record.request
         ideal = request.backend.kind == "ideal"
@@ -27,12 +29,12 @@ def simulation(case: Case) -> Iterator[Outcome]:
         if tried and pub.job.name not in kernel and len(pub.rows):
             # Mitigation magnifies shot noise by an amount that is not known.
             noiseless = ideal and not (request.rewritten and pub.record.observables)
-            groups[pub.record.circuit, pub.record.observables, noiseless].append(pub)
+            groups[pub.record.circuit, pub.record.observables, noiseless, evolves_exactly(pub)].append(pub)
     total, checked = sum(map(len, groups.values())), 0
-    for (_, observables, noiseless), pubs in groups.items():
+    for (_, observables, noiseless, _), pubs in groups.items():
         if (route := recomputer(run).route(pubs[0], pubs[0].rows)) is None:
             continue
-        check = check_estimates if observables else check_counts
+        check = partial(check_estimates, Floor.of(case.policy)) if observables else check_counts
         outcomes = list(check(run, route, pubs, case.tolerances.level * len(pubs) / total))
         if not (failures := [outcome for outcome in outcomes if isinstance(outcome, Finding)]):
             checked += sum(isinstance(outcome, PubEvidence) for outcome in outcomes)
