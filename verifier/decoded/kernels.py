@@ -15,6 +15,7 @@ from provenance.kernels.records import Estimate, Execution, KernelCircuit
 from verifier.core.evidence import Evidence, Stage
 from verifier.core.verdict import Workings
 from verifier.decoded.jobs import job_named
+from verifier.decoded.late import kept_or_late
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Executed:
     stage: Stage
     record: Execution
     circuit: KernelCircuit
-    blocks: list[Block]
+    blocks: Sequence[Block]
     run: Evidence
 
     @property
@@ -71,7 +72,7 @@ class Ksem(Workings):
     """The kernel that the approved map gives for each block of an execution."""
 
     executed: Executed
-    blocks: list[Floats]
+    blocks: Sequence[Floats]
 
 
 def zero_counts(jobs: Sequence[StoredJob]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -87,10 +88,15 @@ def read_execution(run: Evidence, stage: Stage | str = "execution") -> Executed:
     source = run.stage(record.circuit)
     if not stage.uses(source):
         raise EvidenceError(f"{stage.name} names the circuit of {source.name}, but was not signed as using it.")
-    blocks = [_block(run, stage, record, index, form == "square") for index, form in enumerate(record.blocks)]
+
+    def read() -> list[Block]:
+        return [_block(run, stage, record, index, form == "square") for index, form in enumerate(record.blocks)]
+
+    blocks = read()
     if len({block.x.shape[1] for block in blocks}) > 1:
         raise EvidenceError(f"The blocks of {stage.name} differ in their number of features.")
-    return Executed(stage, record, source.record(KernelCircuit), blocks, run)
+    arrays = (array for block in blocks for array in (block.khat, block.kobs))
+    return Executed(stage, record, source.record(KernelCircuit), kept_or_late(run, blocks, arrays, read), run)
 
 
 def _block(run: Evidence, stage: Stage, record: Execution, index: int, square: bool) -> Block:

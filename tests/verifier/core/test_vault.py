@@ -18,7 +18,7 @@ from provenance.errors import OUT_OF_MEMORY, EvidenceError
 from verifier import api
 from verifier.core import vault
 from verifier.core.chain import authenticate
-from verifier.decoded import jobs
+from verifier.decoded import late
 from verifier.reading.runs import read_run
 from verifier.reading.trust import load_trust
 from verifier.recomputation import finished_pubs
@@ -44,7 +44,7 @@ def made(tmp_path):
 
 @pytest.fixture
 def nothing_kept(monkeypatch):
-    for module, names in ((vault, ("KEPT", "KEPT_SMALL")), (jobs, ("KEPT", "SMALL"))):
+    for module, names in ((vault, ("KEPT", "KEPT_SMALL")), (late, ("KEPT", "SMALL"))):
         for name in names:
             monkeypatch.setattr(module, name, 0)
 
@@ -119,7 +119,7 @@ def test_running_out_of_memory_is_said_plainly(made, monkeypatch, place, status)
     assert result.exit_code == status and OUT_OF_MEMORY in " ".join(result.output.split())
 
 
-def test_equal_kernels_are_stored_once(tmp_path):
+def test_equal_kernels_are_stored_once(tmp_path, nothing_kept):
     key, public = new_key(tmp_path / "operator")
     rows = np.random.default_rng(0).uniform(0, 6, (30, 2))
     with attest.Run(tmp_path / "run", key) as run:

@@ -6,9 +6,12 @@ import os
 import subprocess
 
 import pytest
+from qiskit import QuantumCircuit
+from qiskit.primitives import StatevectorEstimator
 
 import attest
 from attest import labels
+from attest.recording.journal import ALONE
 from attest.signing import new_key
 from provenance.format.stages import LINK_PREDICATE
 from tests.support.runs import TRUE, evaluated_run, one, program, signed_policy, small_run
@@ -60,6 +63,18 @@ def test_in_toto_and_cosign_accept_a_key_signed_run(tmp_path, instance, accepts,
     assert not cosign_with_key(accepts, tmp_path, custodian_pub, bundle, run / "artifacts/seal.json")
     one(run, "links/evaluation.*").unlink()
     assert not accepts(*in_toto)
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "p256"])
+def test_cosign_accepts_a_batch_of_jobs(tmp_path, accepts, kind):
+    key, public = new_key(tmp_path / "operator", kind)
+    with attest.Run(tmp_path / "run", key) as run:
+        for _ in range(ALONE + 3):
+            run.wrap(StatevectorEstimator()).run([(QuantumCircuit(1), "Z")]).result()
+    bundle, packed = run.path / "attestations/_jobs-000001.sigstore.json", run.path / "artifacts/_jobs-000001/jobs.bin"
+    assert cosign_with_key(accepts, tmp_path, public, bundle, packed)
+    packed.write_bytes(packed.read_bytes()[:-1])
+    assert not cosign_with_key(accepts, tmp_path, public, bundle, packed)
 
 
 def test_cosign_and_sigstore_accept_a_keyless_run(tmp_path, services, accepts):

@@ -20,6 +20,7 @@ from verifier.core.case import Case
 from verifier.core.signatures import Signed
 from verifier.core.verdict import BlindRegion, Finding, Outcome, covering
 from verifier.decoded.kernels import Executed, Ksem
+from verifier.decoded.late import kept_or_late
 from verifier.statistics.kernel_counts import SENSORS, ShotCheck, check_repeats, check_shots
 
 DIFFERENCES = {"backend": "another device", "circuit": "another circuit", "shots": "other shots", "rows": "other rows"}
@@ -36,15 +37,19 @@ def fit(case: Case, executed: Executed, feature_map: FeatureMap, level: float) -
             yield BlindRegion("The kernel was not compared with the ideal one: its feature map is beyond simulation.")
         yield from _on_a_device(case, executed, level)
         return
+
+    def simulate() -> list[Floats]:
+        return [fidelity_kernel(feature_map.meaning, block.x, block.y) for block in executed.blocks]
+
     try:
-        ksem = [fidelity_kernel(feature_map.meaning, block.x, block.y) for block in executed.blocks]
+        ksem = simulate()
     except TooWideError as error:
         yield BlindRegion(f"The kernel was not compared with the ideal one. {error}")
         if record.shots is None:
             raise
         yield from _on_a_device(case, executed, level)
         return
-    yield (recomputed := Ksem(executed, ksem))
+    yield (recomputed := Ksem(executed, kept_or_late(case.run, ksem, ksem, simulate)))
     if record.shots is None:
         yield from _exact(case, executed, ksem)
     else:
