@@ -9,7 +9,7 @@ from attest.cli.output import plain
 @click.option("--policy", metavar="LAYOUT", required=True, help="The signed policy.")
 @click.option("--trust", metavar="OWNER.pub", multiple=True, required=True, help="The owner's key or identity.")
 def command(run: str, key: str, policy: str, trust: tuple[str, ...]) -> None:
-    """Fetch a run's jobs from IBM Quantum, and sign the answers into it.
+    """Fetch a run's jobs from IBM, and sign the answers into it.
 
     Later auditors then need no account. Yours is the IBM client's saved one, or QISKIT_IBM_TOKEN. The exit status is
     that of the verdict that they will get.

@@ -68,4 +68,5 @@ def ask(secret: str, variable: str) -> str:
 
 def at_terminal() -> bool:
     """Whether somebody is there to answer: at a terminal or in a notebook."""
-    return "ipykernel" in sys.modules or (sys.stdin is not None and sys.stdin.isatty())
+    kernel = sys.modules.get("ipykernel.kernelapp")
+    return bool(kernel and kernel.IPKernelApp.initialized()) or (sys.stdin is not None and sys.stdin.isatty())

@@ -36,6 +36,8 @@ class Trained:
         regression = [machine.classes for machine in self.model.machines] == [("", "")]
         if not regression and len(self.model.machines) != classes * (classes - 1) // 2:
             raise EvidenceError("The model needs one machine for each pair of classes.")
+        if any(len(machine.weights) != len(self.labels) for machine in self.model.machines):
+            raise EvidenceError("The model needs one weight for each training row.")
         return problems_of(self.model, self.labels)
 
     @cached_property

@@ -24,7 +24,8 @@ from attest.run import Run
 from provenance.errors import InputError, LimitError, Pending
 from provenance.files import write_file, write_files
 from tests.support.interruptions import trials
-from tests.support.jobs import VALUES, ansatz, found
+from tests.support.jobs import VALUES, ansatz, found, status
+from verifier.providers.ibm.api import PATIENCE
 from verifier.reading import runs as runfiles
 
 forks = pytest.mark.skipif(os.name != "posix", reason="needs fork")
@@ -125,7 +126,7 @@ def test_a_disk_without_locks_is_named(bench, monkeypatch, caplog):
     assert "has no locks" in caplog.text and bench.verify().decision == "allow"
 
 
-def test_two_resumes_at_once_pay_once(bench, ibm, service, backend, isa):
+def test_two_resumes_at_once_pay_once(bench, ibm, service, backend, isa, monkeypatch):
     def resume():
         with attest_ibm.using(service):
             attest_ibm.resume(bench.path, bench.key)
@@ -141,9 +142,11 @@ def test_two_resumes_at_once_pay_once(bench, ibm, service, backend, isa):
         return serve()
 
     refused = []
-    ibm.fail("POST /jobs", lambda serve: (403, {}))
+    monkeypatch.setattr(PATIENCE, "rate_limit", 0.003)
+    ibm.fail("POST /jobs", status(429), 20)
     with pytest.raises(Exception, match="resume"), bench.run() as run:
         run.wrap(SamplerV2(backend)).run([(isa, VALUES)], shots=5)
+    ibm.faults.clear()
     ibm.fail("POST /jobs", slow_upload)
     resume()
     assert refused and len(ibm.jobs) == 1 and bench.verify().decision == "allow"

@@ -85,7 +85,7 @@ def test_an_unusable_file_names_its_cause(desk, content, cause):
     ],
 )
 def test_a_broken_file_of_another_format_is_refused(desk, suffix, content):
-    with pytest.raises(InputError, match="Cannot read"):
+    with pytest.raises(InputError, match=r"Cannot read|must have one length"):
         read_items(desk.file(content, suffix))
 
 

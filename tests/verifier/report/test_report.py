@@ -16,6 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from qiskit import QuantumCircuit
 from qiskit_aer.primitives import SamplerV2
 
 import provenance
@@ -23,7 +24,7 @@ import verifier
 from attest.drill.forgery import Forgery
 from attest.kernels import attest_kernel
 from attest.labels import record_evaluation, record_predictions, reference
-from tests.support.report import ghz, section, words
+from tests.support.report import section, words
 from verifier import make_report
 from verifier.report.heatmap import MAX_SIDE, picture, signed_picture
 
@@ -203,7 +204,10 @@ def test_the_audit(cli, demo, tmp_path):
 
 
 def test_many_jobs_on_156_qubits_make_a_small_page(make_run, forge, signer):
-    run = make_run(lambda run: run.wrap(SamplerV2()).run([ghz(156)], shots=16).result())
+    ones = QuantumCircuit(156)  # only a certain outcome can honestly come 300 times alike
+    ones.x(ones.qubits)
+    ones.measure_all()
+    run = make_run(lambda run: run.wrap(SamplerV2()).run([ones], shots=16).result())
 
     def repeat(forgery):
         forgery.stages |= {f"job-{number:06}": forgery["job-000001"] for number in range(2, 301)}
