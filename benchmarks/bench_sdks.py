@@ -69,18 +69,18 @@ SDKS = {"PennyLane": in_pennylane, "Cirq": in_cirq, "Braket": in_braket}
 
 
 def added(job, plain, wrapped, close):
-    """Seconds added to a job: the median over pairs of jobs that take turns, and a share of closing the run."""
+    """CPU seconds added to a job: the median over pairs of jobs that take turns, and a share of closing the run."""
     differences = []
     for _ in range(LOOP + 3):
         values, spent = [random.uniform(0, 6) for _ in NAMES], []
         for device in (plain, wrapped):
-            start = time.perf_counter()
+            start = time.process_time()
             job(device, values)
-            spent.append(time.perf_counter() - start)
+            spent.append(time.process_time() - start)
         differences.append(spent[1] - spent[0])
-    start = time.perf_counter()
+    start = time.process_time()
     close()
-    return statistics.median(differences[3:]) + (time.perf_counter() - start) / LOOP
+    return statistics.median(differences[3:]) + (time.process_time() - start) / LOOP
 
 
 def qattest_loop(folder, name, make, job):
