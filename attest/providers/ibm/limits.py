@@ -40,6 +40,7 @@ def rows_per_job(circuit: QuantumCircuit, shots: int) -> int:
 
 def check_device(described: Described, pubs: Pubs, backend: BackendV2) -> None:
     """What IBM would refuse after the job has waited in the queue. The client's own sampler does not look."""
+    client.require_submitting()
     for circuit in described.packed.circuits.values():
         if problem := client.misfit(circuit, backend.target):
             raise InputError(f"{problem} Compile the circuit for {backend.name} with run.transpile. Nothing was sent.")

@@ -10,7 +10,7 @@ import contextlib
 import json
 import threading
 import time
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from functools import cached_property, partial
 from typing import Any
 
@@ -231,8 +231,4 @@ class AttestedJob(RuntimeJobV2):  # type: ignore[misc]
             raise RuntimeInvalidStateError(f"Job {self.job_id()} was cancelled, so it has no result.")
         if signed.record.status != "done":
             raise RuntimeJobFailureError(f"Job {self.job_id()} has no result. {signed.record.error}")
-        result = self._remote.response.decode()
-        given = [decoder] if decoder and not isinstance(decoder, Sequence) else decoder
-        for each in given or client.decoders_of(self):
-            result = each.decode(result) if each.is_applicable(result) else result
-        return result
+        return client.result_of(self, self._remote.response.decode(), decoder)

@@ -18,12 +18,13 @@ from attest.providers.ibm import account
 from attest.providers.ibm.account import Sender
 from attest.providers.ibm.limits import check_size
 from attest.providers.ibm.remote import RemoteJob
-from provenance.errors import InputError, ProviderError, QattestError
+from provenance.errors import DependencyError, InputError, ProviderError, QattestError
 from provenance.jobs import Intent
 from provenance.jobs.objects import load_pub
 from provenance.jobs.records import NONCE_KEY, VALUES, WIRE, nonce, tag
 from provenance.jobs.stored import split_values
 from provenance.qasm import load_qasm
+from provenance.qiskit_private import garbled_by_qpy
 from verifier.providers.ibm import client
 from verifier.providers.ibm.api import bounded_waits, greet
 
@@ -32,11 +33,19 @@ def submit(
     run: JobWriter, primitive: Primitive, described: Described, pubs: Pubs, arguments: dict[str, Any]
 ) -> RemoteJob:
     """Sign the intent, wait until the disk has it, and only then send the job."""
+    client.require_submitting()
     backend, packed, salt = backend_of(primitive), described.packed, os.urandom(32).hex()
     job_nonce = nonce(run.id, salt, described.request, packed.values)
     sent = _as_recorded(described, pubs, job_nonce)
+    if any(map(garbled_by_qpy, {id(pub.circuit): pub.circuit for pub in sent}.values())):
+        raise DependencyError(
+            "This Qiskit would send an angle such as a / (b + 1) with its operands exchanged. "
+            "Install Qiskit 2.3.1 or later, or bind the values first. Nothing was sent."
+        )
     api, data = _capture(lambda: primitive.run(sent, **arguments), tag(job_nonce), Sender.each(backend.service))
     body = json.loads(data)
+    if body["program_id"] == "executor":
+        client.require_executor("Nothing was sent: this primitive", ", or use its SamplerV2 or EstimatorV2")
     check_size(described, body, len(data))
     # A dry run goes to another backend than the primitive's own.
     request = replace(described.request, backend=replace(described.request.backend, name=body["backend"]))

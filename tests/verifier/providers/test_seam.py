@@ -63,8 +63,6 @@ def send(bench, backend):
 CHANGES = {
     "clients": lambda patch, service: patch.delattr(service, "_api_clients"),
     "session": lambda patch, service: patch.delattr(next(iter(service._api_clients.values())), "_session"),
-    "decoder": lambda patch, _: patch.delattr("qiskit_ibm_runtime.decoders.executor.decoder.AVAILABLE_DECODERS"),
-    "schema": lambda patch, _: patch.setattr("qiskit_ibm_runtime.decoders.executor.decoder.AVAILABLE_DECODERS", {}),
 }
 
 

@@ -1,15 +1,17 @@
 """Every private part of qiskit-ibm-runtime that qattest uses, and both of its patches. Nothing here sends a request.
 
-A part that has changed raises a ProviderError that names the version, so a verdict holds.
+Its versions differ here alone. A part that has changed raises a ProviderError that names the version, so a
+verdict holds.
 """
 
 import copy
 import importlib
 import importlib.metadata
 import json
+import re
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from operator import attrgetter
 from types import SimpleNamespace
@@ -17,20 +19,32 @@ from typing import Any, NoReturn
 
 from provenance.errors import ProviderError, QattestError, WireError
 
+RELEASE = tuple(map(int, re.findall(r"\d+", importlib.metadata.version("qiskit-ibm-runtime"))[:2]))
+SUBMITTING = (0, 45), (0, 52)
+"""The first and last versions with which jobs are sent. Another might send a job that the run has not announced."""
+EXECUTOR = (0, 50)
+"""From this version on, the primitives that build on the executor make templates and mitigate as they do today."""
+
+_moved = RELEASE >= (0, 51)
 PARTS = {
-    "Client": "api.client:RuntimeClient",
+    "Client": f"api.{'client' if _moved else 'clients.runtime'}:RuntimeClient",
     "Session": "api.session:RetrySession",
     "Requests": "api.rest.runtime:Runtime",
     "RequestError": "api.exceptions:RequestsApiError",
     "misfit": "utils.utils:is_isa_circuit",
     "check_angles": "utils.validations:validate_rzz_pubs",
-    "prepare_sampler": "executor_sampler.prepare:prepare",
-    "prepare_estimator": "executor_estimator.prepare:prepare",
-    "params_models": "quantum_program.params_converters:QUANTUM_PROGRAM_PARAMS_CONVERTERS",
-    "result_models": "decoders.executor.decoder:AVAILABLE_DECODERS",
-    "decoders": "decoders.defaults:DEFAULT_DECODERS",
 }
 """Each is an attribute of this module, imported when it is first used."""
+if RELEASE >= EXECUTOR:
+    PARTS |= {
+        "prepare_sampler": "executor_sampler.prepare:prepare",
+        "prepare_estimator": "executor_estimator.prepare:prepare",
+        "sampler_options": "options_models.sampler:SamplerOptions",
+        "estimator_options": "options_models.estimator:EstimatorOptions",
+        "params_models": "quantum_program.params_converters:QUANTUM_PROGRAM_PARAMS_CONVERTERS",
+        "result_models": f"decoders.{'executor' if _moved else 'quantum_program'}.decoder:AVAILABLE_DECODERS",
+        "estimate": "decoders.executor_estimator.post_processor_v0_1:estimator_v2_post_processor_v0_1",
+    }
 
 MAKERS = ("qiskit-ibm-runtime", "samplomatic", "qiskit-mitigation", "qiskit")
 """The packages that decide which templates the client makes, and which values it computes from the bits."""
@@ -39,12 +53,35 @@ CIRCUIT_AN_ITEM = ("v0.1", "v0.2")
 """The executor's schemas in which each item has its own QPY."""
 UNCOMPRESSED = ("v0.1", "v0.2", "v1.0", "v1.1")
 """Those whose arrays are not compressed."""
+SCHEMAS = (*UNCOMPRESSED, "v2.0")
 
 _patching = threading.RLock()
 
 
-def version(package: str = MAKERS[0]) -> str:
-    return importlib.metadata.version(package)
+def version(package: str = MAKERS[0]) -> str | None:
+    """None if it is not installed: older clients come without the other makers."""
+    return next((each.version for each in importlib.metadata.distributions(name=package)), None)
+
+
+def _spelt(release: tuple[int, int]) -> str:
+    return f"{release[0]}.{release[1]}"
+
+
+def require_submitting() -> None:
+    if not SUBMITTING[0] <= RELEASE <= SUBMITTING[1]:
+        first, last = map(_spelt, SUBMITTING)
+        raise ProviderError(
+            f"qattest submits with qiskit-ibm-runtime {first} to {last}, and {version()} is installed. "
+            f"Upgrade qattest, or run: pip install 'qiskit-ibm-runtime=={last}.*'. Nothing was sent."
+        )
+
+
+def require_executor(task: str, instead: str = "") -> None:
+    if RELEASE < EXECUTOR:
+        raise ProviderError(
+            f"{task} takes qiskit-ibm-runtime {_spelt(EXECUTOR)} or later, and {version()} is installed. "
+            f"Upgrade it{instead}."
+        )
 
 
 @contextmanager
@@ -53,7 +90,7 @@ def _private() -> Iterator[None]:
         yield
     except (ImportError, AttributeError) as error:
         message = f"qiskit-ibm-runtime {version()} has changed a part that qattest uses ({error})."
-        raise ProviderError(f"{message} Install the version that qattest requires.") from None
+        raise ProviderError(f"{message} Upgrade qattest, or install {_spelt(SUBMITTING[1])}.") from None
 
 
 def _part(name: str) -> Any:
@@ -93,10 +130,10 @@ def logins(service: Any) -> list[Login]:
 
 
 def require_schema(schema: object) -> None:
-    if schema not in (known := list(_part("result_models"))):
+    if schema not in SCHEMAS:
         raise WireError(
-            f"The job has the executor schema {str(schema)[:20]}, and qiskit-ibm-runtime {version()} reads "
-            f"{', '.join(known) or 'none'}. Upgrade qattest and the client."
+            f"The job has the executor schema {str(schema)[:20]}, and qattest reads {', '.join(SCHEMAS)}. "
+            "Upgrade qattest and the client."
         )
 
 
@@ -104,11 +141,11 @@ def prepared(
     primitive: str, pubs: list[Any], settings: dict[str, Any], like: dict[str, Any]
 ) -> tuple[dict[str, Any], list[Any]]:
     """The client's program for these pubs, in the schema and samplex formats of the inputs `like`; its circuits."""
-    from qiskit_ibm_runtime import EstimatorOptions, SamplerOptions
+    require_executor("Making a job's templates again")
     from samplomatic.ssv import SSV  # type: ignore[import-untyped]
 
     with warnings.catch_warnings(action="ignore"):
-        options = (SamplerOptions if primitive == "sampler" else EstimatorOptions)(**settings)
+        options = _part(f"{primitive}_options")(**settings)
         program, executor_options = _part(f"prepare_{primitive}")(pubs, options)
     model = _part("params_models")[like["schema_version"]].encoder(program, executor_options).quantum_program
     for ours, made, theirs in zip(model.items, program.items, like["quantum_program"]["items"], strict=False):
@@ -119,21 +156,24 @@ def prepared(
     return model.model_dump(mode="json", exclude={"circuits"}), [item.circuit for item in program.items]
 
 
-def post_process(content: dict[str, Any], primitive: str, notes: dict[str, Any] | None = None) -> Any:
-    """The primitive's result from an executor's. `notes` replace a sampler's own, which older clients left short."""
+def estimates(content: dict[str, Any]) -> Any:
+    """The estimator's result from an executor's."""
+    require_executor("Deriving this estimator's values from its raw bits")
+    if (made := content["passthrough_data"]["post_processor"]["version"]) != "v0.1":
+        raise WireError(f"The job's values are computed by the method {str(made)[:20]}. Upgrade qattest.")
     convert, model = _part("result_models")[content["schema_version"]]
-    result = convert(model.model_validate_json(json.dumps(content)))
-    result._semantic_role = f"{primitive}_v2"
-    if notes is not None:
-        result.passthrough_data = {"post_processor": {"shots": 0, "options": {}, **notes, "version": "v0.1"}}
-    # The first decoder is the one that was just replaced. The others only compute on arrays.
     with warnings.catch_warnings(action="ignore"):
-        return next(each.decode(result) for each in _part("decoders")["executor"][1:] if each.is_applicable(result))
+        return _part("estimate")(convert(model.model_validate_json(json.dumps(content))))
 
 
-def decoders_of(job: Any) -> Any:
+def result_of(job: Any, response: str, decoder: Any) -> Any:
+    """What the client's own `job.result(decoder=decoder)` makes of the response."""
     with _private():
-        return job._result_decoders
+        decoder = decoder or (job._result_decoders if RELEASE >= (0, 48) else job._final_result_decoder)
+    result = response
+    for each in decoder if isinstance(decoder, Sequence) else [decoder]:
+        result = each.decode(result) if not _moved or each.is_applicable(result) else result
+    return result
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from typing import Any
 from qiskit import QuantumCircuit, qpy
 
 from provenance.qasm import canonical_qasm
+from provenance.qiskit_private import garbled_by_qpy
 from verifier.core.fetched import Circuits
 from verifier.providers.ibm import client, wire
 from verifier.providers.ibm.circuits import look_up
@@ -49,6 +50,8 @@ def templates(
 
 def through_qpy(circuit: QuantumCircuit) -> str:
     """QPY may spell a parameter expression in its own way. These bytes are made here, not taken from the run."""
+    if garbled_by_qpy(circuit):  # what came back would be another circuit
+        return canonical_qasm(circuit)
     stream = io.BytesIO()
     qpy.dump(circuit, stream)
     return canonical_qasm(qpy.load(io.BytesIO(stream.getvalue()))[0])

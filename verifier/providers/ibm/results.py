@@ -15,6 +15,8 @@ from verifier.providers.ibm import client, wire
 from verifier.providers.ibm.circuits import MAX_DECODED_BYTES, unzip
 
 FLIPS = "measurement_flips."
+ENDINGS = {"classified": "", "kerneled": "_iq", "avg_kerneled": "_avg_iq"}
+"""Of the registers' names, by the kind of measurement."""
 
 
 def decode_result(program: str, data: bytes) -> primitives.PrimitiveResult:
@@ -38,15 +40,38 @@ def executor_result(content: dict[str, Any]) -> Any:
             room -= len(unzip(base64.b64decode(each["data"]), room))
     role, said = wire.role_of(content), wire.post_processor(content)
     if role == "estimator":
-        return client.post_process(content, role)
+        return client.estimates(content)
     names = [name for item in content["data"] for name in item["results"]]
     if role is None and any(name.startswith(FLIPS) or name == "pauli_signs" for name in names):
         return primitives.PrimitiveResult(
             [_raw_pub(item["results"], content["schema_version"]) for item in content["data"]]
         )
-    kinds = (kind for kind, end in (("avg_kerneled", "_avg_iq"), ("kerneled", "_iq")) if _complex(content, end))
+    kinds = (kind for kind in ("avg_kerneled", "kerneled") if _complex(content, ENDINGS[kind]))
     notes = {"twirling": any(name.startswith(FLIPS) for name in names), "meas_type": next(kinds, "classified")}
-    return client.post_process(content, "sampler", notes | {key: v for key, v in said.items() if v is not None})
+    notes |= {"shots": 0, "options": {}} | {key: value for key, value in said.items() if value is not None}
+    own = said.get("circuits_metadata") or [None] * len(content["data"])
+    pubs = [_sampled(*pair, notes, content["schema_version"]) for pair in zip(content["data"], own, strict=True)]
+    metadata = {"executor": content.get("metadata"), "options": notes["options"], "shots": notes["shots"]}
+    return primitives.PrimitiveResult(pubs, metadata)
+
+
+def _sampled(item: dict[str, Any], own: object, notes: dict[str, Any], schema: str) -> primitives.PubResult:
+    """One pub of a sampler. The client is not asked, so that every version of it reads every sampler's job."""
+    arrays = {name: wire.tensor(value, schema) for name, value in item["results"].items()}
+    kind, fields, metadata = notes["meas_type"], {}, {"circuit_metadata": own or {}}
+    for name in [name for name in arrays if name.startswith(FLIPS)]:
+        arrays[name.removeprefix(FLIPS)] = arrays[name.removeprefix(FLIPS)] ^ arrays.pop(name)
+    for name, array in arrays.items():
+        if notes["twirling"]:  # the first axis runs over the random circuits
+            metadata["num_randomizations"] = len(array)
+            pooled = (*array.shape[1:-2], -1, array.shape[-1])
+            array = array.mean(axis=0) if kind == "avg_kerneled" else np.moveaxis(array, 0, -3).reshape(pooled)
+        shape = array.shape[: -1 if kind == "avg_kerneled" else -2]
+        packed = primitives.BitArray.from_bool_array(array, order="little") if kind == "classified" else array
+        fields[name.removesuffix(ENDINGS[kind])] = packed
+    if timing := {key: value for key, value in (item.get("metadata") or {}).items() if value}:
+        metadata["compilation"] = timing
+    return primitives.PubResult(primitives.DataBin(shape=shape, **fields), metadata)
 
 
 def _complex(content: dict[str, Any], suffix: str) -> bool:
