@@ -1,164 +1,210 @@
-"""Evolving a batch of states through gates fused into layers.
+"""Evolving a batch of states by a plan: a few passes, each of them matrix products or one diagonal."""
 
-A layer is a one-qubit matrix on each qubit, then any wider matrices, then a run of phase and CX gates. Such
-a run is one diagonal and one permutation however long it is, which is what makes Pauli feature maps cheap.
-"""
-
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from provenance.circuits.fusion import IDENTITY, Block, Halves, Phases, Plan, matrix_of
 from provenance.circuits.gates import Complexes, Gate
 
-GROUP = 4
-"""One-qubit matrices are applied this many at a time, as one matrix product."""
+CACHED_AMPLITUDES = 2**16
+PREPARED_NUMBERS = 2**24
+"""Small tables and matrices are made for many batches at once, up to about this size."""
 
-IDENTITY = np.eye(2, dtype=complex)[None]
-
-
-@dataclass
-class Layer:
-    parities: list[int]
-    """For each qubit, the mask of incoming bits whose parity it holds after the CX gates so far."""
-    sources: list[int]
-    """The inverse: for each outgoing bit, the mask of incoming bits that it flips."""
-    local: dict[int, Complexes] = field(default_factory=dict)
-    wide: list[Gate] = field(default_factory=list)
-    phases: dict[int, Complexes] = field(default_factory=dict)
-    """For each parity, the factor where it is even. In a sum of angles, a huge one would swallow the others."""
+Pass = Callable[[range, Complexes, Complexes], tuple[Complexes, Complexes]]
+"""Takes some of the rows that it was made for, their states and a spare array, and gives the new pair."""
 
 
-def fuse(gates: Iterable[Gate], qubits: Sequence[int]) -> list[Layer]:
-    """Put each gate in the earliest layer that can take it. Bit k of a state's index is `qubits[k]`."""
-    bit = {qubit: k for k, qubit in enumerate(qubits)}
-    units = [1 << k for k in bit.values()]
-    reached = [0] * len(qubits)  # 3 x layer, + 0 in its local part, + 1 in its wide part, + 2 in its run
-    layers: list[Layer] = []
-    for gate in gates:
-        wires = tuple(bit[qubit] for qubit in gate.qubits)
-        part = (0 if len(wires) == 1 else 1) if gate.kind == "matrix" else 2
-        step = max(reached[wire] for wire in wires)
-        if gate.kind == "phase" and len(wires) == 1 and step % 3 == 0:
-            part = 0
-        step += (part - step) % 3
-        if step // 3 == len(layers):
-            layers.append(Layer(units.copy(), units.copy()))
-        _place(layers[step // 3], part, gate._replace(qubits=wires))
-        for wire in wires:
-            reached[wire] = step
-    return layers
+def evolve(plan: Plan, start: Complexes | None = None) -> Complexes:
+    """One row of 2**width amplitudes for each row of values or of `start`, or one for all. `start` is not changed."""
+    rows = range(max(plan.rows, 1 if start is None else len(start)))
+    if start is None:
+        return _evolved(plan, rows)
+    state = np.empty((len(rows), 1 << plan.width), complex)
+    state[:] = start
+    return _run(_passes(plan, rows), range(len(rows)), state, np.empty_like(state))
 
 
-def _place(layer: Layer, part: int, gate: Gate) -> None:
-    if part == 0:
-        (wire,), matrix = gate.qubits, gate.value
-        if gate.kind == "phase":
-            matrix = np.exp(np.multiply.outer(matrix, [[-0.5j], [0.5j]])) * IDENTITY
-        earlier = layer.local.get(wire, IDENTITY)
-        layer.local[wire] = matrix[:, :, :1] * earlier[:, :1] + matrix[:, :, 1:] * earlier[:, 1:]
-    elif part == 1:
-        layer.wide.append(gate)
-    elif gate.kind == "cx":
-        control, target = gate.qubits
-        layer.parities[target] ^= layer.parities[control]
-        layer.sources[control] ^= layer.sources[target]
-    else:
-        mask = reduce(int.__xor__, (layer.parities[wire] for wire in gate.qubits))
-        layer.phases[mask] = layer.phases.get(mask, 1.0) * np.exp(-0.5j * gate.value)
+def batches(plan: Plan, rows: range) -> Iterator[tuple[range, Complexes]]:
+    """The states of these rows from zeros, a cache-full at a time. Each batch overwrites the one before."""
+    size = max(1, CACHED_AMPLITUDES >> plan.width)
+    state, spare = np.empty((2, min(size, len(rows)), 1 << plan.width), complex)
+    halves = plan.start[:2] if isinstance(plan.start, Halves) else [plan]
+    tables = (plan.gates + 1) << max(8, (plan.width + 1) // 2)
+    most = min(CACHED_AMPLITUDES >> max(half.width for half in halves), PREPARED_NUMBERS // tables)
+    for many in split(rows, max(size, most)):
+        low, high = _factors(plan, many)
+        passes = list(_passes(plan, many)) if len(many) > size else _passes(plan, many)
+        for few in split(range(len(many)), size):
+            _join(_of(low, few), _of(high, few), state[: len(few)])
+            yield many[few.start : few.stop], _run(passes, few, state[: len(few)], spare[: len(few)])
 
 
-def evolve(layers: Sequence[Layer], width: int, rows: slice, start: Complexes | None = None) -> Complexes:
-    """The states of those rows, from `start` or all zeros: one row of 2**width amplitudes each, or one for all."""
+def split(rows: range, size: int) -> Iterator[range]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))
 
-    def take(value: NDArray[Any]) -> NDArray[Any]:
-        return value if len(value) == 1 else value[rows]
 
-    state = np.ones((1, 1), complex) if start is None else start
-    for index, layer in enumerate(layers):
-        local = [take(layer.local.get(wire, IDENTITY)) for wire in range(width)]
-        if index == 0 and start is None:
-            state = _kron([matrix[:, :, :1] for matrix in local])[:, :, 0]
-        elif layer.local:
-            starts = _windows(layer.local)
-            sparse = width > 2 * GROUP and len(starts) < width / GROUP
-            state = _apply_windows(state, local, starts) if sparse else _apply_local(state, local)
-        for gate in layer.wide:
-            state = _apply_wide(state, gate, width)
-        if layer.phases:
-            diagonal = _diagonal({mask: take(factor)[:, None] for mask, factor in layer.phases.items()})
-            state = state.reshape(len(state), -1, diagonal.shape[1]) * diagonal[:, None]
-            state = state.reshape(len(state), -1)
-        if layer.sources != [1 << wire for wire in range(width)]:
-            source = reduce(lambda low, mask: np.concatenate([low, low ^ mask]), layer.sources, np.zeros(1, np.intp))
-            state = state.take(source, axis=1)
+def _of(value: NDArray[Any], rows: range) -> NDArray[Any]:
+    return value if len(value) == 1 else value[rows.start : rows.stop]
+
+
+def _evolved(plan: Plan, rows: range) -> Complexes:
+    state = np.empty((len(rows), 1 << plan.width), complex)
+    _join(*_factors(plan, rows), state)
+    return _run(_passes(plan, rows), range(len(rows)), state, np.empty_like(state))
+
+
+def _factors(plan: Plan, rows: range) -> tuple[Complexes, Complexes]:
+    """The first state as a sum of products. By row and term, a factor on the low bits and one on the high bits."""
+    if isinstance(plan.start, Halves):
+        low, high = (_evolved(half, rows).reshape(len(rows), 1 << plan.start.cuts, -1) for half in plan.start[:2])
+        return low, high
+    assert plan.start is not None
+    columns = [_of(matrix, rows)[:, None, :, 0] for matrix in plan.start]
+    return _kron(columns[: (plan.width + 1) // 2]), _kron(columns[(plan.width + 1) // 2 :])
+
+
+def _join(low: Complexes, high: Complexes, out: Complexes) -> None:
+    product = np.multiply if low.shape[1] == 1 else np.matmul
+    product(high.transpose(0, 2, 1), low, out=out.reshape(len(out), -1, low.shape[2]))
+
+
+def _passes(plan: Plan, rows: range) -> Iterator[Pass]:
+    for step in plan.steps:
+        if isinstance(step, Block):
+            yield partial(_apply_block, step, _block_matrix(step, rows) if step.gates else None)
+        else:
+            yield partial(_apply_diagonal, *_tables(step, plan.width, rows))
+
+
+def _run(passes: Iterable[Pass], rows: range, state: Complexes, spare: Complexes) -> Complexes:
+    """Passes go to and fro between two arrays: fresh memory would cost as much as the arithmetic."""
+    for apply in passes:
+        state, spare = apply(rows, state, spare)
     return state
 
 
 def _kron(matrices: Sequence[Complexes]) -> Complexes:
     """The Kronecker product for each row, with the first matrix on the lowest bits."""
-    if len(matrices) == 1:
-        return matrices[0]
+    if len(matrices) < 2:
+        return matrices[0] if matrices else np.ones((1, 1, 1), complex)
     low, high = _kron(matrices[: len(matrices) // 2]), _kron(matrices[len(matrices) // 2 :])
     product: Complexes = high[:, :, None, :, None] * low[:, None, :, None, :]
     return product.reshape(len(product), high.shape[1] * low.shape[1], -1)
 
 
-def _apply_local(state: Complexes, local: Sequence[Complexes]) -> Complexes:
-    """Each product moves the lowest group of bits to the top, so that all end where they began."""
-    for start in range(0, len(local), GROUP):
-        matrix = _kron(local[start : start + GROUP])
-        state = matrix @ state.reshape(len(state), -1, matrix.shape[1]).transpose(0, 2, 1)
-    return state.reshape(len(state), -1)
-
-
-def _windows(wires: Iterable[int]) -> list[int]:
-    """The lowest wire of each of the fewest groups that cover these."""
-    starts: list[int] = []
-    for wire in sorted(wires):
-        if not starts or wire >= starts[-1] + GROUP:
-            starts.append(0 if wire < GROUP else wire)
-    return starts
-
-
-def _apply_windows(state: Complexes, local: Sequence[Complexes], starts: Sequence[int]) -> Complexes:
-    """For a layer that leaves most qubits alone, as in a ladder of gates."""
-    for start in starts:
-        group = list(local[start : start + GROUP])
-        while start and group[-1] is IDENTITY:
-            group.pop()
-        matrix = _kron(group)
-        if start:
-            state = matrix[:, None] @ state.reshape(len(state), -1, matrix.shape[1], 1 << start)
+def _block_matrix(block: Block, rows: range) -> Complexes:
+    if len(block.gates) == 1:
+        return _of(block.gates[0].value, rows)
+    first: dict[int, Complexes] = {}
+    later: list[Gate] = []
+    for gate in block.gates:
+        if len(gate.qubits) == 1 and gate.kind == "matrix" and gate.qubits[0] not in first:
+            first[gate.qubits[0]] = _of(gate.value, rows)
         else:
-            state = state.reshape(len(state), -1, matrix.shape[1]) @ matrix.transpose(0, 2, 1)
-    return state.reshape(len(state), -1)
+            first = dict.fromkeys(gate.qubits, IDENTITY) | first
+            later.append(Gate(gate.kind, gate.qubits, _of(gate.value, rows)))
+    matrix, side = _kron([first[wire] for wire in range(block.size)]), 1 << block.size
+    for gate in later:
+        there, back = _to_top(gate.qubits, block.size)
+        moved = matrix.take(there, axis=1).reshape(len(matrix), 1 << len(gate.qubits), -1)
+        matrix = (matrix_of(gate) @ moved).reshape(-1, side, side).take(back, axis=1)
+    return matrix
 
 
-def _apply_wide(state: Complexes, gate: Gate, width: int) -> Complexes:
-    axes, last = [width - wire for wire in reversed(gate.qubits)], range(-len(gate.qubits), 0)
-    moved = np.moveaxis(state.reshape(-1, *[2] * width), axes, last)
-    applied: Complexes = moved.reshape(-1, gate.value.shape[1]) @ gate.value[0].T
-    applied = np.moveaxis(applied.reshape(moved.shape), last, axes)
-    return applied.reshape(state.shape)
+@lru_cache(256)
+def _to_top(wires: tuple[int, ...], size: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    there = _span([1 << wire for wire in range(size) if wire not in wires] + [1 << wire for wire in wires])
+    return there, there.argsort()
 
 
-def _diagonal(factors: dict[int, Complexes]) -> Complexes:
-    """The product over masks of the factor where the index has even parity, and its inverse where odd.
+def _span(masks: Sequence[int]) -> NDArray[np.intp]:
+    """For each number, the XOR of the masks that its bits choose."""
+    if len(masks) <= 5:
+        return np.array(reduce(lambda low, mask: low + [each ^ mask for each in low], masks, [0]), np.intp)
+    return (_span(masks[len(masks) // 2 :])[:, None] ^ _span(masks[: len(masks) // 2])).ravel()
 
-    It spans the bits up to the highest in a mask. Halving on that bit needs no trigonometry per amplitude.
+
+@lru_cache(128)
+def _gather(sources: tuple[int, ...], tile: int) -> tuple[int, NDArray[np.intp], list[int]]:
+    """How many low bits stay in place, and in stretches of that length: the places in a tile, and each tile's XOR."""
+    kept = next((bit for bit in range(tile) if sources[bit] != 1 << bit), tile)
+    kept = min([kept] + [(mask & -mask).bit_length() - 1 for mask in sources[kept:]])
+    masks = [mask >> kept for mask in sources]
+    return kept, _span(masks[kept:tile]), _span(masks[tile:]).tolist()
+
+
+def _apply_block(
+    block: Block, matrix: Complexes | None, rows: range, state: Complexes, out: Complexes
+) -> tuple[Complexes, Complexes]:
+    """Gather each tile with the block's bits on top, and multiply it into its place while it is in the cache."""
+    kept, places, offsets = _gather(block.sources, block.lowest + block.size)
+    stretches = state.reshape(len(state), -1, 1 << kept)
+    tiles = out.reshape(len(state), len(offsets), 1 << block.size, -1)
+    for at, offset in enumerate(offsets):
+        tile = stretches.take(places ^ offset, axis=1, mode="clip").reshape(len(state), 1 << block.size, -1)
+        if matrix is None:
+            tiles[:, at] = tile
+        else:
+            np.matmul(_of(matrix, rows), tile, out=tiles[:, at])
+    return out, state
+
+
+def _tables(phases: Phases, width: int, rows: range) -> tuple[Phases, Complexes | None]:
+    """A diagonal in small parts: by each mask of high bits a table over the low bits, and one over the high bits."""
+    low = width if width <= 8 else (width + 1) // 2
+    groups: dict[int, Phases] = {}
+    above: Phases = {}
+    for mask, factor in phases.items():
+        high, rest = divmod(mask, 1 << low)
+        (groups.setdefault(high, {}) if rest else above)[rest or high] = _of(factor, rows)
+
+    def table(factors: Phases, bits: int) -> Complexes:
+        out = np.empty((1 << bits, max(map(len, factors.values()))), complex)
+        _fill_diagonal(out, factors)
+        return out.T.copy()
+
+    return {high: table(group, low) for high, group in groups.items()}, table(above, width - low) if above else None
+
+
+def _apply_diagonal(
+    tables: Phases, above: Complexes | None, rows: range, state: Complexes, spare: Complexes
+) -> tuple[Complexes, Complexes]:
+    if tables:
+        shape = 1 << max(tables).bit_length(), len(state), next(iter(tables.values())).shape[1]
+        diagonal = spare.ravel()[: shape[0] * shape[1] * shape[2]].reshape(shape)
+        _fill_diagonal(diagonal, {mask: _of(table, rows) for mask, table in tables.items()})
+        tiled = state.reshape(len(state), -1, shape[0], shape[2])
+        tiled *= diagonal.transpose(1, 0, 2)[:, None]
+    if above is not None:
+        tiled = state.reshape(len(state), above.shape[1], -1)
+        tiled *= _of(above, rows)[:, :, None]
+    return state, spare
+
+
+def _fill_diagonal(out: Complexes, factors: Phases) -> None:
+    """Along the first axis, the product over masks of the factor where the parity is even, and its inverse where odd.
+
+    Halving on the top bit needs no trigonometry per amplitude.
     """
-    top = 1 << max(factors).bit_length() >> 1
-    if not top:
-        return factors[0]
-    high = _diagonal({mask ^ top: factor for mask, factor in factors.items() if mask & top})
-    below = {mask: factor for mask, factor in factors.items() if not mask & top}
-    low = _diagonal(below) if below else np.ones((1, 1), complex)
-    halves = np.empty((max(len(low), len(high)), 2, top), complex)
-    high, low = (part if part.shape[1] in (1, top) else np.tile(part, top // part.shape[1]) for part in (high, low))
-    np.multiply(low, high, out=halves[:, 0])
-    np.multiply(low, high.conj(), out=halves[:, 1])
-    return halves.reshape(len(halves), -1)
+    if all(mask.bit_count() < 2 for mask in factors):
+        size = min(filter(None, factors), default=len(out))
+        out[:size] = reduce(np.multiply, factors.values()) if factors else 1
+        while size < len(out):
+            np.multiply(out[:size], np.square(factors[size].conj()) if size in factors else 1, out=out[size : 2 * size])
+            size *= 2
+        return
+    top = len(out) // 2
+    low, high = out[:top], out[top:]
+    _fill_diagonal(low, {mask: factor for mask, factor in factors.items() if mask < top})
+    if not (above := {mask ^ top: factor for mask, factor in factors.items() if mask >= top}):
+        high[:] = low
+        return
+    even = np.empty_like(high)
+    _fill_diagonal(even, above)
+    np.conjugate(even, out=high)
+    high *= low
+    low *= even

@@ -1,25 +1,26 @@
 """The fidelity kernel of a feature map: K(x, y) = |<phi(x)|phi(y)>|^2."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 
 from provenance.circuits.flatten import unitary_steps
+from provenance.circuits.fusion import Plan, fuse
 from provenance.circuits.gates import Gate, gates
-from provenance.circuits.statevector import Layer, evolve, fuse
+from provenance.circuits.statevector import batches, split
 from provenance.errors import InputError, LimitError, TooWideError
 from provenance.format.arrays import Floats
 
 MAX_QUBITS = 24
 """In one entangled part of a map."""
 MAX_ENTRIES = 2**27
-MAX_WORK = 2**37
-"""In amplitudes passed through a layer: some tens of minutes."""
+MAX_WORK = 2**38
+"""In amplitudes taken through a pass: some tens of minutes."""
 
 HELD_AMPLITUDES = 2**26
-CACHED_AMPLITUDES = 2**16
+SLAB = 2**10
 SMALL_PART = 5
 PROBES = 6
 PROBE_DECIMALS = 8
@@ -36,13 +37,13 @@ def fidelity_kernel(feature_map: QuantumCircuit, x: ArrayLike, y: ArrayLike | No
     rows = left if right is None else np.concatenate([left, right])
     columns = range(len(left)) if right is None else range(len(left), len(rows))
     require_size(len(left), len(columns))
-    split = _parts(_without_common_unitary(gates(unitary_steps(feature_map), feature_map.parameters, rows)))
-    parts = [(fuse(part, qubits), len(qubits)) for qubits, part in split]
-    if sum(_work(layers, width, len(left), len(columns)) for layers, width in parts) > MAX_WORK:
+    parts = _parts(_without_common_unitary(gates(unitary_steps(feature_map), feature_map.parameters, rows)))
+    plans = [fuse(part, qubits, from_zero=True, ordered=False) for qubits, part in parts]
+    if sum(_work(plan, len(left), len(columns)) for plan in plans) > MAX_WORK:
         raise LimitError(f"Simulating this map on {len(rows):,} rows is past the limit. Use fewer rows or qubits.")
     kernel = np.ones((len(left), len(columns)))
-    for layers, width in parts:
-        _multiply_in(kernel, layers, width, columns)
+    for plan in plans:
+        _multiply_in(kernel, plan, columns)
     if right is None:
         for row in range(1, len(kernel)):
             kernel[row, :row] = kernel[:row, row]
@@ -114,54 +115,57 @@ def _parts(circuit: Sequence[Gate]) -> list[tuple[list[int], list[Gate]]]:
     return parts
 
 
-def _work(layers: Sequence[Layer], width: int, rows: int, columns: int) -> int:
-    """One layer may hold any number of gates, and each phase has a fixed cost for every cache-full of states."""
-    depth = sum(1 + len(layer.wide) + (len(layer.phases) << 12 >> max(width, 16)) for layer in layers)
+def _work(plan: Plan, rows: int, columns: int) -> int:
+    """One pass may hold any number of gates, and each has a fixed cost for every cache-full of states."""
+    width = plan.width
+    depth = int(plan.passes) + (plan.gates << 12 >> max(width, 16))
     passes = -(-(rows << width) // HELD_AMPLITUDES)
     return (depth * (rows + passes * columns) + rows * columns // 64) << width
 
 
-def _multiply_in(kernel: Floats, layers: Sequence[Layer], width: int, columns: range) -> None:
+def _multiply_in(kernel: Floats, plan: Plan, columns: range) -> None:
     """Hold as many states as memory allows, and pass the others by them. A square is filled above its diagonal."""
-    square = columns.start == 0
-    for held in _blocks(range(len(kernel)), max(1, HELD_AMPLITUDES >> width)):
-        states = _states(layers, width, held)
+    square, width = columns.start == 0, plan.width
+    for held in split(range(len(kernel)), max(1, HELD_AMPLITUDES >> width)):
+        states = _states(plan, held)
         others = range(held.stop, columns.stop) if square else columns
         if square:
             _multiply_square(kernel[held.start : held.stop, held.start : held.stop], states)
-        for far in _blocks(others, max(1, min(1024, HELD_AMPLITUDES >> width + 2))):
+        for far in split(others, max(1, min(1024, HELD_AMPLITUDES >> width + 2))):
             target = kernel[held.start : held.stop, far.start - columns.start : far.stop - columns.start]
-            target *= _fidelities(states, _states(layers, width, far))
+            target *= _fidelities(states, _states(plan, far))
         del states  # before the next block is made
 
 
 def _multiply_square(kernel: Floats, states: Floats) -> None:
-    for rows in _blocks(range(len(kernel)), 256):
+    for rows in split(range(len(kernel)), 256):
         near, block = slice(rows.start, rows.stop), states[:, rows.start : rows.stop]
         kernel[near, near] *= _fidelities(block, block)
         kernel[near, rows.stop :] *= _fidelities(block, states[:, rows.stop :])
 
 
-def _blocks(rows: range, size: int) -> Iterator[range]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
-
-
-def _states(layers: Sequence[Layer], width: int, rows: range) -> Floats:
-    """Real parts, then imaginary parts, of the states of `rows`, evolved a cache-full at a time."""
-    states = np.empty((2, len(rows), 1 << width))
-    for chunk in _blocks(rows, max(1, CACHED_AMPLITUDES >> width)):
-        evolved = evolve(layers, width, slice(chunk.start, chunk.stop))
+def _states(plan: Plan, rows: range) -> Floats:
+    """Real parts, then imaginary parts, of the states of `rows`."""
+    states = np.empty((2, len(rows), 1 << plan.width))
+    for chunk, evolved in batches(plan, rows):
         target = states[:, chunk.start - rows.start : chunk.stop - rows.start]
         target[0], target[1] = evolved.real, evolved.imag
     return states
 
 
 def _fidelities(left: Floats, right: Floats) -> Floats:
-    """In real arithmetic, where the symmetry of a block with itself halves the work."""
-    real: Floats = left[0] @ right[0].T
-    real += left[1] @ right[1].T
-    imaginary = left[0] @ right[1].T
-    imaginary = imaginary - (imaginary.T if left is right else left[1] @ right[0].T)
-    real *= real
+    """From three real products in place of four. The symmetry of a block with itself halves the work."""
+    both, first, second = np.zeros((3, left.shape[1], right.shape[1]))
+    for start in range(0, left.shape[2], SLAB):
+        (a, b), (c, d) = left[:, :, start : start + SLAB], right[:, :, start : start + SLAB]
+        total = a + b
+        both += total @ (total if left is right else c + d).T
+        first += a @ d.T
+        if left is not right:
+            second += b @ c.T
+    second = first.T if left is right else second
+    both -= first + second
+    imaginary = first - second
+    real: Floats = np.square(both, out=both)
     real += np.square(imaginary, out=imaginary)
     return real

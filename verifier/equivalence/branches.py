@@ -1,13 +1,14 @@
 """Statevector simulation of a program, with one branch for each way its measurements can fall."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
+from provenance.circuits.fusion import Plan, fuse
 from provenance.circuits.gates import Complexes, Gate
-from provenance.circuits.statevector import Layer, evolve, fuse
+from provenance.circuits.statevector import evolve
 from provenance.errors import UndecidedError
 from provenance.format.arrays import Floats
 from verifier.equivalence.budget import Budget
@@ -35,10 +36,17 @@ class Simulation:
         self._program, self._wires, self._rows, self._budget = program, wires, rows, budget
         self._size = len(rows) << len(wires)
         self._alive, self._top_bit = 1, 0
-        self._layers: dict[int, list[Layer]] = {}
+        self._plans: dict[int, Plan] = {}
 
-    def run(self, start: Complexes) -> list[Branch]:
-        return self._run(self._program.ops, [Branch(0, start)])
+    def run(self, start: Complexes | None = None) -> list[Branch]:
+        """By default from zeros, which is quicker."""
+        ops = self._program.ops
+        if start is None:
+            first = list(takewhile(lambda op: not isinstance(op, Measure | Control), ops))
+            plan, ops = self._fuse(first, from_zero=True), ops[len(first) :]
+            self._pay(plan, len(first), 1)
+            start = np.broadcast_to(evolve(plan), (len(self._rows), 1 << len(self._wires)))
+        return self._run(ops, [Branch(0, start)])
 
     def _run(self, ops: Sequence[Op], branches: list[Branch]) -> list[Branch]:
         self._budget.spend(1 + len(ops) / 4)
@@ -54,15 +62,20 @@ class Simulation:
         return branches
 
     def _evolve(self, ops: list[Op], branches: list[Branch]) -> None:
-        width = len(self._wires)
-        if (layers := self._layers.get(id(ops[0]))) is None:
-            nodes = sum(op.angle.weight for op in ops if isinstance(op, Spin))
-            self._budget.spend(15 * len(ops) + nodes * (2 + len(self._rows) / 20))
-            layers = self._layers[id(ops[0])] = fuse(map(self._gate, ops), self._wires)
-        passes = sum(3 + width / 4 + 2 * len(layer.wide) for layer in layers)
-        self._budget.spend(len(branches) * (passes * (20 + self._size / 200 + len(self._rows)) + 15 * len(ops)))
+        if (plan := self._plans.get(id(ops[0]))) is None:
+            plan = self._plans[id(ops[0])] = self._fuse(ops, from_zero=False)
+        self._pay(plan, len(ops), len(branches))
         for index, (record, states) in enumerate(branches):
-            branches[index] = Branch(record, evolve(layers, width, slice(None), states))
+            branches[index] = Branch(record, evolve(plan, states))
+
+    def _fuse(self, ops: list[Op], *, from_zero: bool) -> Plan:
+        nodes = sum(op.angle.weight for op in ops if isinstance(op, Spin))
+        self._budget.spend(15 * len(ops) + nodes * (2 + len(self._rows) / 20))
+        return fuse(map(self._gate, ops), self._wires, from_zero=from_zero)
+
+    def _pay(self, plan: Plan, ops: int, branches: int) -> None:
+        passes = 3 + 1.5 * plan.passes
+        self._budget.spend(branches * (passes * (20 + self._size / 200 + len(self._rows)) + 15 * ops))
 
     def _gate(self, op: Op) -> Gate:
         if isinstance(op, Spin):

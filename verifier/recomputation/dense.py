@@ -26,11 +26,9 @@ def branches(
     for first in range(0, len(rows), step):
         chunk = rows[first : first + step]
         budget.spend((len(chunk) << len(wires)) / PER_MICROSECOND)
-        start = np.zeros((len(chunk), 1 << len(wires)), complex)
-        start[:, 0] = 1
         simulation = Simulation(program, wires, chunk, budget)
         with np.errstate(invalid="ignore"):  # an angle with no value gives a state with none
-            final = simulation.run(start)
+            final = simulation.run()
         yield slice(first, first + len(chunk)), final, simulation.error
 
 
@@ -61,8 +59,10 @@ def expectations(states: Complexes, wires: Sequence[int], words: Sequence[Word],
 def add_outcomes(table: Floats, branch: Branch, bits: Sequence[int], places: Mapping[int, int]) -> None:
     """A bit reads its place among the lowest wires of the state if it has one, and otherwise the branch's record."""
     low = max(places.values(), default=-1) + 1
-    chances = np.square(branch.states.real) + np.square(branch.states.imag)
-    chances = chances.reshape(len(table), -1, 1 << low).sum(axis=1)
+    chances = np.abs(branch.states)
+    chances *= chances
+    if chances.shape[1] > 1 << low:
+        chances = chances.reshape(len(table), -1, 1 << low).sum(axis=1)
     if [places.get(bit) for bit in bits] == list(range(low)):
         table += chances
         return

@@ -141,7 +141,8 @@ def test_the_kernel_does_not_depend_on_how_it_is_cut_into_blocks(monkeypatch, he
     circuit, x, y = feature_map("zz", 6, reps=2), rows(300 if held > 2**9 else 19, 6), rows(5, 6, seed=1)
     expected = fidelity_kernel(circuit, x, np.concatenate([x, y]))
     monkeypatch.setattr(kernel, "HELD_AMPLITUDES", held)
-    monkeypatch.setattr(kernel, "CACHED_AMPLITUDES", held // 2)
+    monkeypatch.setattr("provenance.circuits.statevector.CACHED_AMPLITUDES", held // 2)
+    monkeypatch.setattr(kernel, "SLAB", 24)
     assert np.abs(np.hstack([fidelity_kernel(circuit, x), fidelity_kernel(circuit, x, y)]) - expected).max() < 1e-12
 
 
@@ -200,9 +201,9 @@ def test_many_gates_on_many_rows_are_refused_before_they_fill_the_memory():
 
 def test_the_limit_on_work_counts_the_gates_within_a_layer():
     circuit, gate = feature_map("zz", 20), UnitaryGate(random_unitary(4, seed=1))
-    for _ in range(1000):
-        circuit.append(gate, [0, 1])
-    circuit.rx(circuit.parameters[0], 0)
+    for at in range(6000):
+        circuit.append(gate, [at % 20, (at + 1) % 20])
+    circuit.rx(circuit.parameters[0], range(20))
     with pytest.raises(LimitError, match="fewer rows or qubits"):
         fidelity_kernel(circuit, rows(200, 20))
 
