@@ -3,7 +3,7 @@
 import datetime
 import importlib.metadata
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from attest.signing import KeySource, load_signer
@@ -11,7 +11,7 @@ from policies.signers import Key
 from provenance.files import StrPath, refuse_existing, refuse_inside, write_file
 from provenance.format.envelope import Digests, Statement, statement
 from provenance.format.records import sha256
-from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Software, Summary
+from provenance.summary import SUMMARY_PREDICATE, Judged, Resource, Shown, Software, Summary
 from verifier import Verdict
 from verifier.toolkit import NO_RESULT, AuditorInputs, Evidence, Paths, Tables, Trust, Trusted, examine, has_results
 
@@ -58,12 +58,15 @@ def summarize(
 def _statement(verdict: Verdict, trust: Trust, run: Evidence) -> Statement[Summary]:
     trusted = [trust.owner] if trust.owner else trust.operators
     judged = Judged(
-        verdict.decision,
-        verdict.self_attested,
-        {str(claim): status for claim, status in verdict.claims.items()},
-        verdict.blind_regions,
-        [signer.keyid if isinstance(signer, Key) else str(signer) for signer in trusted],
-        run.stage("seal").digest if run.sealed else None,
+        decision=verdict.decision,
+        headline=[line for line in (*map(str, verdict.figures), str(verdict.coverage)) if line],
+        results=[Shown(r.name, r.value, r.interval, r.evidence, r.best_of) for r in verdict.results],
+        coverage=asdict(verdict.coverage),
+        self_attested=verdict.self_attested,
+        claims={str(claim): status for claim, status in verdict.claims.items()},
+        blind_regions=verdict.blind_regions,
+        trusted=[signer.keyid if isinstance(signer, Key) else str(signer) for signer in trusted],
+        seal=run.stage("seal").digest if run.sealed else None,
     )
     summary = Summary(
         Software("urn:qattest:verifier", {"qattest": importlib.metadata.version("qattest")}),

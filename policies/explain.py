@@ -1,17 +1,18 @@
 """What a policy certifies and what it would catch, from the policy alone.
 
 A class of intervention has the coverage that holds for every member, against an operator who signs again.
-Classes overlap, and a change that lies in several has the best coverage among them.
+Classes overlap, and a change that lies in several has the best coverage among them. A policy for a pipeline alone
+is not told of the classes of jobs, nor one for declared results alone of those of models and labels.
 
-A class's coverage holds for every member of it. Classes overlap, and a change has the best coverage among its
-classes.
-
+- `result`: exact with `[results]`. `problem`: exact with `circuits` too.
+- `raw`, `device`, `evasion`: exact with `refetch`; otherwise statistical, without `accept_unchecked`.
+- `withheld`: exact without `accept_unchecked`.
 - `record`, `kernel`: exact with any policy.
-- `training`, `predictions`: exact with `pipeline`.
-- `features`: exact with `pin_batch`, or `--data`; otherwise statistical with an audit that sees the features.
+- `training`: exact with `pipeline` or `data`. `predictions`: exact with `pipeline`.
+- `features`: exact with `data`, `pin_batch`, or `--data`; otherwise statistical with an audit that sees the features.
 - `circuit`: exact with `pipeline` or `circuits`.
-- `estimate`: exact with an exact kernel, or `refetch`; otherwise statistical with a pipeline with shots, on a
-  device that is not `uncalibrated`.
+- `estimate`: exact with an exact kernel, or `refetch`; otherwise statistical on a device that is not
+  `uncalibrated`.
 - `label-result`: exact with any claim; otherwise statistical with an audit in the joint regime.
 - `label-counts`: exact with the aggregate claim; otherwise statistical with an audit in the joint or label-counts
   regime.
@@ -21,6 +22,7 @@ classes.
 In every other case it is `none`. A claim catches nothing if the operator holds the custodian's key.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -38,6 +40,12 @@ from provenance.kernels.records import IDEAL
 
 Threat: TypeAlias = Literal[
     "record",
+    "result",
+    "problem",
+    "raw",
+    "device",
+    "evasion",
+    "withheld",
     "training",
     "features",
     "circuit",
@@ -52,11 +60,17 @@ Threat: TypeAlias = Literal[
 
 TITLES: dict[Threat, str] = {
     "record": "Edits to a run after it was signed",
+    "result": "A reported number that the jobs do not give",
+    "problem": "A shifted Hamiltonian, or one on the wrong qubits",
+    "raw": "Forged expectation values or steered counts",
+    "device": "A forgery hidden by calling the backend noisy or IBM",
+    "evasion": "A forgery hidden by a reset, spare qubits, terms of weight zero or a loose precision",
+    "withheld": "Jobs marked as failed, and not run again",
     "training": "Other training data or preprocessing",
     "features": "Changes to the evaluation features",
     "circuit": "A circuit that is not equivalent to an approved one",
-    "estimate": "Forged counts or K-hat",
-    "kernel": "Edits to Kobs after estimation",
+    "estimate": "A forged estimate of a kernel, or its counts",
+    "kernel": "Edits to a kernel after it was measured",
     "predictions": "Edits to the model or its predictions",
     "label-result": "Label changes that move the result",
     "label-counts": "Label changes that move the class counts",
@@ -71,7 +85,9 @@ LEAST_CLAIM: dict[Threat, ClaimName] = {
 }
 """Corollary 3: the weakest reference that catches each exactly."""
 
-APPROVE = 'Approve the pipeline: pipeline = "run.toml".'
+APPROVE = 'Approve the pipeline: pipeline = "run.toml". For a model of the operator\'s own, give [data].'
+REQUIRE = "Require it under [results.NAME]. `qattest init --trial RUN` writes that."
+APPROVE_CIRCUIT = 'Approve one: circuits = ["FILE.qasm"].'
 REFETCH = f"Run on {ANY_PROVIDER} with refetch = true, so that the auditor fetches the counts."
 
 
@@ -96,6 +112,10 @@ class Explanation(Printable):
     needs: list[str]
     """What a run is held without, beside the run itself."""
     assumes: list[str]
+    results: list[str]
+    """The results that every allowed run declares."""
+    conclusion: str
+    """All of this in a few sentences."""
 
     def coverage(self, *threats: Threat) -> Coverage:
         """Of a change that lies in all of these classes."""
@@ -120,21 +140,78 @@ def explain(
     certifies = list(CLAIMS[: CLAIMS.index(claim) + 1]) if claim else []
     threats = [
         _said("record", "exact", "Every file is under a signature."),
-        *_pipeline(policy),
-        _features(policy, watched, raw_data),
         _circuit(policy),
-        _estimate(policy),
-        _said("kernel", "exact", "Kobs is recomputed from K-hat, in every attested kernel."),
-        *(_labels(threat, policy, certifies, watched) for threat in LEAST_CLAIM),
     ]
+    if policy.results or not policy.pipeline:
+        threats += _jobs(policy)
+    if policy.pipeline or policy.data or policy.evaluation or policy.audit or not policy.results:
+        threats += [
+            *_pipeline(policy),
+            _features(policy, watched, raw_data),
+            _estimate(policy),
+            _said("kernel", "exact", "The kernel that is used is recomputed from the one that was measured."),
+            *(_labels(threat, policy, certifies, watched) for threat in LEAST_CLAIM),
+        ]
+    # A model's rows that nothing pins certify no claim. Where that holds the run, no allowed run has them.
+    pinned = policy.data or (policy.pipeline and (policy.pipeline.batch or raw_data))
+    if not pinned and (policy.pipeline or policy.audit or policy.accept_unchecked):
+        certifies = []
+    holds = list(_holds(policy, owner, watched, raw_data))
     return Explanation(
         policy.self_attested,
-        [] if policy.pipeline and not (policy.pipeline.batch or raw_data) else certifies,  # nothing pins the rows
+        certifies,
         sorted(threats, key=lambda each: list(TITLES).index(each.threat)),
-        list(_holds(policy, owner, watched, raw_data)),
+        holds,
         list(_needs(policy, needs_data)),
         list(_assumes(policy, owner)),
+        list(policy.results),
+        _conclusion(policy, certifies, threats, holds),
     )
+
+
+def _conclusion(policy: Policy, certifies: list[ClaimName], threats: list[Statement], holds: list[str]) -> str:
+    if holds:
+        return "This policy can allow no run."
+    how = "perhaps on the operator's word" if policy.accept_unchecked else "checked"
+    gives = [f"the result {name} ({how})" for name in policy.results]
+    gives += [f"a score from the committed labels, up to the {certifies[-1]} claim"] if certifies else []
+    lead = f"An allowed run has {' and '.join(gives)}." if gives else "An allowed run need have no checked result."
+    count = Counter(each.coverage for each in threats)
+    return (
+        f"{lead} Of {len(threats)} kinds of fraud, the policy catches {count['exact']} exactly and "
+        f"{count['statistical']} statistically, and cannot see {count['none']}."
+    )
+
+
+def _jobs(policy: Policy) -> Iterator[Statement]:
+    if not policy.results:
+        yield _said("result", "none", "No result is required, so a number may go undeclared and unchecked.", REQUIRE)
+        yield _said("problem", "none", "No operator is approved, so any may be measured.", REQUIRE)
+    else:
+        yield _said("result", "exact", "Each required result is derived again from the signed jobs.")
+        if policy.circuits:
+            yield _said("problem", "exact", "The operator must be the policy's, on the approved circuit's qubits.")
+        else:
+            yield _said("problem", "none", "With no approved circuit, any qubit may play any part.", APPROVE_CIRCUIT)
+    hidden: tuple[Threat, ...] = ("raw", "device", "evasion")
+    strict = "Drop accept_unchecked."
+    if policy.refetch:
+        fetched = f"Every result must be the one that the auditor fetches from {ANY_PROVIDER}."
+        yield from (_said(threat, "exact", fetched) for threat in hidden)
+    elif policy.accept_unchecked:
+        accepted = "What no check reaches is accepted, and the operator can put a job out of reach."
+        yield from (_said(threat, "none", accepted, strict) for threat in hidden)
+    else:
+        reason = "They are tested against a simulation, which misses a change within the shot noise or precision."
+        yield _said("raw", "statistical", reason, REFETCH)
+        reason = "Results must fit the device's noise or the run holds, but a value can be moved within that band."
+        yield _said("device", "statistical", reason, REFETCH)
+        reason = "The job is tested all the same, or the run holds. A change within the test's margin still passes."
+        yield _said("evasion", "statistical", reason, REFETCH)
+    if policy.accept_unchecked:
+        yield _said("withheld", "none", "A job with no result is accepted on the operator's word.", strict)
+    else:
+        yield _said("withheld", "exact", "The run holds unless the provider confirms the failure.")
 
 
 def own_custodians(policy: Policy) -> list[Principal]:
@@ -162,13 +239,21 @@ def _watched(policy: Policy, sensors: Iterable[Regime] | None) -> Regime:
 def _pipeline(policy: Policy) -> Iterator[Statement]:
     if policy.pipeline:
         yield _said("training", "exact", "The policy holds the owner's own encoding.")
-        yield _said("predictions", "exact", "The model must be the optimum for Kobs, and its predictions recompute.")
+        yield _said(
+            "predictions", "exact", "The model must be the optimum for its kernel, and its predictions recompute."
+        )
+    elif policy.data:
+        yield _said("training", "exact", "The rows are the policy's. The model's steps are the operator's choice.")
+        reason = "Predictions recompute from the stored model, but a network's weights may be any."
+        yield _said("predictions", "none", reason, "Approve a pipeline, whose model must be the optimum.")
     else:
         yield _said("training", "none", "No data is approved.", APPROVE)
         yield _said("predictions", "none", "A run need have no model, and its predictions are only signed.", APPROVE)
 
 
 def _features(policy: Policy, watched: Regime, raw_data: bool) -> Statement:
+    if policy.data:
+        return _said("features", "exact", "The evaluation rows must be those that the policy approves.")
     if policy.pipeline is None:
         return _said("features", "none", "No data is approved.", APPROVE)
     coverage = run_coverage(policy, watched, raw_data=raw_data)["feature"]
@@ -182,7 +267,7 @@ def _features(policy: Policy, watched: Regime, raw_data: bool) -> Statement:
 
 def _circuit(policy: Policy) -> Statement:
     if not policy.circuits:
-        return _said("circuit", "none", "No circuit is approved.", 'Approve one: circuits = ["FILE.qasm"].')
+        return _said("circuit", "none", "No circuit is approved.", APPROVE_CIRCUIT)
     choice = f" The operator may pick any of the {count}." if (count := len(policy.feature_maps)) > 1 else ""
     return _said("circuit", "exact", f"Its hash must be approved, or it must be shown equivalent.{choice}")
 
@@ -195,18 +280,19 @@ def _estimate(policy: Policy) -> Statement:
     if policy.refetch:
         return _said("estimate", "exact", f"The counts must be those that the auditor fetches from {ANY_PROVIDER}.")
     if policy.pipeline is None:
-        return _said(
-            "estimate", "none", "The operator picks the device and the shots, and so how close the test is.", REFETCH
-        )
+        if policy.accept_unchecked or policy.uncalibrated:
+            return _said("estimate", "none", "The operator can pick a device or shots that no test reaches.", REFETCH)
+        reason = "Counts are tested, or the run holds. The operator picks the device and shots, and so how closely."
+        return _said("estimate", "statistical", reason, REFETCH)
     declared = policy.pipeline.declaration
     if declared.shots is None:
-        return _said("estimate", "exact", f"K-hat must equal the recomputed Ksem, within {policy.tolerances.kernel:g}.")
+        return _said("estimate", "exact", f"It must equal the recomputed kernel, within {policy.tolerances.kernel:g}.")
     if _untested(policy, declared.backend):
         remedy = f"{REFETCH} For a statistical test, drop it from `uncalibrated` and run `qattest calibrate shots`."
         return _said("estimate", "none", f"Counts from {declared.backend} are accepted even untested.", remedy)
     null, remedy = ("the device's noise, or signed honest repeats", REFETCH)
     if declared.backend == IDEAL:
-        null, remedy = "Ksem", "Drop the shots: an exact kernel is recomputed."
+        null, remedy = "the ideal kernel", "Drop the shots: an exact kernel is recomputed."
     reason = f"Counts are tested against {null}, which misses a change within the noise of {declared.shots} shots."
     return _said("estimate", "statistical", reason, remedy)
 
@@ -215,6 +301,8 @@ def _labels(threat: Threat, policy: Policy, certifies: list[ClaimName], watched:
     claim, own = LEAST_CLAIM[threat], own_custodians(policy)
     if policy.evaluation and claim in certifies and not own:
         reason = f"The custodian's reference decides the {claim} claim."
+        if policy.evaluation.blind:
+            reason = "The run is blind: the custodian scores it, and any score of the operator's must agree."
         if certifies == ["conclusion"] and policy.evaluation.materiality:
             reason += f" A move of up to {policy.evaluation.materiality:g} is accepted, and is not in this class."
         return _said(threat, "exact", reason)
@@ -263,7 +351,9 @@ def _needs(policy: Policy, needs_data: bool) -> Iterator[str]:
     device = policy.pipeline.declaration.backend if policy.pipeline else IDEAL
     wanted = {
         "--data: the raw tables, as nothing else covers the features.": needs_data,
-        f"--calibration: signed repeats on {device}.": device != IDEAL and not _untested(policy, device),
+        f"--calibration: signed repeats on {device}, if its noise is too great to test the counts without.": (
+            device != IDEAL and not _untested(policy, device)
+        ),
         f"--refetch: the jobs, fetched again from {ANY_PROVIDER}, unless a witness signed them.": policy.refetch,
         "--latest: the newest commitment to the labels.": policy.evaluation and policy.evaluation.latest,
         "An outside time for the sealed run: `qattest anchor`.": policy.time.anchored,
@@ -283,7 +373,11 @@ def _assumes(policy: Policy, owner: Principal | None) -> Iterator[str]:
             yield "Every store that the custodian signed is acceptable. evaluation.commitment pins one."
         if policy.evaluation.subset:
             yield "The items evaluated were not picked to flatter the result. subset = false requires them all."
-    if policy.pipeline:
+    if policy.results and not policy.refetch:
+        yield "It does not matter where the results came from: a simulation passes for a device. refetch shows that."
+    if policy.evaluation and not (policy.pipeline or policy.data):
+        yield "The predictions were not made from the labels. A run with a model holds until [data] pins its rows."
+    if policy.pipeline or policy.data:
         yield "The approved training data is representative, and free of poison."
     if not (policy.pipeline and policy.pipeline.batch) or policy.pipeline.declaration.shots:
         yield "The run is not the best of many. Anchoring every run narrows this."

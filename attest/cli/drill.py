@@ -104,6 +104,10 @@ def _locate(
 def _show(drill: "Drill") -> None:
     from attest.drill.results import MEANINGS
 
+    click.secho(drill.headline, bold=True)
+    for warning in drill.warnings:
+        click.secho(plain(warning), fg="red", bold=True)
+    click.echo()
     rows = [row for row in drill.rows if row.trials]
     width = max(len(row.intervention) for row in rows) + 1
     click.secho(f"{'':{width}} trials allowed held blocked material material  outcome", bold=True)
@@ -126,9 +130,7 @@ def _show(drill: "Drill") -> None:
         if outcome in present:
             click.echo(f"  {_mark(outcome)} {outcome}: {meaning}")
 
-    click.secho(f"\n{drill.headline}", bold=True)
-    for warning in drill.warnings:
-        click.secho(plain(warning), fg="red", bold=True)
+    click.echo()
     if any(row.blind or row.missed for row in rows):
         click.echo("`qattest policy explain` names the evidence that would close each gap.")
     for remark in drill.remarks:

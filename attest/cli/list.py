@@ -59,6 +59,11 @@ def command(
             print_json(to_builtins(entry), one_line=True)
         return
     rows = [("RUN", "DECISION", "STARTED (UTC)", "JOBS", "BACKEND", "REPORTED"), *map(_row, listed)]
+    if any(entry.reason for entry in listed):
+        rows = [
+            (*row, plain((why or "")[:300]))
+            for row, why in zip(rows, ["REASON", *(e.reason for e in listed)], strict=True)
+        ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
@@ -67,7 +72,8 @@ def command(
 def _row(entry: "Listed") -> tuple[str, ...]:
     said = entry.overview
     notes = " (self-attested)" * bool(entry.self_attested) + " (incomplete)" * bool(said.started and not said.sealed)
-    result = "" if said.result is None else f"{(said.name or '')[:50]} {said.result:.4f}"
+    first = entry.figures[0] if entry.figures and not entry.reason else ""
+    result = first if said.result is None else f"{(said.name or '')[:50]} {said.result:.4f}"
     started = (said.started or "")[:16].replace("T", " ")
     cells = (entry.decision + notes, started, str(said.jobs), ", ".join(said.backends), result)
-    return plain(entry.run), *(plain(cell[:60]) for cell in cells)
+    return plain(entry.run), *(plain(cell[:60]) for cell in cells[:-1]), plain(cells[-1][:140])

@@ -47,9 +47,10 @@ def explain(file: str, trust: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         print_json(said.to_dict())
         return
+    click.secho(plain(said.conclusion) + " It is self-attested." * said.self_attested, bold=True)
     _list("Holds every run", said.holds, "red")
-    note = " (self-attested)" if said.self_attested else ""
-    click.secho(f"Certifies: {', '.join(said.certifies) or 'no claim'}{note}", bold=True)
+    if said.certifies or not said.results:
+        click.secho(f"Certifies: {', '.join(said.certifies) or 'no claim'}", bold=True)
     for coverage, (heading, colour) in COVERAGES.items():
         found = [each for each in said.threats if each.coverage == coverage]
         lines = [f"{e.title}. {e.reason}" + (f"\n    To close the gap: {e.remedy}" if e.remedy else "") for e in found]

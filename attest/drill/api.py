@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from attest.drill import plan
 from attest.drill.forgery import Forgery
+from attest.drill.jobs import own_jobs, points
 from attest.drill.labels import scored_in, stand_in_labels, true_labels
 from attest.drill.policy import explain_calibrated, open_policy
 from attest.drill.results import Drill, Row
@@ -68,7 +69,7 @@ def run_drill(
         [only] if isinstance(only, str) else only,
         beyond=beyond,
         calibrated=bool(calibration),
-        scored=bool(view),
+        view=view,
     )
     known: list[str]
     if view is None:
@@ -102,7 +103,9 @@ def _notes(rig: Rig, policy: Policy, exercises: list[plan.Exercise], *, stand_in
     if rig.labels and stand_ins:
         fitting = " that give the run's confusion matrix" * ("evaluation" in rig.run.stages)
         yield f"No label was read: the copies have stand-ins{fitting}. See --labels."
-    if rig.labels and "evaluation" not in rig.run.stages:
+    if own_jobs(rig.run) and not points(rig.run):
+        yield "The run declares no result, so the forgeries are of its last job. Declare one with run.conclude."
+    if rig.labels and "evaluation" not in rig.run.stages and rig.view.scoring.of_classes:
         yield "The run is blind, so in the frauds with labels the operator adds a result of its own."
     if rig.custodian and not rig.custodian.honest:
         yield "The operator holds a custodian's key, so it signs the reference for its own false labels."

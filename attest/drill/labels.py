@@ -21,8 +21,6 @@ def scored_in(run: Evidence, policy: Policy) -> View | None:
     if "evaluation" in run.stages:
         return run.stage("evaluation").record(Evaluated).view
     blind = policy.evaluation and policy.evaluation.blind and "predictions" in run.stages
-    if blind and not policy.view.scoring.of_classes:
-        raise InputError(f"A drill needs a metric of classes, and the policy has {policy.view.metric}.")
     return policy.view if blind else None
 
 
@@ -31,10 +29,16 @@ def stand_in_labels(run: Evidence, view: View, seed: int) -> list[str]:
 
     A blind run has no matrix. Its stand-ins are its predictions, with some drawn again.
     """
-    said = view.predicted(run.stage("predictions").record(Predictions).labels)
+    predictions, metric = run.stage("predictions").record(Predictions), view.scoring
+    said = view.predicted(predictions.labels)
     random, left = np.random.default_rng(abs(seed)), defaultdict[str, list[str]](list)
+    if predictions.scores and not (metric.of_classes or metric.reads_classes):  # a metric of numbers
+        noise = REDRAWN * (np.std(predictions.scores) or 1)
+        return [repr(value) for value in random.normal(predictions.scores, noise).tolist()]
     if "evaluation" not in run.stages:
         classes = sorted(set(said) - {BLANK} | ({"0", "1"} if view.singled_out is not None else set()))
+        if metric.reads_classes and predictions.by_class and view.singled_out is None:
+            classes = sorted(predictions.by_class)
         classes += [name for name in ("0", "1") if name not in classes][: max(2 - len(classes), 0)]
         drawn = [each if each and random.random() > REDRAWN else str(random.choice(classes)) for each in said]
         for row, name in zip(random.permutation(len(drawn)), classes, strict=False):  # so that each class occurs

@@ -153,11 +153,18 @@ class Drill(Printable):
         frauds = [row for row in self.rows if not row.honest]
         counted = ("trials", "allowed", "material", "material_allowed", "blind", "missed")
         total = {name: sum(getattr(row, name) for row in frauds) for name in counted}
-        causes = " ({blind} in blind regions, {missed} statistical misses)" if total["allowed"] else ""
+        if not total["trials"]:
+            return "No fraud could be tried on this run."
+        if not self["clean"].allowed:
+            return "This drill shows nothing, as the policy does not allow the honest run either."
+        if not total["allowed"]:
+            return "The policy stopped every fraud: {trials} of {trials}.".format(**total)
+        names = ", ".join(row.intervention for row in frauds if row.allowed)
         text = (
-            "{allowed} of {trials} frauds were allowed" + causes + ", {material_allowed} of {material} material ones."
+            "{allowed} of {trials} frauds were allowed ({blind} in blind regions, {missed} statistical misses), "
+            "{material_allowed} of {material} material ones: {names}."
         )
-        return text.format(**total)
+        return text.format(**total, names=names)
 
     @property
     def warnings(self) -> list[str]:

@@ -3,16 +3,19 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from attest.drill.jobs import DISGUISED, FRAUDS, JobFrauds, derive_again, points
 from attest.drill.plan import Trial
 from attest.drill.rig import Rig
 from attest.drill.tampering import Tampering
 from attest.interventions import INTERVENTIONS, Intervention
 from policies.explain import Threat
+from provenance.errors import InputError
 from provenance.format.arrays import Floats
 from provenance.labels.measure import Joined
 from verifier import Verdict
@@ -108,6 +111,16 @@ class _Copy:
         self.run.edit_prediction()
         return ["predictions"]
 
+    def jobs(self) -> list[Threat] | None:
+        fraud, forgery = FRAUDS[self.trial.exercise.source], self.run.forgery
+        if not fraud.apply(JobFrauds(forgery, self.run.random, self.trial.strength or DISGUISED)):
+            return None
+        if fraud.consistent and points(forgery):
+            with tempfile.TemporaryDirectory() as scratch, suppress(InputError):  # the verifier will object as well
+                self.rig.sign(forgery, self.used, draft := Path(scratch, "run"))
+                derive_again(forgery, draft, self.rig.trust)
+        return [fraud.threat]
+
     def record(self) -> list[Threat] | None:
         return ["record"]  # once the copy is signed
 
@@ -119,6 +132,8 @@ class _Copy:
 
     def is_material(self) -> bool:
         before, after = self.rig.run, self.run.forgery
+        if self.trial.exercise.target == "jobs":
+            return [point["value"] for point in points(before)] != [point["value"] for point in points(after)]
         if self.rig.labels:
             return _material(self.rig, self.rig.join(before, self.rig.labels), self.rig.join(after, self.used))
         said = [run["predictions"].record["labels"] for run in (before, after) if "predictions" in run.stages]

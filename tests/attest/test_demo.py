@@ -20,10 +20,14 @@ def verify_json(cli, folder):
     return result.exit_code, json.loads(result.stdout)
 
 
-def test_the_default_demo_allows_the_honest_run_and_blocks_three_frauds(cli, tmp_path, caplog):
+def test_the_default_demo_allows_the_honest_run_and_blocks_its_frauds(cli, tmp_path, caplog):
     result = cli("demo", tmp_path)
     assert (result.exit_code, "committed labels" in result.stderr + caplog.text) == (0, False)
-    assert [line.split()[0] for line in result.stdout.splitlines() if line[:5].isupper()] == ["ALLOW", *["BLOCK"] * 3]
+    assert [line.split()[0] for line in result.stdout.splitlines() if line[:5].isupper()] == [
+        "ALLOW",
+        *["BLOCK"] * 3,
+    ] * 2
+    assert result.stdout.splitlines()[2].startswith("  energy = -1.85727")
     status, verdict = verify_json(cli, tmp_path)
     assert (status, verdict["decision"], verdict["self_attested"], verdict["findings"]) == (0, "allow", False, [])
     assert verdict["claims"] == dict.fromkeys(("conclusion", "aggregate", "item"), "certified")

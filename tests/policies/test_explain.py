@@ -19,6 +19,7 @@ from verifier import verify
 LABELS = ("label-flip", "prior-preserving-flip", "confusion-preserving-swap")
 SOME = (*LABELS, "scaling-drift", "repetition-change", "diagonal-erosion", "concealed-repetition-change")
 CLASSES = ("features", "circuit", "label-result", "label-counts", "label-aggregate", "label-items")
+OF_JOBS = ("result", "problem", "raw", "device", "evasion", "withheld")
 E, S, N = "exact", "statistical", "none"
 
 # The coverage of each of CLASSES, and the claims that are certified.
@@ -152,7 +153,7 @@ def test_an_audit_never_weakens_a_policy(policies, name, regime, response):
     bare = replace(policies[name], audit=None, pipeline=policies["item"].pipeline)
     bare = replace(bare, evaluation=bare.evaluation if bare.custodian else None)
     before, after = explain(bare), explain(replace(bare, audit=Audit(regime, response, "{}")))
-    assert [each.threat for each in after.threats] == list(TITLES)
+    assert [each.threat for each in after.threats] == [each for each in TITLES if each not in OF_JOBS]
     for old, new in zip(before.threats, after.threats, strict=True):
         assert (N, S, E).index(new.coverage) >= (N, S, E).index(old.coverage)
         assert (new.remedy is None) == (new.coverage == E)
@@ -162,7 +163,7 @@ def test_the_command(cli, project, public):
     signed = cli("policy", "explain", public / "policy.layout", "--trust", public / "keys" / "owner.pub", "--json")
     unsigned = cli("policy", "explain", project.folder / "policy.toml", "--json")
     assert json.loads(signed.stdout) == json.loads(unsigned.stdout) == explain_policy(**project.trust).to_dict()
-    assert cli("policy", "explain", project.folder / "policy.toml").stdout.startswith("Certifies: conclusion, agg")
+    assert cli("policy", "explain", project.folder / "policy.toml").stdout.startswith("An allowed run has a score")
     for trust, message in (((), "--trust"), (("--trust", public / "keys" / "operator.pub"), "is signed by")):
         refused = cli("policy", "explain", public / "policy.layout", *trust)
         assert (refused.exit_code, message in refused.stderr) == (2, True)
@@ -171,7 +172,8 @@ def test_the_command(cli, project, public):
 def test_a_policy_with_no_pipeline_is_mostly_blind(cli, tmp_path):
     cli("init", tmp_path)
     text = cli("policy", "explain", tmp_path / "policy.toml").stdout
-    assert text.startswith("Certifies: no claim (self-attested)")
+    assert text.startswith("An allowed run need have no checked result.")
+    assert text.splitlines()[0].endswith("It is self-attested.")
     assert "To close the gap: Approve the pipeline" in text.partition("Cannot see:")[2]
 
 

@@ -19,6 +19,10 @@ class Listed:
     """`unverified` where nobody was trusted. The overview is then the run's own word, unauthenticated."""
     self_attested: bool | None
     overview: Overview
+    figures: tuple[str, ...] = ()
+    """Its numbers in words, with how each is known."""
+    reason: str | None = None
+    """The gravest finding, for a run that is not allowed."""
 
 
 def list_runs(folder: StrPath, verify: Callable[[list[str]], Iterable[Verdict]] | None = None) -> list[Listed]:
@@ -28,10 +32,15 @@ def list_runs(folder: StrPath, verify: Callable[[list[str]], Iterable[Verdict]] 
     runs = sorted(_find(os.fspath(folder)))
     if verify:
         judged = zip(runs, verify(runs), strict=True)
-        listed = [Listed(run, v.decision, v.self_attested, v.details.get("overview", Overview())) for run, v in judged]
+        listed = [_judged(run, verdict) for run, verdict in judged]
     else:
         listed = [Listed(run, "unverified", None, _own_word(run)) for run in runs]
     return sorted(listed, key=lambda entry: entry.overview.started or "")
+
+
+def _judged(run: str, verdict: Verdict) -> Listed:
+    said, reason = verdict.details.get("overview", Overview()), next((f.message for f in verdict.findings), None)
+    return Listed(run, verdict.decision, verdict.self_attested, said, tuple(map(str, verdict.figures)), reason)
 
 
 def _find(folder: str) -> Iterator[str]:

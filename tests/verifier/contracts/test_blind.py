@@ -16,7 +16,9 @@ from attest.pipeline.split import split_table
 from attest.recording.packing import pack
 from policies.policy import Evaluation
 from provenance.errors import InputError
+from provenance.labels.predictions import Predictions
 from provenance.labels.records import COMMITMENT_FILE, View
+from provenance.metrics import METRICS
 from tests.support import SECRET
 from tests.support.labels import checks, desk, reasons, table
 
@@ -168,3 +170,17 @@ def test_probabilities_alone(desk, keys, done, make_policy):
         labels.record_predictions(run, {"id": [3, 2, 1, 0], "0": [0.5, 0.5, 0.75, 0.25], "1": [0.5, 0.5, 0.25, 0.75]})
     [result] = verifier.verify(desk.refer(run.path, done, **rules), **rules).results
     assert (result.name, result.value) == ("log_loss", round(-math.log(0.5 * 0.75) / 2, 4))
+
+
+@pytest.mark.parametrize("metric", [name for name, each in METRICS.items() if not each.of_classes])
+def test_a_drill_skips_only_the_rows_that_a_metric_cannot_take(desk, keys, make_policy, metric):
+    scores = [0.9, 0.2, 0.6, 0.1]
+    said = Predictions(list("abcd"), list("1010"), scores)
+    if metric.startswith("top_"):
+        said = replace(said, scores=None, by_class={str(k): [(s + k / 7) % 1 for s in scores] for k in range(7)})
+    with Run(desk.path(), keys / "operator.key") as run:
+        run.add(said, name="predictions")
+    trust = make_policy(evaluation=Evaluation("conclusion", metric, blind=True))
+    drill = run_drill(run.path, **trust, only=["label-flip", "envelope-edit"], trials=1, workers=1)
+    assert [row.outcome for row in drill.rows] == ["passed", "skipped", "caught"]
+    assert f"which {metric} does not count: label-flip" in drill.remarks[0]
