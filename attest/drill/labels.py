@@ -32,7 +32,7 @@ def stand_in_labels(run: Evidence, view: View, seed: int) -> list[str]:
     predictions, metric = run.stage("predictions").record(Predictions), view.scoring
     said = view.predicted(predictions.labels)
     random, left = np.random.default_rng(abs(seed)), defaultdict[str, list[str]](list)
-    if predictions.scores and not (metric.of_classes or metric.reads_classes):  # a metric of numbers
+    if predictions.scores and metric.reads_scores and not (metric.of_classes or metric.reads_classes):  # of numbers
         noise = REDRAWN * (np.std(predictions.scores) or 1)
         return [repr(value) for value in random.normal(predictions.scores, noise).tolist()]
     if "evaluation" not in run.stages:
