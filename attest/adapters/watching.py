@@ -34,7 +34,6 @@ def watch(run: JobWriter, *, capture: bool = False) -> None:
     if capture:
         import multiprocessing
 
-        register_post_import_hook(lambda module: _cover(module.PassManager, "run", _compiling), "qiskit.transpiler")
         # A process hands this table to each that it spawns, through multiprocessing or joblib's loky.
         vars(multiprocessing.current_process())["_config"]["qattest"] = _Parent(run.path)
 
@@ -86,6 +85,7 @@ def signed_by(run: JobWriter, target: object) -> None:
 def _install() -> None:
     for row in ADAPTERS:
         register_post_import_hook(functools.partial(_cover_row, row), row.module)
+    register_post_import_hook(lambda module: _cover(module.PassManager, "run", _compiling), "qiskit.transpiler")
     if os.name == "posix":
         os.register_at_fork(after_in_child=lambda: _parents.extend(run.path for run in _runs if _runs[run]))
 
@@ -129,10 +129,11 @@ def _running(method: Callable[..., Any], name: str) -> Callable[..., Any]:
 def _compiling(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     def watched(self: Any, /, circuits: Any, *args: Any, **kwargs: Any) -> Any:
         compiled = method(self, circuits, *args, **kwargs)
-        if (run := capturing()) and not part_of_a_job(sys._getframe(1)):
+        if (runs := open_runs()) and not part_of_a_job(sys._getframe(1)):
             from attest.jobs.compilations import remember
 
-            remember(run, self, circuits, compiled)
+            for run in runs:
+                remember(run, self, circuits, compiled, captured=_runs[run])
         return compiled
 
     return watched

@@ -1,5 +1,6 @@
 """What a run in progress remembers: the jobs that are not yet signed, and what has been proved."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -44,6 +45,8 @@ class Compilation:
     source: "QuantumCircuit"
     staged: bool
     """Whether a whole compiler made it, which is meant to keep what a circuit does."""
+    captured: bool
+    """Whether the run is to record every compilation, and not only those that a verifier could not find."""
     used: bool = False
 
 
@@ -55,7 +58,9 @@ class Ledger:
         self.bypassed: list[str] = []
         """For each job that went past the run, the class that started it."""
         self.compilations: dict[str, Compilation] = {}
-        """What a capturing run saw compiled, by the digest of the result."""
+        """What the run saw compiled, by the digest of the result."""
+        self.templates: dict[Hashable, Compilation] = {}
+        """Those that have parameters, by the gates that binding values leaves as they are."""
         self.receipts: dict[str, str] = {}
         self.forecast: set[tuple[str, str, str | None]] = set()
         """Each device, circuit and observables whose noise has been weighed."""

@@ -52,7 +52,7 @@ def prepare(
     if provider_of(backend_of(primitive)):
         coerced = list(map(_without_tokens, coerced))
     described = describe(primitive, coerced, label)
-    declare_used(run, described.packed.circuits)
+    declare_used(run, described)
     return described, coerced
 
 

@@ -22,6 +22,8 @@ from verifier.equivalence.outline import Outline, Place
 
 FEW_QUBITS = 3
 """Up to here every choice of bases is tried, when a compiler has hidden which was made."""
+MAX_OPENED = 20_000
+"""The most gates that are taken apart to be lined up."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,14 @@ def guesses(source: Outline, sought: Sought, compiled: Sequence[Seen], *, bases:
     if len(source.parameters) == len(ran.outline.parameters) and source.static:
         for view in [*sought.declared, ran]:
             yield from _compiled(source, sought, view, bases=bases)
+    # One of the two may have been decomposed further than the other.
+    for view in views if source.parameters and not ran.outline.parameters else ():
+        if not source.resembles(view.outline) and len(source.steps) + len(view.outline.steps) <= MAX_OPENED:
+            opened = replace(view, outline=view.outline.opened)
+            for guess in _bound(source, Seen(source.opened), opened, sought):
+                guess = replace(guess, layout=_chained(_identity(source), view.layout), near=False)
+                turned = source.opened.bases_in(opened.outline) if bases else {}
+                yield from _finished(source, guess, sought, view.outline, _identity(source), turned)
 
 
 def _compiled(source: Outline, sought: Sought, view: Seen, *, bases: bool) -> Iterator[Guess]:

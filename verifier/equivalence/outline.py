@@ -1,7 +1,7 @@
 """A circuit as a flat list of gates, for lining it up with one that it may have been made from."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 
@@ -101,6 +101,22 @@ class Outline:
             for index in range(len(self.steps[at].item.params))
             if (to, index) in theirs and (at, index) not in ours
         }
+
+    @cached_property
+    def opened(self) -> "Outline":
+        """With every standard gate taken apart into `u` and `cx`, where all that `decompose` leaves must end."""
+
+        def parts(step: Step) -> Iterator[Step]:
+            definition = step.item.operation.definition if step.standard not in ("", "u", "cx") else None
+            if definition is None:
+                yield step
+            for inner in Flattener().steps(definition, step.qubits) if definition is not None else ():
+                yield from parts(inner) if inner.qubits else ()
+
+        opened = object.__new__(Outline)
+        opened.circuit, opened.parameters, opened.static = self.circuit, self.parameters, self.static
+        opened.steps, opened.reads = [part for step in self.steps for part in parts(step)], self.reads
+        return opened
 
     def moved_back(self, layout: Layout) -> "Outline | None":
         """On the qubits that a compiler took it from, if that moved them but once. Only its gates are to be read."""

@@ -40,6 +40,10 @@ def sample(run, circuit, values=None):
     run.wrap(StatevectorSampler(seed=1, default_shots=64)).run([(circuit, values)]).result()
 
 
+def estimate(run, isa):
+    run.wrap(StatevectorEstimator()).run([(isa, COST.apply_layout(isa.layout))]).result()
+
+
 def turned(circuit, bases="XYZ"):
     circuit = circuit.copy()
     for qubit, basis in enumerate(bases):
@@ -118,6 +122,19 @@ HONEST = {
     "in other bases, compiled": lambda run: sample(run, manager(2).run(turned(ANSATZ)), AT),
     "bound, then compiled": lambda run: sample(run, run.transpile(turned(ANSATZ.assign_parameters(AT)), LINE)),
     "compiled, then bound": compiled_then_bound,
+    "bound, then compiled by a pass manager": lambda run: sample(
+        run, manager(2).run(turned(ANSATZ.assign_parameters(AT)))
+    ),
+    "bound, then compiled for an estimator": lambda run: estimate(run, manager(2).run(ANSATZ.assign_parameters(AT))),
+    "compiled, then bound, and never run free": lambda run: sample(
+        run, manager(2).run(measured(ANSATZ)).assign_parameters(AT)
+    ),
+    "compiled, then bound and measured": lambda run: sample(
+        run, measured(manager(2).run(ANSATZ).assign_parameters(AT))
+    ),
+    "compiled, then bound for an estimator": lambda run: estimate(run, manager(2).run(ANSATZ).assign_parameters(AT)),
+    "compiled, then measured": lambda run: sample(run, measured(manager(2).run(ANSATZ)), AT),
+    "bound and decomposed": lambda run: sample(run, turned(ANSATZ.assign_parameters(AT).decompose(reps=2))),
     "VQE": vqe,
     "VQE with a transpiler": lambda run: vqe(run, transpiler=manager()),
     "QAOA": qaoa,
@@ -147,6 +164,34 @@ def test_a_circuit_that_is_approved_with_measurements_covers_an_estimator(bench,
     with bench.run() as run:
         vqe(run, transpiler=manager())
     assert bench.verify(**make_policy(circuits=[canonical_qasm(measured(ANSATZ))])).decision == "allow"
+
+
+@pytest.mark.parametrize("reps", [1, 3])
+def test_a_decomposed_ansatz_covers_the_librarys_own(bench, make_policy, reps):
+    with bench.run() as run:
+        qaoa(run)
+    policy = make_policy(circuits=[canonical_qasm(ANSATZ.decompose(reps=reps))])
+    assert bench.verify(**policy)
+    with bench.run("nudged") as run:
+        sample(run, measured(nudged(ANSATZ.assign_parameters(AT))))
+    assert not bench.verify(run.path, **policy)
+
+
+@pytest.mark.filterwarnings("error:.*verifier will hold")
+def test_a_library_that_compiles_and_binds_gets_no_warning(bench, make_policy):
+    with bench.run(**(policy := make_policy(circuits=[canonical_qasm(ANSATZ)]))) as run:
+        HONEST["QAOA with a transpiler"](run)
+    assert bench.verify(**policy)
+
+
+@pytest.mark.parametrize("early", [False, True])
+def test_a_compilation_that_the_run_saw_hides_no_change(bench, make_policy, early):
+    with bench.run() as run:
+        if early:
+            sample(run, manager(2).run(measured(nudged(ANSATZ.assign_parameters(AT)))))
+        else:
+            sample(run, manager(2).run(measured(nudged(ANSATZ))).assign_parameters(AT))
+    assert not bench.verify(**make_policy(circuits=[canonical_qasm(ANSATZ)]))
 
 
 def nudged(circuit, by=0.01):
