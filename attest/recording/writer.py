@@ -88,7 +88,8 @@ class Writer:
 
     def evidence(self) -> Evidence:
         """The run as it stands on disk, authenticated."""
-        return self._authenticate(read_run(self.path))
+        with self._chain.lock.threads:  # or another thread could make a batch of the journal meanwhile
+            return self._authenticate(read_run(self.path))
 
     def _authenticate(self, files: Mapping[str, bytes]) -> Evidence:
         known = [signer.principal for signer in (self._signer, *self._stage_signers.values())] + self._others

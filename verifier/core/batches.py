@@ -20,7 +20,8 @@ def jobs_in_batch(batch: Stage, vault: Vault) -> list[Stage]:
 
 def jobs_in_journal(last: Stage, journal: bytes, vault: Vault) -> list[Stage]:
     """The jobs that follow the run's `last` link. An entry that a kill or a power cut left unfinished is none."""
-    path, previous, at, members, parts = journal_path(last.digest), last.digest, 0, [], []
+    path, previous, at = journal_path(last.digest), last.digest, 0
+    members, parts = list[Member](), list[bytes]()
     while at + FRAME.size <= len(journal):
         head, body, tail = FRAME.unpack_from(journal, at)
         start = at + FRAME.size

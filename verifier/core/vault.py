@@ -36,9 +36,9 @@ class Vault:
         self._digests: dict[str, str] = {}
         self._kept: dict[str, bytes] = {}
         self._size = 0
-        self._late = lru_cache(2)(_Again(files, self._digests, faults := []))
-        self.faults: list[EvidenceError] = faults
+        self.faults: list[EvidenceError] = []
         """What went wrong in reading a file again. A check may have passed over the error, so the verdict asks."""
+        self._late = lru_cache(2)(_Again(files, self._digests, self.faults))
 
     def admit(self, path: str, signed: str, data: bytes | None = None) -> bool:
         """Whether the file, or `data` if it was read already, has the digest `signed`. Only then can it be read."""

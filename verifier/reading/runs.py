@@ -58,13 +58,19 @@ def _walk(folder: str, prefix: str) -> Iterator[tuple[str, os.DirEntry[str]]]:
 
 
 def _read(root: str, path: str, size: int) -> Iterator[bytes]:
-    descriptor = os.open(f"{root}/{path}", _FLAGS)
+    # The journal of a run that is at work grows, and then gives way to a batch. Its first entries stay as they are.
+    journal = path.startswith(JOURNAL)
+    try:
+        descriptor = os.open(f"{root}/{path}", _FLAGS)
+    except FileNotFoundError:
+        if journal:
+            return
+        raise
     try:
         while size and (block := os.read(descriptor, min(size, BLOCK))):
             size -= len(block)
             yield block
-        # The journal of a run that is at work grows, and its first entries stay as they are.
-        if size or (os.read(descriptor, 1) and not path.startswith(JOURNAL)):
+        if size or (os.read(descriptor, 1) and not journal):
             raise EvidenceError(f"{path} changed while it was being read.")
     finally:
         os.close(descriptor)

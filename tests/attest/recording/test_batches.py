@@ -1,10 +1,12 @@
 """Many jobs in one stage: the journal that keeps them through a kill, and what a forger can do to either."""
 
+import datetime
 import json
 import random
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,10 +24,13 @@ from attest.recording import chain, journal
 from attest.signing import new_key
 from policies.policy import Policy
 from policies.principals import load_principal
-from provenance.errors import EvidenceError, InputError
+from provenance.errors import EvidenceError, InputError, LimitError
 from provenance.format.batches import FRAME
 from provenance.format.records import encode
 from provenance.format.stages import file_path, record_path
+from verifier.core.chain import authenticate
+from verifier.reading.runs import read_run
+from verifier.reading.trust import load_trust
 
 Z = SparsePauliOp("Z")
 TURN = QuantumCircuit(1)
@@ -59,8 +64,6 @@ class Loop:
         return verifier.verify(path or self.path, signer=self.public)
 
     def policy(self, **settings):
-        import datetime
-
         owner, trust = new_key(self.folder / "owner")
         policy = Policy(expires=datetime.date(2099, 1, 1), operator=[load_principal(self.public)], **settings)
         attest.sign_policy(policy, owner, self.folder / "policy.layout")
@@ -215,6 +218,30 @@ def test_resume_signs_nothing_that_another_wrote_into_the_journal(loop, change):
     with pytest.raises(EvidenceError, match="is not signed by key"):
         attest.Run.resume(loop.path, loop.key)
     assert links(loop.path) == [*numbered(2), "start"] and loop.verify().decision == "block"
+
+
+@pytest.mark.parametrize("more", [1, 3])
+def test_a_run_can_be_read_while_its_loop_goes_on(loop, more):
+    run = loop.start(5)
+    files = read_run(loop.path)
+    loop.step(run, more)
+    evidence = authenticate(files, load_trust(None, None, loop.public).signers)
+    assert list(evidence.stages)[1:] == numbered(5 if more == 1 else 2)
+
+
+def test_threads_share_a_journal(loop):
+    with loop.start(0) as run, ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: (loop.step(run, 10), run.evidence()), range(4)))
+    assert sorted(loop.names()) == numbered(40) and loop.verify().decision == "allow"
+
+
+def test_a_run_takes_no_more_jobs_than_a_verifier_reads(loop, monkeypatch):
+    monkeypatch.setattr(chain, "MAX_JOBS", 7)
+    with loop.start(7) as run, pytest.raises(LimitError, match="takes 7 jobs"):
+        loop.step(run, 1)
+    assert loop.verify().decision == "allow"
+    monkeypatch.setattr("verifier.core.chain.MAX_JOBS", 0)
+    assert loop.verify().findings[0].check == "limits"
 
 
 def test_a_journal_cannot_follow_the_seal(loop):
