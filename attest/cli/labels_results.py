@@ -87,7 +87,7 @@ def check_results(as_json: bool, **arguments: Any) -> None:
 @click.option("--cap", type=int, metavar="N", help="Answer no more than N references in all.")
 @json_option
 def answered(as_json: bool, **arguments: Any) -> None:
-    """Count the references that a store has answered, or cap them."""
+    """Count or cap the references that a store has answered."""
     from attest import labels
 
     found = labels.answered(**arguments)

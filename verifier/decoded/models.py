@@ -1,5 +1,6 @@
 """A run's support-vector machines with their kernels, be they the built-in pipeline's or a user's."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -32,9 +33,9 @@ class Trained:
 
     @cached_property
     def problems(self) -> list[Problem]:
-        classes = len(set(self.labels))
-        regression = [machine.classes for machine in self.model.machines] == [("", "")]
-        if not regression and len(self.model.machines) != classes * (classes - 1) // 2:
+        classes, pairs = set(self.labels), [machine.classes for machine in self.model.machines]
+        paired = len(pairs) == math.comb(len(classes), 2) and {name for pair in pairs for name in pair} == classes
+        if not paired and pairs != [("", "")]:  # the one machine of a regression
             raise EvidenceError("The model needs one machine for each pair of classes.")
         if any(len(machine.weights) != len(self.labels) for machine in self.model.machines):
             raise EvidenceError("The model needs one weight for each training row.")
