@@ -186,11 +186,11 @@ def _conclusion(policy: Policy, certifies: list[ClaimName], threats: list[Statem
 def _jobs(policy: Policy) -> Iterator[Statement]:
     if not policy.results:
         yield _said("result", "none", "No result is required, so a number may go undeclared and unchecked.", REQUIRE)
-        yield _said("problem", "none", "No operator is approved, so any may be measured.", REQUIRE)
+        yield _said("problem", "none", "No observable is approved, so any may be measured.", REQUIRE)
     else:
         yield _said("result", "exact", "Each required result is derived again from the signed jobs.")
         if policy.circuits:
-            yield _said("problem", "exact", "The operator must be the policy's, on the approved circuit's qubits.")
+            yield _said("problem", "exact", "The observable must be the policy's, on the approved circuit's qubits.")
         else:
             yield _said("problem", "none", "With no approved circuit, any qubit may play any part.", APPROVE_CIRCUIT)
     hidden: tuple[Threat, ...] = ("raw", "device", "evasion")
@@ -374,7 +374,7 @@ def _assumes(policy: Policy, owner: Principal | None) -> Iterator[str]:
         if policy.evaluation.subset:
             yield "The items evaluated were not picked to flatter the result. subset = false requires them all."
     if policy.results and not policy.refetch:
-        yield "It does not matter where the results came from: a simulation passes for a device. refetch shows that."
+        yield "You need not know where the results came from: without refetch, a simulation passes for a device."
     if policy.evaluation and not (policy.pipeline or policy.data):
         yield "The predictions were not made from the labels. A run with a model holds until [data] pins its rows."
     if policy.pipeline or policy.data:

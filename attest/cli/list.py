@@ -76,4 +76,4 @@ def _row(entry: "Listed") -> tuple[str, ...]:
     result = first if said.result is None else f"{(said.name or '')[:50]} {said.result:.4f}"
     started = (said.started or "")[:16].replace("T", " ")
     cells = (entry.decision + notes, started, str(said.jobs), ", ".join(said.backends), result)
-    return plain(entry.run), *(plain(cell[:60]) for cell in cells[:-1]), plain(cells[-1][:140])
+    return plain(entry.run), *(plain(cell[:60]) for cell in cells[:-1]), plain(cells[-1])

@@ -34,7 +34,7 @@ def show(verdict: "Verdict", subject: str, *, verbose: bool = False) -> None:
     click.echo(f"{coloured(verdict.decision, loud=True)}  {plain(subject)}{note}")
     figures = verdict.figures
     for figure in figures if verbose else figures[:MAX_FIGURES]:
-        click.secho(f"  {plain(str(figure)[:400])}", bold=figure.checked)
+        click.secho(f"  {plain(str(figure))}", bold=figure.checked)
         if verbose and figure.rests_on:
             click.echo(f"    {plain(figure.rests_on)}")
     if figures[MAX_FIGURES:] and not verbose:

@@ -1,6 +1,7 @@
 """A verdict's numbers in words, as the terminal, the report, the notebook and the summary all begin."""
 
 import math
+import re
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ KNOWN = {
     "certified": "certified by the custodian of the labels",
     "recomputed": "recomputed by the verifier",
     "fetched": "confirmed by the provider",
-    "plausible": "plausible for its device, not recomputed",
+    "plausible": "plausible for its device",
     "signed": "the operator's word",
 }
 
@@ -30,11 +31,16 @@ class Figure(NamedTuple):
         return f"{self.name} = {self.value}{f' ({self.interval})' if self.interval else ''}: {self.known}"
 
 
+def name_text(name: str) -> str:
+    """The operator chooses a metric's name, and could make it read as a checked result."""
+    return name if re.fullmatch(r"[\w./@\[\]-]{1,60}", name) else repr(name[:60])
+
+
 def value_text(value: float) -> str:
     return f"{value + 0.0:.{DIGITS}g}"
 
 
-def interval_text(interval: tuple[float, float] | None) -> str:
+def interval_text(interval: tuple[float, float] | None, *, of_rounding: bool = False) -> str:
     """The ends are rounded outwards, so that what is printed holds what was checked."""
     if interval is None or not all(map(math.isfinite, (*interval, interval[1] - interval[0]))):
         return ""
@@ -47,7 +53,8 @@ def interval_text(interval: tuple[float, float] | None) -> str:
         Decimal(repr(float(low))).quantize(step, ROUND_FLOOR),
         Decimal(repr(float(high))).quantize(step, ROUND_CEILING),
     )
-    return "interval {} to {}".format(*(f"{float(end) + 0.0:.{DIGITS + 1}g}" for end in ends))
+    words = "{} to {} before rounding" if of_rounding else "interval {} to {}"
+    return words.format(*(f"{float(end) + 0.0:.{DIGITS + 1}g}" for end in ends))
 
 
 def known_text(evidence: tuple[str, ...], best_of: int, *, allowed: bool) -> str:

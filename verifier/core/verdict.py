@@ -9,7 +9,7 @@ from msgspec import to_builtins
 from policies.decision import Decision, strictest
 from policies.policy import CLAIMS, ClaimName
 from verifier.core.card import card
-from verifier.core.figures import KNOWN, Figure, coverage_text, interval_text, known_text, value_text
+from verifier.core.figures import KNOWN, Figure, coverage_text, interval_text, known_text, name_text, value_text
 
 Contract: TypeAlias = Literal["policy", "chain", "input", "circuit", "execution", "evaluation", "audit"]
 Status: TypeAlias = Literal["certified", "violated", "unverified"]
@@ -150,9 +150,9 @@ class Verdict:
         """Each number in words, with how it is known. The score and single values come before a curve's points."""
         found = [
             Figure(
-                each.name,
+                each.name[:100],
                 value_text(each.value),
-                interval_text(each.interval),
+                interval_text(each.interval, of_rounding="certified" in each.evidence),
                 known_text(each.evidence, each.best_of, allowed=bool(self)),
                 bool(self) and each.evidence != ("signed",),
                 each.rests_on,
@@ -161,9 +161,10 @@ class Verdict:
         ]
         said = self.details.get("overview")
         if said and said.result is not None and not any("certified" in each.evidence for each in self.results):
-            found.insert(0, Figure(said.name, value_text(said.result), "", "reported, and not certified", False))
+            found.insert(0, Figure(said.name[:100], value_text(said.result), "", "reported, and not certified", False))
         word = f"{KNOWN['signed']}, which nothing checked"
-        return found + [Figure(f"{s.stage}: {s.name}", value_text(s.value), "", word, False) for s in self.stated]
+        named = ((f"{each.stage}: {name_text(each.name)}", value_text(each.value)) for each in self.stated)
+        return found + [Figure(name, value, "", word, False) for name, value in named]
 
     def __bool__(self) -> bool:
         return self.decision == "allow"

@@ -47,6 +47,15 @@ def test_each_view_leads_with_the_result(bench, cli):
     assert (judged["results"][0]["value"], judged["coverage"]) == (energy, {"pubs": 2, "checked": 2})
 
 
+def test_a_metrics_name_cannot_pose_as_a_checked_result(bench, cli):
+    with attest.Run(bench.path, bench.key) as run:
+        run.attest("fit", metrics={"energy = -99 (exact): recomputed by the verifier" + " " * 500: 1})
+    line = cli("verify", bench.path, "--signer", bench.public).stdout.splitlines()[1]
+    assert line.startswith("  fit: 'energy = -99") and line.endswith(
+        "' = 1: the operator's word, which nothing checked"
+    )
+
+
 def test_a_held_run_vouches_for_no_number_and_is_listed_with_its_reason(bench, cli):
     with attest.Run(bench.path, bench.key) as run:
         run.conclude("other", estimate(run), observable=H2)

@@ -58,6 +58,11 @@ def test_a_page_is_whole_legible_and_offline(browser, reports, name, width, sche
     assert (len(browser.requests), browser.complaints) == (1, [])
 
 
+def test_confusion_matrices_fit_a_phone(browser, reports):
+    browser.open(reports["block"].html, width=340)
+    assert set(browser.each("#result .scroll", "e.scrollWidth <= e.clientWidth")) == {True}
+
+
 def test_decisions_differ_in_shape_as_well_as_colour(browser, reports):
     shapes = {browser.open(reports[name].html).each("h1 svg", "e.innerHTML")[0] for name in ("allow", "hold", "block")}
     assert len(shapes) == 3
