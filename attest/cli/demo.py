@@ -29,7 +29,7 @@ def command(
     blind: bool | None,
     **reading: bool | None,
 ) -> None:
-    """Certify a VQE's energy and a kernel model's score, and catch forgeries of each.
+    """Certify an energy and a score, and catch forgeries.
 
     Everything is written to DIR, which must be new or empty. The VQE is in DIR/vqe, and is left out with --data.
     """
