@@ -129,7 +129,8 @@ def _running(method: Callable[..., Any], name: str) -> Callable[..., Any]:
 def _compiling(method: Callable[..., Any], name: str) -> Callable[..., Any]:
     def watched(self: Any, /, circuits: Any, *args: Any, **kwargs: Any) -> Any:
         compiled = method(self, circuits, *args, **kwargs)
-        if (runs := open_runs()) and not part_of_a_job(sys._getframe(1)):
+        inner = sys._getframe(1).f_globals.get("__name__", "").startswith("qiskit.transpiler.")
+        if not inner and (runs := open_runs()) and not part_of_a_job(sys._getframe(1)):
             from attest.jobs.compilations import remember
 
             for run in runs:

@@ -1,7 +1,7 @@
 """Compilations that an open run has seen. Each is declared once a job runs its circuit, or that with values bound.
 
 Libraries compile much that never runs, and a verifier would have to prove all of it. A run that does not capture
-declares only where values were bound, since a verifier finds the source of any other circuit from its layout.
+declares only where bound values or a sampler's bases may hide the source, as a verifier finds it elsewhere.
 """
 
 from contextlib import suppress
@@ -50,7 +50,7 @@ def declare_used(run: JobWriter, described: Described) -> None:
             if found.staged or _equivalent(found):
                 declare(run, found.compiled, found.source)
         # An estimator drops measurements, and the compiler may have relied on them.
-        elif bound and not (estimator and circuit.num_clbits) and digest not in book.prover.claims:
+        elif (not estimator or (bound and not circuit.num_clbits)) and digest not in book.prover.claims:
             found.used = True
             if _equivalent(found, budget=BUDGET):
                 declare(run, found.compiled, found.source)

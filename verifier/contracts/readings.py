@@ -1,13 +1,14 @@
 """Whether a result reads its jobs rightly: in one state, on the source's qubits, and in the bases that it names."""
 
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 
 from policies.decision import Decision
 from provenance.results.records import Measured
 from verifier.contracts.jobs.circuits import origin_of, prover_of
-from verifier.contracts.jobs.uses import Origin
+from verifier.contracts.jobs.uses import Origin, Use
 from verifier.core.case import Case
 from verifier.recomputation import recomputer
 from verifier.results.appraisal import Known, State
@@ -21,6 +22,8 @@ class Readings:
     def __init__(self, case: Case) -> None:
         self._case, self._wiring = case, Wiring(case.run)
         self._approved = bool(case.policy and case.policy.circuits)
+        self._origins = cache(partial(origin_of, case))
+        self._rows: dict[tuple[tuple[str, int], int], Origin | None] = {}
 
     def objection(self, derived: Derived) -> Objection | None:
         found = self._as_proved(derived.parts) if self._approved else self._as_declared(derived.parts)
@@ -36,19 +39,31 @@ class Readings:
             return replace(known, gates=frozenset({self._wiring.gates(first.pub, first.reading)}))
         if known.interval is None or known.witness is not None:
             return known
-        origins = ((origin_of(self._case, part.pub.record), part) for part in derived.parts)
+        origins = ((self._origin(part), part) for part in derived.parts)
         apart = sum(2 * origin.error * part.operator.norm for origin, part in origins if origin) / (measured.cvar or 1)
         return replace(known, interval=(known.interval[0] - apart, known.interval[1] + apart))
 
+    def _origin(self, part: Part) -> Origin | None:
+        """A circuit that is shifted for a gradient in some rows may prepare the approved state in this one."""
+        pub = part.pub.record
+        if (origin := self._origins(pub)) is None or origin.form != "shifted":
+            return origin
+        if (key := (part.pub.key, part.row)) not in self._rows:
+            use = Use(
+                str(part.pub), pub.circuit, part.parameters, frozenset(filter(None, [pub.observables])), pub.layout
+            )
+            self._rows[key] = prover_of(self._case).origin(use, [origin.source])
+        return self._rows[key]
+
     def _state(self, part: Part) -> State:
-        origin = origin_of(self._case, part.pub.record) if self._approved else None
+        origin = self._origin(part) if self._approved else None
         values = origin.values if origin and origin.values is not None else part.parameters[0].tolist()
         order = part.pub.record.circuit if origin and origin.reordered else None
         return State(origin.source if origin else None, tuple(round(value, 9) for value in values), order)
 
     def _as_proved(self, parts: tuple[Part, ...]) -> Objection | None:
         for part in parts:
-            origin, reading = origin_of(self._case, part.pub.record), part.reading
+            origin, reading = self._origin(part), part.reading
             if origin is None or origin.form != "same":
                 return "hold", f"{part.pub} is not shown to prepare the state of an approved circuit"
             if origin.source != part.pub.record.circuit and not self._evolves_alike(part, origin):

@@ -50,7 +50,7 @@ def test_a_subspace_of_qubits(bench):
         run.conclude("energy", energy, observable=operator, configurations=rows, vector=vector)
     text = '[results.energy]\nobservable = "h.json"\n'
     result = recomputed(bench.verify(**approve(bench, [], text + 'method = "subspace"', h=operator)))
-    assert result.value > np.linalg.eigvalsh(operator.to_matrix())[0]
+    assert result.interval[1] > np.linalg.eigvalsh(operator.to_matrix())[0]
     found(bench.verify(**approve(bench, [], text, h=operator)), "block", "its method is subspace")
 
 

@@ -4,10 +4,11 @@ import sys
 
 import numpy as np
 import pytest
-from qiskit import QuantumCircuit
+from qiskit import QuantumCircuit, generate_preset_pass_manager
 from qiskit.circuit import Clbit, Parameter
-from qiskit.circuit.library import PauliEvolutionGate
+from qiskit.circuit.library import PauliEvolutionGate, efficient_su2
 from qiskit.primitives import BackendSamplerV2, StatevectorEstimator, StatevectorSampler
+from qiskit.providers.fake_provider import GenericBackendV2
 from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import EstimatorV2 as AerEstimator
@@ -140,6 +141,56 @@ def test_a_bit_that_no_register_holds_is_no_reading(bench):
         assert run.conclude("first", objective="IZ") == -1
         with pytest.raises(ValueError, match="No job"):
             run.conclude("second", objective="ZI")
+
+
+def test_a_measurement_in_a_box_vouches_for_no_other_qubit(bench):
+    approved = QuantumCircuit(2, 1)
+    approved.ry(0.7, 1)
+    with approved.box():
+        approved.measure(0, 0)
+    flipped = approved.copy()
+    flipped.x(1)
+
+    class Unboxing(StatevectorEstimator):
+        def run(self, pubs, **options):
+            bare = pubs[0].circuit.copy()
+            bare.data = [item for item in bare.data if not item.clbits]
+            return super().run([(bare, "ZI")])
+
+    for name, circuit in (("run", approved), ("flipped", flipped)):
+        with bench.run(name) as run:
+            run.wrap(Unboxing()).run([(circuit, "ZI")]).result()
+            run.conclude("energy", observable="ZI")
+    policy = energy_policy(bench, circuit=approved, observable=SparsePauliOp("ZI"))
+    recomputed(bench.verify(**policy), np.cos(0.7))
+    found(bench.verify(run.path, **policy), "block", "is not equivalent")
+
+
+def test_a_result_may_rest_on_the_one_row_that_a_gradient_did_not_shift(bench):
+    approved, free = QuantumCircuit(1), QuantumCircuit(1)
+    for circuit, (first, second) in ((approved, [Parameter("t")] * 2), (free, map(Parameter, "ab"))):
+        circuit.ry(first, 0)
+        circuit.rx(second, 0)
+    for name, row in (("run", 0), ("shifted", 1)):
+        with bench.run(name) as run:
+            values = estimate(run, "Z", free, [[0.4, 0.4], [0.4 + np.pi / 2, 0.4]])
+            run.conclude("energy", values[row], observable="Z")
+    policy = energy_policy(bench, circuit=approved, observable=SparsePauliOp("Z"))
+    recomputed(bench.verify(**policy), np.cos(0.4) ** 2)
+    found(bench.verify(run.path, **policy), "hold", "not shown to prepare the state")
+
+
+def test_bases_that_a_pass_manager_hid(bench):
+    ansatz, values = efficient_su2(4, reps=1), np.linspace(0.1, 2, 16)
+    operator, circuits = SparsePauliOp(["XZXZ", "ZZZZ"], [0.5, 1]), [ansatz.copy(), ansatz.copy()]
+    circuits[0].h([1, 3])
+    manager = generate_preset_pass_manager(2, GenericBackendV2(5, seed=1), seed_transpiler=1)
+    with bench.run() as run:
+        compiled = manager.run([circuit.measure_all(inplace=False) for circuit in circuits])
+        run.wrap(StatevectorSampler(seed=1)).run([(isa, values) for isa in compiled]).result()
+        run.conclude("energy", observable=operator)
+    policy = energy_policy(bench, circuit=ansatz, observable=operator)
+    recomputed(bench.verify(**policy), exactly(ansatz, operator, values))
 
 
 def evolution(inside=True):

@@ -204,8 +204,9 @@ def test_a_local_model_of_a_device_does_not_pass_for_it():
 
 
 def test_a_circuit_that_was_bound_and_then_compiled_unseen_draws_a_warning_with_the_remedy(bench, make_policy):
+    unseen = transpile(ansatz().assign_parameters(VALUES[0]), DEVICE)
     with bench.run(**make_policy(circuits=APPROVED)) as run, pytest.warns(match="run.transpile"):
-        run.wrap(SamplerV2()).run([transpile(ansatz().assign_parameters(VALUES[0]), DEVICE)])
+        run.wrap(SamplerV2()).run([unseen])
 
 
 def test_a_run_that_knows_the_policy_runs_only_what_it_approves(bench, make_policy):
