@@ -170,15 +170,17 @@ def _bit_events(size: int) -> Floats:
 
 def _views(shots: Outcomes, bits: Sequence[int]) -> Iterator[tuple[int, Outcomes]]:
     """Each byte of the outcome and, where there are several, a hash of them all: each with its number of values."""
-    for place, width in enumerate(bits):
-        yield 2**width, shots[..., place]
+    planes = np.ascontiguousarray(np.moveaxis(shots, -1, 0))
+    for plane, width in zip(planes, bits, strict=False):
+        yield 2**width, plane
     if len(bits) > 1:
         mixed = np.zeros(shots.shape[:-1], np.uint32)
-        for place in range(len(bits)):
-            mixed = (mixed + shots[..., place]) * np.uint32(0x9E3779B1)
+        for plane in planes[: len(bits)]:
+            mixed += plane
+            mixed *= np.uint32(0x9E3779B1)
         yield 256, mixed >> 24
 
 
 def _histogram(outcomes: Outcomes, size: int) -> Counts:
-    cells = outcomes + size * np.arange(len(outcomes))[:, None]
+    cells = outcomes + size * np.arange(len(outcomes))[:, None] if len(outcomes) > 1 else outcomes
     return np.bincount(cells.ravel(), minlength=size * len(outcomes)).reshape(len(outcomes), size)
