@@ -45,7 +45,7 @@ def command(
         click.echo("The operator works in parties/operator, with no evaluation label. The custodian scores.", err=True)
     demo, verdicts = Demo.create(folder, split, shots, blind=blind is not False), []
     if not data:
-        from attest.drill.demo import run_vqe, vqe_frauds
+        from attest.demo.vqe import run_vqe, vqe_frauds
 
         trust = run_vqe(vqe := demo.folder / "vqe")
         verdicts.append(_tell("The ground-state energy of H2, by VQE", vqe / "run", trust, vqe_frauds(vqe, trust)))
