@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provenance.format.arrays import Floats
-from verifier.noise.bands import LEAST_SHOWN, SHALLOW, SLACK, Slack, edges, lost
+from verifier.noise.bands import LEAST_SHOWN, SHALLOW, SLACK, SLIGHT, Slack, edges, lost
 from verifier.noise.expected import Noise
 
 Bits = NDArray[np.uint8]
@@ -121,6 +121,10 @@ class Judged(NamedTuple):
     """Whether junk would have failed: it lies outside the band, or the shots show what junk would not."""
     blank: bool
     """Whether it is the ideal counts, and not the noise, that leave little to tell from junk."""
+    strays: bool
+    """Whether a share of whole outcomes is past the ideal or past junk, by more than a slight bias."""
+    weak: tuple[float, float]
+    """Of the event with the most signal, as `vanished` takes it."""
     event: int
     """The one that fits worst or else, of the first two kinds if it can, the one that junk would fail worst."""
     low: Floats
@@ -145,7 +149,16 @@ def judge(events: Events, seen: Floats, shots: int, level: float, slack: Slack =
         (at for at in range(len(events.sets)) if strength[at] > 1), LIKELIEST if shown else strength.argmax()
     )
     event = off[0].argmax() if not fits else telling if power else np.abs(events.ideal - events.junk).argmax()
-    return Judged(fits, not (fits or off[1].max() <= 1), power, blank, int(event), low[0], high[0], limit)
+    whole, slight = slice(len(events.sets)), SLIGHT + events.error.max()
+    least, most = np.sort([events.ideal[whole], events.junk[whole]], axis=0)
+    past = surprise(seen[whole] / shots, least - slight, most + slight) / limit[whole]
+    strays, signal = bool((past > 1).any()), events.ideal - events.junk
+    event = past.argmax() if fits and strays else event
+    at = np.abs(signal).argmax()
+    scale = 2 * math.sqrt(shots) * (abs(signal[at]) > slight)
+    weak = scale * (seen[at] / shots - events.junk[at]), scale * signal[at]
+    misfit = not (fits or off[1].max() <= 1)
+    return Judged(fits, misfit, power, blank, strays, weak, int(event), low[0], high[0], limit)
 
 
 def _evidence(events: Events, shares: Floats, shots: int) -> tuple[bool, bool]:

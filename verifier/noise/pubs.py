@@ -13,7 +13,7 @@ from provenance.format.records import decode
 from provenance.jobs.records import Observables
 from verifier.core.case import Case
 from verifier.noise import counts
-from verifier.noise.bands import shows
+from verifier.noise.bands import SLIGHT, excludes, shows, strays
 from verifier.noise.expected import Noise, noises
 from verifier.noise.values import sum_edges
 from verifier.recomputation import PubRef, recomputer, stated
@@ -22,6 +22,8 @@ from verifier.statistics.known_outcomes import allowed_deviations
 MOST_BITS = 20
 """Of a whole distribution. Wider results are tested bit by bit and pair by pair."""
 CHUNK = 2**22
+COARSEST = 0.2
+"""Whatever precision is stated, shot noise excuses at most this share of an observable's weight."""
 OUT_OF_REACH = "the circuit is too costly to recompute"
 
 
@@ -48,8 +50,14 @@ class Tested:
     fits: bool = True
     misfit: bool = False
     power: bool = False
-    empty: bool = False
-    """Whether a row that should have shown evidence of its circuit shows none. No other row makes up for that."""
+    empty: Point | None = None
+    """A row that should have shown evidence of its circuit and shows none. No other row makes up for that."""
+    borrows: bool = False
+    """Whether a row has no power of its own."""
+    weak: list[tuple[float, float]] = field(default_factory=list)
+    """The rows that need not show their circuit alone, as `vanished` takes them."""
+    stray: Point | None = None
+    """A value past the ideal or past junk. No band makes that plausible, since the operator can widen one."""
     points: list[Point] = field(default_factory=list)
     """The most telling of each row, or every value of an estimator."""
     worst: Point | None = None
@@ -62,6 +70,7 @@ class Tested:
         self.worst = self.worst or point
         self.points.append(point)
         self.fits, self.misfit, self.power = self.fits and fits, self.misfit or misfit, self.power or power
+        self.borrows |= not power
 
 
 def _start(case: Case, pub: PubRef, *settings: Hashable) -> tuple[Tested, Noise | None]:
@@ -111,7 +120,9 @@ def _counts(case: Case, pub: PubRef, level: float) -> Tested:
         ]
         # A calibration says nothing of how long qubits wait for a branch.
         tested.add(points[0], judged.fits, judged.misfit and not noise.circuit.branches, judged.power)
-        tested.empty |= not (judged.power or judged.blank)
+        tested.empty = tested.empty or (None if judged.power or judged.blank else points[0])
+        tested.weak += [judged.weak] * judged.blank
+        tested.stray = tested.stray or (points[0] if judged.strays else None)
         tested.likeliest += points[1:] if poolable else []
     if len(tested.points) < len(table) or not len(table):
         tested.unknown = OUT_OF_REACH
@@ -181,13 +192,23 @@ def _estimates(case: Case, group: Sequence[tuple[Tested, Noise, Floats, float]],
         least = float(pub.job.record.request.implementation.startswith("qiskit_aer."))
         error = precision * np.maximum(bands.deviation[row, column], least)
         low, high = bands.low[:, row, column] - deviations * error, bands.high[:, row, column] + deviations * error
-        seen, junk = values.reshape(len(row)), bands.junk[column]
+        seen, junk, centre = values.reshape(len(row)), bands.junk[column], bands.ideal[row, column]
         inside = (low <= seen) & (seen <= high)
-        power = (junk < low.min(axis=0)) | (high.max(axis=0) < junk)
-        power |= shows(seen, bands.ideal[row, column], junk, bands.luck[column] + deviations * error)
+        power = excludes(low.min(axis=0), high.max(axis=0), centre, junk, 2 * error)
+        power |= shows(seen, centre, junk, bands.luck[column] + deviations * error)
+        weight = bands.deviation[row, column]
+        slight = 2 * SLIGHT * weight + bands.error[row, column]
+        chance = np.minimum(deviations * error, COARSEST * np.where(weight, weight, 1))
+        past, signal = strays(seen, centre, junk, slight + chance), np.abs(centre - junk)
+        blank = signal <= slight + 2.5 * chance
+        empty = ~(power | blank | shows(seen, centre, junk, bands.error[row, column] + deviations * error))
+        weak, unit = blank & (signal > slight), np.maximum(error, slight / 4)
+        tested.weak = list(zip((seen - junk)[weak] / unit[weak], (centre - junk)[weak] / unit[weak], strict=True))
         for k, number in enumerate(seen.tolist()):
             name = f"expectation value {k} of {pub}" if len(seen) > 1 else f"the expectation value of {pub}"
-            point = Point(name, number, bands.ideal[row[k], column[k]], low[0, k], high[0, k])
+            point = Point(name, number, centre[k], low[0, k], high[0, k])
+            tested.stray = tested.stray or (point if past[k] else None)
+            tested.empty = tested.empty or (point if empty[k] else None)
             tested.add(point, bool(inside[0, k]), not inside[:2, k].any(), bool(power[k]))
 
 

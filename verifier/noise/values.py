@@ -19,7 +19,9 @@ class Sums(NamedTuple):
     low: Floats
     high: Floats
     deviation: Floats
-    """The most that one shot's standard deviation can be."""
+    """The most that one shot's standard deviation can be, which is half of the observable's range at most."""
+    error: Floats
+    """Of the ideal value."""
     junk: Floats
     """By observable, like the next."""
     luck: Floats
@@ -54,4 +56,4 @@ def sum_edges(
     faults = {on: (noise.needed.of(on), noise.stated.of(on)) for _, on in terms}
     deep = np.array([float(not can_show(*faults[on])) for _, on in terms]) @ abs(weights)
     luck = np.where(deep > moving @ abs(weights) / 2, np.inf, error.max(axis=0))
-    return Sums(centre, np.array(low), np.array(high), deviation, junk @ weights, luck)
+    return Sums(centre, np.array(low), np.array(high), deviation, error, junk @ weights, luck)

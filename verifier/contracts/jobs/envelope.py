@@ -4,7 +4,7 @@ This is statistical evidence, so it holds and never blocks. A pub is plausible o
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,12 +16,14 @@ from verifier.core.case import Case
 from verifier.core.evidence import once
 from verifier.core.verdict import BlindRegion, Comparison, Finding, Outcome, PubEvidence
 from verifier.decoded.devices import Plotted
+from verifier.noise.bands import vanished
 from verifier.noise.pubs import Point, Tested, pooled, settled, try_counts, try_estimates
 from verifier.recomputation import PubRef, finished_pubs
 
 Status = Literal["plausible", "misfit", "powerless"]
 MOST_SHOWN = 5
 PADDED = "they fit only the noise of gates or delays that the circuit does not need, or of mitigation or branches"
+STRAYED = "a value lies past the ideal one or past junk's, where a device's bias and a forgery look alike"
 POWERLESS = "they hold no evidence of the circuit, and junk would have fitted too"
 
 
@@ -68,9 +70,12 @@ def _has_raw_bits(case: Case, pub: PubRef) -> bool:
 
 def _standing(tested: Sequence[Tested], level: float) -> Standing:
     jobs: defaultdict[str, list[Tested]] = defaultdict(list)
+    weak: defaultdict[Hashable, list[tuple[float, float]]] = defaultdict(list)
     for each in tested:
         jobs[each.pub.job.name].append(each)
-    strong = {each.pool for each in tested if each.power and each.fits and not each.unknown}
+        weak[each.pool] += each.weak
+    hollow = {pool for pool, values in weak.items() if vanished(values)}
+    strong = {each.pool for each in tested if each.power and each.fits and not (each.unknown or each.stray)}
     standing = Standing(tested, [], [], [])
     for job in jobs.values():
         if wrong := next(((each, each.worst) for each in job if each.misfit and each.worst), None):
@@ -79,8 +84,9 @@ def _standing(tested: Sequence[Tested], level: float) -> Standing:
             standing.misfits.append((job[0], point))
         else:
             for each in job:
-                power = each.pool in strong and not each.empty
-                if reason := each.unknown or (PADDED if not each.fits else "" if power else POWERLESS):
+                power = each.pool in strong and not (each.empty or (each.borrows and each.pool in hollow))
+                doubt = PADDED if not each.fits else STRAYED if each.stray else "" if power else POWERLESS
+                if reason := each.unknown or doubt:
                     standing.unchecked.append((each, reason))
                 else:
                     standing.plausible.append(each)
@@ -97,8 +103,8 @@ def _compared(point: Point, status: Status) -> Comparison:
 
 
 def _outcomes(standing: Standing) -> Iterator[Outcome]:
-    for tested, point in standing.misfits[:MOST_SHOWN]:
-        yield (found := _compared(point, "misfit"))
+    for tested, misfit in standing.misfits[:MOST_SHOWN]:
+        yield (found := _compared(misfit, "misfit"))
         message = (
             f"Results from {_device(tested)} do not fit their circuit: {found.name} is {found.seen:.4g}. "
             f"The ideal value is {found.ideal:.4g}, and by {tested.source} this device should give "
@@ -116,8 +122,9 @@ def _outcomes(standing: Standing) -> Iterator[Outcome]:
     for (device, reason), group in reasons.items():
         which = str(group[0].pub) + (f" and {len(group) - 1:,} more" if group[1:] else "")
         yield BlindRegion(f"The results of {which} from {device} are not checked against their circuits: {reason}.")
-        if reason in (PADDED, POWERLESS) and group[0].worst:
-            yield _compared(group[0].worst, "powerless" if reason == POWERLESS else "misfit")
+        first = group[0]
+        if point := {PADDED: first.worst, STRAYED: first.stray, POWERLESS: first.empty or first.worst}.get(reason):
+            yield _compared(point, "misfit" if reason == PADDED else "powerless")
     sources: defaultdict[tuple[str, str], list[Tested]] = defaultdict(list)
     for tested in standing.plausible:
         sources[_device(tested), tested.source].append(tested)
