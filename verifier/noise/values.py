@@ -8,7 +8,7 @@ import numpy as np
 from provenance.circuits.answers import Bounded
 from provenance.format.arrays import Floats
 from provenance.jobs.records import Observables
-from verifier.noise.bands import ROUNDING, VALUE_BIAS, can_show, lost
+from verifier.noise.bands import ROUNDING, SLIGHT, VALUE_BIAS, can_show, lost
 from verifier.noise.expected import Noise
 
 
@@ -43,6 +43,7 @@ def sum_edges(
     junk = squares * [not set(letters) & set("XYZ") for letters, _ in terms]
     spread, moving = np.sqrt(squares - junk**2), np.array([float(bool(on)) for _, on in terms])
     centre, error = ideal.value @ weights, (ideal.error + ROUNDING) @ abs(weights)
+    deviation = np.broadcast_to(moving @ abs(weights), centre.shape)
     low, high = [], []
     for budget in (noise.needed, noise.ran, noise.stated):
         share = lost([budget.of(on) for _, on in terms])
@@ -50,9 +51,11 @@ def sum_edges(
         decay, each = (share * (junk - ideal.value)) @ weights, VALUE_BIAS * share * spread
         bias = np.maximum(np.sqrt(each**2 @ weights**2), each @ abs(weights) / 2)
         shift = np.maximum(0, bias - np.abs(decay)) + error
-        low.append(centre + np.minimum(0, decay) - shift)
-        high.append(centre + np.maximum(0, decay) + shift)
-    deviation = np.broadcast_to(moving @ abs(weights), centre.shape)
+        # The terms that pull the other way may be the ones that decay.
+        opposed = (np.abs(share * (junk - ideal.value)) @ abs(weights) - np.abs(decay)) / 2
+        lean = np.minimum(opposed, 2 * SLIGHT * deviation) + error
+        low.append(centre + np.minimum(np.minimum(0, decay) - shift, -lean))
+        high.append(centre + np.maximum(np.maximum(0, decay) + shift, lean))
     faults = {on: (noise.needed.of(on), noise.stated.of(on)) for _, on in terms}
     deep = np.array([float(not can_show(*faults[on])) for _, on in terms]) @ abs(weights)
     luck = np.where(deep > moving @ abs(weights) / 2, np.inf, error.max(axis=0))

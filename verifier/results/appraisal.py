@@ -130,6 +130,7 @@ class Appraiser:
         if math.inf > off > ideal.honest and _noiseless(derived):
             why = f"its circuit gives {ideal.value:.8g}, and an honest run stays within {ideal.honest:.2g} of that"
             return known.refused("block" if ideal.exact else "hold", why)
+        noisy = self._band(measured, derived, ideal)
         # An interval that spans the spectrum has checked nothing.
         margin = max(ideal.passing, off + ideal.error)
         if off <= ideal.passing and (2 * margin < high - low or low == high):
@@ -141,22 +142,26 @@ class Appraiser:
             if any(map(self.ideals.evolved, pubs)):
                 says += " Its evolutions were applied exactly, not by their product formula."
             bases = frozenset[Basis]({*known.bases, "recomputed"})
-            return replace(known, interval=_around(value, margin, low, high), bases=bases, rests_on=says)
-        if noisy := self._band(measured, derived, ideal):
+            return replace(known, interval=_around(value, margin, low, high), bases=bases, rests_on=says, band=noisy)
+        if noisy:
             if noisy.fits(value) and noisy.has_power(value):
                 says = "The interval spans the ideal value and what the device's noise may make of it."
                 interval = min(value, max(low, noisy.low)), max(value, min(high, noisy.high))
                 return replace(known, interval=interval, bases=known.bases | {"plausible"}, rests_on=says, band=noisy)
-            known = replace(known, band=noisy)
-            if noisy.binding and not noisy.fits(value):
-                expected = f"{noisy.low:.4g} to {noisy.high:.4g}"
-                why = f"its circuit gives {noisy.ideal:.6g}, and this device should give {expected}"
-                return known.refused("hold", why)
+            # Few shots widen nothing that passes, but they are no evidence against the run.
+            chance = ideal.anywhere if ideal.passing < ideal.honest < ideal.anywhere < math.inf else ideal.honest
+            honest = noisy.widened(chance - ideal.passing)
+            if honest.binding and not honest.fits(value):
+                expected = f"{honest.low:.4g} to {honest.high:.4g}"
+                why = f"its circuit gives {honest.ideal:.6g}, and this device should give {expected}"
+                return replace(known, band=honest).refused("hold", why)
+            known = replace(known, band=noisy if noisy.fits(value) or not honest.fits(value) else None)
         # A pub's fit has no power for a mean that failed its own. A tail has no band, so it spans the ideal value.
         least, most = _around(value, ideal.anywhere if "fetched" in known.bases else ideal.passing, low, high)
         if measured.cvar and "plausible" in known.bases and ideal.value is not None:
             ends = min(least, max(low, ideal.value - ideal.error)), max(most, min(high, ideal.value + ideal.error))
-            if ends != (low, high):
+            better = (value - ideal.value) * (1 if measured.statistic == "max" else -1) > ideal.passing
+            if ends != (low, high) and not better:
                 says = "The interval spans the ideal value and the device's, whose counts fit its noise."
                 return replace(known, interval=ends, rests_on=says)
         if "fetched" in known.bases and 2 * ideal.anywhere < high - low:

@@ -11,6 +11,7 @@ from qiskit.quantum_info import SparsePauliOp
 
 from provenance.jobs.objects import pack_result
 from tests.support.jobs import Bench, blind, edit_json, found
+from verifier.providers.ibm.compare import same_pub
 from verifier.providers.ibm.results import decode_result
 
 JOB = "job-000001"
@@ -83,3 +84,35 @@ def test_junk_bits_hold(made):
 def test_a_forged_readout_calibration_buys_no_coverage(made):
     verdict = rederived(made, flipping(-1, 0.2))
     assert verdict.coverage.checked == 0 and blind(verdict, "past the ideal one")
+
+
+def test_a_fit_that_diverged_may_differ_between_machines_and_no_other():
+    """The figures are of one exponential fit to a value near zero, with and without AVX2."""
+
+    def pub(diverged=5.188, error=5.2e6, linear=0.00708, chosen=0.00708):
+        curves = {"evs_extrapolated": [[diverged], [linear]], "stds_extrapolated": [[error], [0.0029]]}
+        fields = {"evs": chosen, "stds": 0.0029, "evs_noise_factors": [0.005, 0, -0.009], **curves}
+        return {name: np.array(value) for name, value in fields.items()}
+
+    assert same_pub(pub(), pub(5.085, 4.9e6, linear=0.00708 + 9e-8))
+    assert not same_pub(pub(), pub(linear=0.00709)) and not same_pub(pub(), pub(chosen=0.00709))
+    assert not same_pub(pub(error=0.1), pub(5.085, 4.9e6))
+
+
+def test_a_value_that_overshoots_at_ibm_is_fetched(bench, ibm, backend, service):
+    circuit = QuantumCircuit(1)
+    circuit.ry(1.0, 0)
+    with bench.run() as run:
+        isa = run.transpile(circuit, backend)
+
+        def overcorrected(serve):
+            code, body = serve()
+            flipping(-1, 0.2)(response := json.loads(body))
+            ibm.results[next(iter(ibm.results))] = json.dumps(response).encode()
+            return code, response
+
+        ibm.fail("GET /jobs/.*/results", overcorrected)
+        run.wrap(client.EstimatorV2(backend, SHOTS)).run([(isa, SparsePauliOp("Z").apply_layout(isa.layout))])
+    offline, online = bench.verify(), bench.verify(service=service)
+    assert (offline.decision, offline.coverage.checked) == ("allow", 0) and blind(offline, "past the ideal one")
+    assert (online.decision, online.coverage.checked) == ("allow", 1)

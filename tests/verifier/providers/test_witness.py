@@ -1,5 +1,6 @@
 """A witness fetches once, and later auditors compare the run with what the witness signed, offline."""
 
+import json
 import shutil
 
 import pytest
@@ -8,7 +9,7 @@ from click.testing import CliRunner
 from qiskit.quantum_info import SparsePauliOp
 
 from attest.cli import main
-from attest.ibm import witness
+from attest.ibm import import_job, witness
 from attest.recording.chain import Chain
 from attest.signing import load_signer
 from policies.principals import load_principal
@@ -124,3 +125,51 @@ def test_nothing_is_signed_by_a_stranger_or_when_the_service_is_down(sent, ibm, 
     with pytest.raises(ProviderError, match="Nothing was signed"):
         vouch(sent.path)
     assert vouch(sent.path) == STAGE and sent.verify(**policy).decision == "allow"
+
+
+def test_ibms_calibration_comes_before_the_auditors(bench, ibm, backend, isa, service, policy, vouch):
+    with bench.run() as run:
+        run.wrap(client.SamplerV2(backend)).run([(isa, VALUES)], shots=256)
+    (path := bench.folder / "properties.json").write_text(json.dumps(backend.properties().to_dict(), default=str))
+
+    def source(**given):
+        return next(each.message for each in bench.verify(**given).passed if each.check == "envelope")
+
+    assert "by IBM's calibration" in source(calibration=path, service=service)
+    vouch(bench.path)
+    assert "by IBM's calibration" in source(calibration=path, **policy)
+    assert "by IBM's calibration" not in str(bench.verify(calibration=path).to_dict())
+
+
+@pytest.mark.parametrize("key", ["owner", "operator"])
+def test_a_stage_copied_from_a_witness_and_signed_by_another_counts_for_nothing(sent, keys, policy, vouch, key):
+    vouch(copy := shutil.copytree(sent.path, sent.folder / "copy"))
+    files = {path.name: path.read_bytes() for path in (copy / "artifacts" / STAGE).iterdir()}
+    chain = Chain(sent.path, "")
+    stored, leftovers = chain.read()
+    chain.take_up(authenticate(stored, load_trust(**policy).signers), stored, leftovers)
+    chain.add(STAGE, Witnessed([JOB]), load_signer(keys / f"{key}.key"), files, (), (), durable=False)
+    assert (sent.verify(**policy).decision, sent.verify(copy, **policy).decision) == ("block", "allow")
+
+
+def test_downloads_that_the_operator_wrote_are_never_fetched(bench, ibm, service, policy, vouch):
+    text = 'OPENQASM 2.0; include "qelib1.inc"; qreg q[1]; creg c[1]; x q[0]; measure q[0] -> c[0];'
+    info = {"id": "mine1", "backend": "ibm_fez", "program": {"id": "sampler"}, "state": {"status": "Completed"}}
+    info |= {"tags": [], "params": {"pubs": [[text, None, 200]], "version": 2}}
+
+    def result(ones):
+        samples = ["0x1"] * ones + ["0x0"] * (200 - ones)
+        return json.dumps({"results": [{"data": {"c": {"samples": samples, "num_bits": 1}}}]}).encode()
+
+    (bench.folder / "mine1-info.json").write_text(json.dumps(info))
+    (bench.folder / "mine1-result.json").write_bytes(result(198))
+    with bench.run() as run:
+        import_job(run, bench.folder / "mine1-info.json")
+    assert bench.fetched() == bench.fetched(service) == 0
+    found(bench.verify(**policy), "hold", "qattest witness")
+    with pytest.raises(ProviderError, match="Nothing was signed"):
+        vouch(bench.path)
+    ibm.jobs["mine1"], ibm.results["mine1"] = info, result(190)
+    found(bench.verify(service=service), "block", "another result at IBM")
+    ibm.results["mine1"] = result(198)
+    assert bench.fetched(service) == 1

@@ -1,7 +1,7 @@
 """A recorded job beside the decoded inputs and results that IBM holds. No I/O."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -30,7 +30,10 @@ from verifier.providers.ibm.wire import decoded
 ESTIMATE_TOLERANCE = 1e-9
 """The client computes expectation values from the bits, so their last digits depend on the machine."""
 FIT_TOLERANCE = 1e-6
-"""An extrapolation is an iterative fit, which stops well short of the last digit."""
+"""An extrapolation is an iterative fit. Under other vector instructions its result moves by up to 1e-7."""
+DIVERGED = 1e3
+"""A fit whose error is this many times the chosen one's has found no optimum, and stops anywhere."""
+CANDIDATES = ("evs_extrapolated", "stds_extrapolated")
 
 
 def contents(case: Case, job: StoredJob, fetched: Fetched, what: str) -> Iterator[Outcome]:
@@ -179,14 +182,28 @@ def same_result(run: Evidence, job: StoredJob, program: str, data: bytes, messag
         [(r.shape, sorted(r.fields, key=lambda f: f.name)) for r in each] for each in (records, job.record.results)
     ]
     same = forms[0] == forms[1] and all(
-        _close(array, ours[name], fitted="evs_noise_factors" in ours and not name.endswith("_noise_factors"))
+        same_pub(theirs, ours, computed=program == "executor")
         for theirs, ours in zip(split_results(records, packed, job.name), job.results, strict=True)
-        for name, array in theirs.items()
     )
     if not same and program == "executor" and job.record.request.primitive == "estimator":
         yield mismatch(run, message)
     elif not same:
         raise EvidenceError(message)
+
+
+def same_pub(derived: Mapping[str, np.ndarray], stored: Mapping[str, np.ndarray], *, computed: bool = True) -> bool:
+    """The client keeps every extrapolator's curve beside the value that it chose, even that of a fit that diverged.
+
+    Where the service made the fits, nothing is `computed` here, and they get no slack.
+    """
+    for name, array in derived.items():
+        kept: Any = ...
+        if computed and name in CANDIDATES:
+            kept = derived["stds_extrapolated"].max(axis=-1, initial=0) <= DIVERGED * derived["stds"][..., None]
+        fitted = computed and "evs_noise_factors" in derived and not name.endswith("_noise_factors")
+        if not _close(array[kept], stored[name][kept], fitted=fitted):
+            return False
+    return True
 
 
 def _close(theirs: np.ndarray, ours: np.ndarray, *, fitted: bool) -> bool:

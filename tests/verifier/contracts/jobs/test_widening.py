@@ -8,6 +8,8 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit.primitives import BaseEstimatorV2, DataBin, PrimitiveJob, PrimitiveResult, PubResult
 from qiskit.quantum_info import SparsePauliOp
+from qiskit_aer.primitives import SamplerV2
+from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 
 from tests.support.hardware import Replay
 from tests.support.jobs import blind
@@ -104,3 +106,46 @@ def test_a_share_of_shots_past_the_ideal_is_not_plausible(bench):
     assert sampled(bench, [0.2], [0.14], 8000).decision == "allow"
     verdict = sampled(bench, [0.2], [0.4], 8000)
     assert verdict.decision == "hold" and blind(verdict, "past the ideal one")
+
+
+def test_a_value_near_the_ideal_still_shows_its_band(bench):
+    verdict = estimated(bench, [0.9], [0.88], declare=True)
+    assert verdict.results[0].evidence == ("recomputed", "plausible")
+    assert any(each.name == "z" and each.band[0] < 0.88 < each.band[1] for each in verdict.envelope)
+
+
+def test_a_loose_precision_is_no_evidence_against_a_declared_value(bench):
+    verdict = estimated(bench, [1, 0.6], [0.8, 0.85], precision=0.15, declare=True)
+    assert verdict.results[0].evidence == ("signed",)
+    assert not any("this device should give" in each.message for each in verdict.findings)
+
+
+def test_terms_that_pull_against_each_other_may_pass_the_ideal_by_a_hair(bench):
+    circuit, observable = turned(1), SparsePauliOp(["IIZ", "ZII"], [1, -0.2])
+    for value, decision in ((0.801, "allow"), (1.0, "hold")):
+        with bench.run(decision) as run:
+            run.wrap(Told(value)).run([(circuit, observable, [0.0], 1e-9)]).result()
+        assert bench.verify(run.path, **approve(bench, [circuit])).decision == decision
+
+
+def test_a_tail_better_than_the_ideal_is_not_plausible(bench):
+    circuit = QuantumCircuit(3, 1).compose(turned(6)).assign_parameters([np.arccos(0.6)])
+    circuit.measure(0, 0)
+    for ones, decision in ((0.15, "hold"), (0.27, "allow")):  # noise takes 0.2 towards a half
+        with bench.run(decision) as run:
+            run.wrap(Replay(POOR, [(np.arange(8000) < 8000 * ones)[:, None]])).run([circuit]).result()
+            run.conclude("tail", (0.9 - 2 * (ones - 0.1)) / 0.9, objective=SparsePauliOp("Z"), best="max", cvar=0.9)
+        verdict = bench.verify(run.path, **approve(bench, [circuit]))
+        assert (verdict.decision, verdict.coverage.checked) == (decision, 1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_state_needs_few_shots(bench, seed):
+    circuit = QuantumCircuit(3)
+    circuit.h(0)
+    circuit.cx([0, 1], [1, 2])
+    circuit.measure_all()
+    with bench.run() as run:
+        sampler = run.wrap(SamplerV2.from_backend(device := FakeManilaV2(), seed=seed))
+        sampler.run([run.transpile(circuit, device)], shots=200).result()
+    assert bench.verify(**approve(bench, [circuit])).decision == "allow"
