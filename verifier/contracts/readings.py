@@ -3,14 +3,12 @@
 from dataclasses import replace
 from functools import cache, partial
 
-import numpy as np
-
 from policies.decision import Decision
 from provenance.results.records import Measured
 from verifier.contracts.jobs.circuits import origin_of, prover_of
+from verifier.contracts.jobs.fit import evolves_as_approved
 from verifier.contracts.jobs.uses import Origin, Use
 from verifier.core.case import Case
-from verifier.recomputation import recomputer
 from verifier.results.appraisal import Known, State
 from verifier.results.derivation import Derived, Part
 from verifier.results.wiring import Wiring, bases
@@ -66,7 +64,7 @@ class Readings:
             origin, reading = self._origin(part), part.reading
             if origin is None or origin.form != "same":
                 return "hold", f"{part.pub} is not shown to prepare the state of an approved circuit"
-            if origin.source != part.pub.record.circuit and not self._evolves_alike(part, origin):
+            if not evolves_as_approved(self._case, part.pub, part.parameters):
                 return "hold", f"{part.pub} applies an evolution exactly, and so need not prepare the approved state"
             used = set(part.operator.support)
             for qubit, wire in ((qubit, wire) for qubit, wire in enumerate(reading.wires) if wire in used):
@@ -77,17 +75,11 @@ class Readings:
                     claimed, proved = wire, origin.qubits[qubit] if qubit < len(origin.qubits) else -1
                 if proved is None:
                     return "hold", f"nothing shows where {part.pub} holds qubit {qubit} of the approved circuit"
+                if proved != claimed and origin.source == part.pub.record.circuit and not self._as_declared(parts):
+                    return "hold", "it is given on the qubits or bases of a circuit's source. Approve that source"
                 if proved != claimed:
                     return _misread(part)
         return None
-
-    def _evolves_alike(self, part: Part, origin: Origin) -> bool:
-        """A proof takes an evolution for its product formula, and says nothing of a simulator that does not."""
-        known, row = recomputer(self._case.run), part.parameters[0]
-        if not ((route := known.route(part.pub, part.pub.rows, declared=True)) and route.evolved):
-            return True
-        source = prover_of(self._case).load(origin.source)
-        return known.evolves_as(part.pub, row, source, row if origin.values is None else np.array(origin.values))
 
     def _as_declared(self, parts: tuple[Part, ...]) -> Objection | None:
         """With no approved circuit, the state is the operator's choice. It must still be one state."""

@@ -193,6 +193,14 @@ def test_bases_that_a_pass_manager_hid(bench):
     recomputed(bench.verify(**policy), exactly(ansatz, operator, values))
 
 
+def test_a_compiled_circuit_that_is_approved_does_not_block_a_result_on_its_source(bench):
+    with bench.run() as run:
+        isa = run.transpile(ANSATZ, GenericBackendV2(2, seed=1), initial_layout=[1, 0])
+        run.conclude("energy", estimate(run, H2.apply_layout(isa.layout), isa), observable=H2)
+    found(bench.verify(**energy_policy(bench, circuit=isa)), "hold", "Approve that source")
+    recomputed(bench.verify(**energy_policy(bench)), TRUE)
+
+
 def evolution(inside=True):
     circuit, gate = QuantumCircuit(2), PauliEvolutionGate(SparsePauliOp(["XX", "ZI", "IY"]), Parameter("t"))
     circuit.h(1)
@@ -213,6 +221,10 @@ def test_an_evolution_that_is_applied_exactly(bench):
     assert "applied exactly" in verdict.results[0].rests_on
     # The product formula is another circuit, though a proof cannot tell the two apart.
     found(bench.verify(**energy_policy(bench, circuit=evolution(inside=False))), "hold", "applies an evolution exactly")
+    with bench.run("bare") as run:
+        estimate(run, circuit=circuit, values=[0.9])
+    assert bench.verify(run.path, **approve(bench, [circuit]))
+    found(bench.verify(run.path, **approve(bench, [evolution(inside=False)])), "hold", "could not be checked")
     with bench.run("lower") as run:
         estimator = run.wrap(tampered(StatevectorEstimator, lambda r: r[0].data.evs.fill(-1.5)))
         run.conclude("energy", estimator.run([(circuit, H2, [0.9])]).result()[0].data.evs, observable=H2)

@@ -8,7 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
+
+from provenance.format.arrays import Floats
 from provenance.text import counted
+from verifier.contracts.jobs.circuits import origin_of, prover_of
 from verifier.contracts.jobs.counts import check_counts
 from verifier.contracts.jobs.estimates import bounds, check_estimates
 from verifier.core.case import Case
@@ -34,6 +38,8 @@ def simulation(case: Case) -> Iterator[Outcome]:
     for (_, observables, noiseless, _), pubs in groups.items():
         if (route := recomputer(run).route(pubs[0], pubs[0].rows)) is None:
             continue
+        if route.evolved and not all(evolves_as_approved(case, pub, pub.rows) for pub in pubs):
+            continue
         check = partial(check_estimates, Floor.of(case.policy)) if observables else check_counts
         outcomes = list(check(run, route, pubs, case.tolerances.level * len(pubs) / total))
         if not (failures := [outcome for outcome in outcomes if isinstance(outcome, Finding)]):
@@ -45,3 +51,15 @@ def simulation(case: Case) -> Iterator[Outcome]:
     if checked:
         message = counted(checked, "simulated pub agrees with its", "simulated pubs agree with their")
         yield Finding("execution", "simulation", "allow", f"{message} recomputation")
+
+
+def evolves_as_approved(case: Case, pub: PubRef, rows: Floats) -> bool:
+    """Approval takes an evolution for its product formula, and says nothing of a simulator that does not."""
+    known = recomputer(case.run)
+    route = known.route(pub, rows, declared=True) if case.policy and case.policy.circuits else None
+    if not (route and route.evolved):
+        return True
+    if (origin := origin_of(case, pub.record)) is None or origin.source == pub.record.circuit:
+        return origin is not None
+    source, bound = prover_of(case).load(origin.source), origin.values
+    return all(known.evolves_as(pub, row, source, row if bound is None else np.array(bound)) for row in rows)
