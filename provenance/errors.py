@@ -62,7 +62,7 @@ class UndecidedError(QattestError):
 
 
 class DependencyError(QattestError):
-    """A private part of a library has changed. The message names the library's version."""
+    """A library is too old, or a private part of it has changed. The message names the library's version."""
 
 
 class ServiceError(QattestError):

@@ -23,6 +23,10 @@ T = TypeVar("T")
 Program: TypeAlias = list[str | qc.Parameter | complex]
 
 RELEASE = tuple(map(int, re.findall(r"\d+", qiskit.__version__)[:2]))
+COUNTERS_LEAK = RELEASE < (2, 4)
+"""These count a loop's counter among the parameters of its circuit."""
+SHAKY_QUOTIENTS = (2, 2) <= RELEASE <= (2, 4)
+"""These simplify some sums with a quotient wrongly: `a - 2 / a` may become `-a`."""
 
 
 def _changed(part: str) -> DependencyError:
@@ -30,6 +34,10 @@ def _changed(part: str) -> DependencyError:
         f"Qiskit {qiskit.__version__} has changed {part}, which qattest relies on. "
         "Upgrade qattest, or install a version of Qiskit that it supports."
     )
+
+
+def too_old(what: str) -> DependencyError:
+    return DependencyError(f"Qiskit {qiskit.__version__} cannot hold {what}. Upgrade Qiskit.")
 
 
 def _tried(part: str, trial: Callable[[Callable[[A], T]], bool]) -> Callable[[Callable[[A], T]], Callable[[A], T]]:

@@ -15,6 +15,7 @@ from qiskit.circuit import Parameter, ParameterExpression
 from provenance.errors import InputError
 from provenance.qasm import limits
 from provenance.qasm.symbolic import QiskitAngle, fold
+from provenance.qiskit_private import SHAKY_QUOTIENTS, too_old
 
 FUNCTIONS: dict[str, Callable[[float], float]] = {
     "abs": abs,
@@ -219,7 +220,17 @@ def to_qiskit(value: Value, parameter: Callable[[str], Parameter]) -> QiskitAngl
     # Qiskit multiplies out the first two terms of a sum to compare them, unless a number comes first.
     start = value.constant or (1.0 if len(terms) > 1 and terms[1][0] > 4 else 0.0)
     result = functools.reduce(operator.add, [start, *pieces] if start else pieces)
-    return result if start == value.constant else result - start
+    result = result if start == value.constant else result - start
+    if SHAKY_QUOTIENTS and len(terms) > 1 and any(below for _, (_, below), _ in terms):
+        symbols = {parameter(name): symbol(name) for name in _symbols(value)}
+        if text(from_qiskit(result, symbols)) != value.text:
+            raise too_old(f"the angle {value.text[:80]} without changing it")
+    return result
+
+
+def _symbols(value: Value) -> set[str]:
+    inner = (_symbols(part) for factor in _factors(value) for part in factor.parts)
+    return {str(factor) for factor in _factors(value) if factor.op == "symbol"}.union(*inner)
 
 
 def _product_to_qiskit(factors: tuple[Factor, ...], parameter: Callable[[str], Parameter]) -> ParameterExpression:

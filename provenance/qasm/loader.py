@@ -26,7 +26,7 @@ from provenance.qasm.parser import Parser, without_comments
 from provenance.qasm.scope import Scope
 from provenance.qasm.tokens import Expression
 from provenance.qasm.wrapping import Wrapping
-from provenance.qiskit_private import open_block
+from provenance.qiskit_private import COUNTERS_LEAK, open_block, too_old
 
 # Qiskit and Python refuse bad values with these; each becomes an InputError that names the line.
 _REFUSALS = (QiskitError, ValueError, TypeError, ArithmeticError)
@@ -74,6 +74,8 @@ class _Loader(Builder):
         early = [item for item in program if type(item) is s.Declare and _comes_first(item)]
         self._declare_first(early, physical)
         self.block([item for item in program if type(item) is not s.Declare or not _comes_first(item)])
+        if COUNTERS_LEAK and not set(self.circuit.parameters) <= set(self._inputs):
+            raise too_old("a loop's counter without taking it for an input of the circuit")
         if self.circuit.num_parameters < len(self._inputs):  # an unused input still takes its place in the order
             used = set(self.circuit.parameters)
             self.circuit.global_phase += _zero([parameter for parameter in self._inputs if parameter not in used])
@@ -190,7 +192,12 @@ class _Loader(Builder):
         limits.check(len(self.circuit.cregs) + 1, limits.REGISTERS, "classical registers")
         self.scope.budget.spend((len(self.circuit.cregs) + self.circuit.num_clbits) // 8)
         self.scope.declare(name, register)
-        self.circuit.add_register(register)
+        try:
+            self.circuit.add_register(register)
+        except QiskitError:
+            if register.name == "q" and all(each.name != "q" for each in self.circuit.cregs):
+                raise too_old("a classical register named q beside the qubits") from None
+            raise
 
     def _alias(self, alias: s.Alias) -> None:
         first = self.scope.find(alias.parts[0].name)
@@ -284,7 +291,8 @@ class _Loader(Builder):
             counter = meaning = expr.Var.new(loop.name, kind)
         else:
             counter, meaning = self._parameter(f"i{self._depth}"), angles.symbol(f"i{self._depth}")
-        with self.circuit.for_loop(values, None if loop.name == "_" else counter), self._loop(True, len(values)):
+        unused = loop.name == "_" or (COUNTERS_LEAK and loop.name not in repr(loop.body))
+        with self.circuit.for_loop(values, None if unused else counter), self._loop(True, len(values)):
             self._nested(loop.body, {} if loop.name == "_" else {loop.name: meaning})
 
     def _switch(self, switch: s.Switch) -> None:

@@ -19,6 +19,7 @@ import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -60,6 +61,8 @@ class StandIn:
 
     def __enter__(self):
         """Serve, and point this process's `QiskitRuntimeService()` here."""
+        if [*map(int, version("qiskit-ibm-runtime").split(".")[:2])] < [0, 51]:
+            sys.exit("The stand-in takes qiskit-ibm-runtime 0.51 or later. Older ones would sign in elsewhere.")
         self._before = {name: os.environ.get(name) for name in self.environment}
         os.environ.update(self.environment)
         threading.Thread(target=self._server.serve_forever, args=(0.05,), daemon=True).start()
