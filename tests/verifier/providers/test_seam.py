@@ -53,10 +53,10 @@ def test_the_installed_client_has_each_private_part(part):
     assert getattr(client, part)
 
 
-def send(bench, backend):
+def send(bench, backend, name="run"):
     circuit = QuantumCircuit(1)
     circuit.measure_all()
-    with bench.run() as run:
+    with bench.run(name) as run:
         run.wrap(qiskit_ibm_runtime.SamplerV2(backend)).run([transpile(circuit, backend)], shots=8)
 
 
@@ -80,3 +80,15 @@ def test_a_changed_client_holds_and_names_its_version(bench, ibm, backend, servi
 def test_a_client_that_cannot_be_stopped_is_not_let_run():
     with client.stopping("tag"), pytest.raises(ProviderError, match=VERSION):
         client.Client.program_run(object.__new__(client.Client), "executor", "device", {})
+
+
+@pytest.mark.parametrize(("release", "says"), [((0, 53), "0.45 to 0.52"), ((0, 49), "0.50 or later")])
+def test_a_client_that_cannot_submit_says_so_first_and_still_verifies(
+    bench, ibm, backend, service, monkeypatch, release, says
+):
+    send(bench, backend)
+    monkeypatch.setattr(client, "RELEASE", release)
+    assert bench.verify(service=service).decision == "allow"
+    with pytest.raises(ProviderError, match=says) as caught:
+        send(bench, backend, "later")
+    assert "Nothing was sent" in str(caught.value) and ibm.requests.count("POST /jobs") == 1
