@@ -128,7 +128,7 @@ def check(own):
             print(f"{folder.name}/{run.name} under {own.name}: {verdict.decision}", *against[:1])
             if verdict.decision != "allow" and not (excused and own.name != "0"):
                 faults.append(f"{folder.name}/{run.name}: {against}")
-            if run.name == "local" and [each.evidence for each in verdict.results] != ["recomputed"]:
+            if run.name == "local" and [each.evidence for each in verdict.results] != [("recomputed",)]:
                 faults.append(f"{folder.name}/local: {verdict.results}")
         forgery = Forgery(folder / "local")
         job = forgery["job-000001"]

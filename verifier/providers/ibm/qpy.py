@@ -6,6 +6,7 @@ evolution gate can have a class of `qiskit.synthesis.evolution` built from JSON,
 """
 
 import contextlib
+import inspect
 import io
 import re
 import struct
@@ -89,7 +90,9 @@ def _searchable(version: int) -> bool:
 @cache
 def _foreign_names() -> list[bytes]:
     native = {gate.base_class.__name__ for gate in qc.library.get_standard_gate_name_mapping().values()}
-    reachable = {name for holder in (qc, qc.library, qc.controlflow, type(qc)) for name in dir(holder)}
+    holders = (qc, qc.library, qc.controlflow, type(qc))
+    # A module cannot be called, and older libraries show some, such as `t`, whose short names turn up in any bytes.
+    reachable = {name for each in holders for name in dir(each) if not inspect.ismodule(vars(each).get(name))}
     return sorted(name.encode() for name in reachable - {*native, *STATEMENTS, *JUMPS})
 
 
