@@ -3,6 +3,7 @@
 The file lies beside the opening and is named for the store, so versions whose openings share a folder share it.
 """
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,12 @@ from provenance.labels.opening import Opening
 from provenance.labels.records import Count, peek_commitment
 from provenance.text import counted
 from verifier.toolkit import SignedCommitment, read_given
+
+BITS_AN_ANSWER = 13
+"""Four decimals hold this many, so chosen predictions can learn about as many labels of two classes from one result."""
+FEW_ANSWERS = 50
+
+logger = logging.getLogger("qattest")
 
 
 class Answer(Record, frozen=True):
@@ -39,6 +46,7 @@ class Answered(Versioned, frozen=True):
 class Ledger:
     def __init__(self, opening: StrPath, commitment: SignedCommitment) -> None:
         self._path, self._version = _path(opening, commitment.content.store), commitment.content.version
+        self._items = commitment.content.items
 
     def charge(self, answers: Iterable[tuple[str, object]]) -> Answered:
         """Count these named answers before they are given. If they would pass the cap, none is."""
@@ -50,6 +58,13 @@ class Ledger:
                 raise InputError(
                     f"The store has answered {counted(len(before.answers), 'reference')}, and {len(new):,} more would "
                     f"pass its cap of {before.cap:,}. To raise that, run `qattest labels answered --cap N`."
+                )
+            total = len(before.answers) + len(new)
+            if new and before.cap is None and total > max(FEW_ANSWERS, self._items / BITS_AN_ANSWER):
+                logger.warning(
+                    "The store has now given %s answers. From chosen predictions, so many could spell out all its "
+                    "labels. Keep a private part with --public, or set a limit with `qattest labels answered --cap N`.",
+                    f"{total:,}",
                 )
             return _save(self._path, replace(before, answers=[*before.answers, *new]))
 

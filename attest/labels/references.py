@@ -21,7 +21,6 @@ from provenance.format.envelope import statement
 from provenance.format.records import TOO_NEW
 from provenance.labels.measure import Joined, read_for
 from provenance.labels.opening import Opening
-from provenance.labels.precision import rounded
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import (
     COMMITMENT_FILE,
@@ -232,7 +231,7 @@ def reference_predictions(
             "than the store, so a digest of their confusion matrix could give labels away. "
             "To sign one anyway, pass --claim aggregate."
         )
-    claim = claim or ("aggregate" if view.scoring.of_classes else "conclusion")
+    claim = claim or ("aggregate" if testable or (publish_matrix and view.scoring.of_classes) else "conclusion")
     record = _published(_limited(_measure(joined, signed, None, decimals), claim), joined, publish_matrix)
     if testable and record.level == "aggregate" and not publish_matrix:
         record = replace(record, matrix_digest=matrix_digest(joined.matrix, record.commitment, record.predictions))
@@ -284,7 +283,7 @@ def _published(record: Reference, joined: Joined, publish_matrix: bool) -> Refer
 
 
 def _measure(joined: Joined, signed: SignedCommitment, run: str | None, decimals: int | None) -> Reference:
-    result, decimals = rounded(joined.result, len(joined.stored), decimals)
+    result, decimals = joined.published(decimals)
     return Reference(
         format=2,
         commitment=signed.digest,

@@ -175,7 +175,7 @@ def _verified(path: Path, trusted: Trust | None) -> Evidence:
 
 def _scores(joined: Joined, split: Parts | None, decimals: int | None, final: bool) -> Iterator[tuple[Part, Score]]:
     if split is None:
-        yield "all", Score(*rounded(joined.result, len(joined.stored), decimals))
+        yield "all", Score(*joined.published(decimals))
         return
     ids = joined.predictions.ids
     if respelt := [item for item in ids if item not in split.of]:
@@ -185,7 +185,7 @@ def _scores(joined: Joined, split: Parts | None, decimals: int | None, final: bo
         part = joined.only([split.of[item] == name for item in ids])
         if part.positive != joined.positive:
             raise InputError(f"The {name} part lacks a class, which changes the meaning of {joined.view.metric}.")
-        yield name, Score(*rounded(part.result, len(part.stored), decimals))
+        yield name, Score(*part.published(decimals))
 
 
 def _after(last: Results, table: Results, signed: SignedCommitment) -> Results:

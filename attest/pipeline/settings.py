@@ -29,6 +29,10 @@ class Data(Record, frozen=True):
     drop: list[str] = []
     header: bool | None = None
     quotes: bool | None = None
+    form: str | None = None
+    thousands: Literal[",", "."] | None = None
+    where: str | list[str] = []
+    """Which rows of the two tables to keep. The label store is looked up by id, and is not filtered."""
 
 
 class Reduction(Record, frozen=True):
@@ -81,10 +85,18 @@ class Project:
         """A file beside the settings. A database URL stays as it is."""
         return name if "://" in name else str(self.folder / name)
 
-    def table(self, name: str) -> "Reading":
+    def table(self, name: str, *, filtered: bool = True) -> "Reading":
         from provenance.tables import Reading
 
-        return Reading(self.path(name), header=self.settings.data.header, quotes=self.settings.data.quotes)
+        data = self.settings.data
+        return Reading(
+            self.path(name),
+            header=data.header,
+            quotes=data.quotes,
+            where=data.where if filtered else (),
+            form=data.form,
+            thousands=data.thousands,
+        )
 
     def declaration(self) -> Declaration:
         from provenance.jobs import backend_kind

@@ -88,7 +88,7 @@ def _stages(run: Run, project: Project, feature_map: "QuantumCircuit", encoded: 
     if (evaluation := project.settings.evaluation) and evaluation.labels and "evaluation" not in run.stages:
         record_evaluation(
             run,
-            project.table(evaluation.labels),
+            project.table(evaluation.labels, filtered=False),
             evaluation.commitment and project.path(evaluation.commitment),
             id=declared.preprocessing.id,
             label=declared.preprocessing.label,

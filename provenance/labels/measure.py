@@ -12,6 +12,7 @@ from provenance.errors import InputError
 from provenance.format.records import encode
 from provenance.labels.columns import Columns, columns_for
 from provenance.labels.items import Items, id_expression, id_names, keyed_table
+from provenance.labels.precision import rounded
 from provenance.labels.predictions import Predictions
 from provenance.labels.records import Commitment, Ids, View
 from provenance.labels.salts import derive, leaf, salt, salt_key
@@ -160,6 +161,10 @@ class Joined:
     @cached_property
     def result(self) -> float:
         return self.view.scoring.result(self.answers)
+
+    def published(self, decimals: int | None = None) -> tuple[float, int]:
+        """The result as it is signed, and its decimals."""
+        return rounded(self.result, len(self.stored), decimals, error=not self.view.scoring.rises)
 
     @property
     def positive(self) -> str | None:

@@ -13,13 +13,16 @@ MAX_DECIMALS = 15
 Decimals = Annotated[int, Meta(ge=-308, le=MAX_DECIMALS)]
 
 
-def rounded(result: float, items: int, decimals: int | None = None) -> tuple[float, int]:
+def rounded(result: float, items: int, decimals: int | None = None, *, error: bool = False) -> tuple[float, int]:
     """The result to publish, and its decimals: by default enough to show one item's share, and a digit more.
 
     From 10 up, each digit before the point costs a decimal. Otherwise one huge prediction would buy more digits.
+    An `error` has the labels' own unit, which may be tiny, so each zero after its point earns one.
     """
     if decimals is None:
         decimals = max(MIN_DECIMALS, len(str(items - 1)) + 1) - math.floor(math.log10(max(abs(result), 1)))
+        if error and 0 < result < 0.1:
+            decimals = min(decimals - math.floor(math.log10(result)) - 1, MAX_DECIMALS)
     elif not 0 <= decimals <= MAX_DECIMALS:
         raise UsageError(f"A result is published to between 0 and {MAX_DECIMALS} decimals; found {decimals}.")
     return round(result, decimals) + 0.0, decimals

@@ -11,14 +11,14 @@ from policies.policy import CLAIMS, ClaimName, Evaluation, Tolerances
 from policies.signers import Principal
 from provenance.errors import EvidenceError, UsageError
 from provenance.files import StrPath
+from provenance.labels import precision
 from provenance.labels.measure import read_for
-from provenance.labels.precision import half_unit
 from provenance.labels.records import REFERENCE_PREDICATE, Ids, Reference, make_view, matrix_digest
 from provenance.metrics import Confusion
 from provenance.tables import Source
 from verifier.core.commitments import SignedCommitment
 from verifier.core.signatures import open_statement
-from verifier.core.verdict import BlindRegion, Outcome, Verdict
+from verifier.core.verdict import BlindRegion, Finding, Outcome, Verdict
 from verifier.labels import claims
 from verifier.labels.appraisal import appraise
 from verifier.labels.claims import Compared
@@ -91,7 +91,7 @@ def verify_result(
         low, high = view.scoring.bounds
         if materiality > high - low:
             raise UsageError(f"The materiality of {view.metric} lies between 0 and {high - low:g}.")
-        hidden = half_unit(true.decimals)
+        hidden = precision.half_unit(true.decimals)
         if value > high and abs(value / 100 - true.result) <= max(rounding / 100, hidden) + EXACT:
             raise UsageError(f"{view.metric} is at most {high:g}. If {result} is a percentage, write {result}%.")
         conclusion = claims.compare_results(true.name, value, true.result, materiality, EXACT + max(allowed, hidden))
@@ -103,13 +103,26 @@ def verify_result(
             if view.scoring.follows_from_matrix or not aggregate.holds:
                 compared["aggregate"] = aggregate
         covered = list(claims.coverage(true.items, signed.content.items, subset))
+        if conclusion.holds and _too_coarse(true, rounding) and abs(value - true.result) + hidden > materiality + EXACT:
+            message = (
+                f"The reference gives {true.name} only as {precision.shown(true.result, true.decimals)}, which cannot "
+                f"confirm {result}. Ask the custodian for more --decimals, or accept the gap with --materiality."
+            )
+            covered.append(Finding("evaluation", "precision", "hold", message))
         yield from claims.standing_on(covered, claims.settle(compared, required, REMEDY))
         if rounded or hidden:
             which = "result" if allowed >= hidden else "reference"
-            yield BlindRegion(f"The {which} is rounded: a change of up to {allowed + hidden:g} cannot be seen.")
+            unseen = max(allowed, hidden) + hidden
+            yield BlindRegion(f"The {which} is rounded: a change of up to {unseen:g} cannot be seen.")
         yield BlindRegion("The predictions are taken as given: they may have been made from the labels.")
 
     return appraise(commitment, trust, latest, judge, details)
+
+
+def _too_coarse(true: Reference, rounding: float) -> bool:
+    """Whether the custodian chose fewer decimals than usual, and than the reported result has."""
+    _, usual = precision.rounded(true.result, true.items, error=not true.view.scoring.rises)
+    return precision.half_unit(true.decimals) > max(rounding, precision.half_unit(usual))
 
 
 def _number(result: float | str) -> tuple[float, float]:

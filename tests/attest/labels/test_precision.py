@@ -6,8 +6,11 @@ import random
 import pytest
 
 from attest import labels
+from attest.labels.ledger import Ledger
 from provenance.labels.precision import rounded
 from tests.support.labels import table
+from verifier.labels import verify_result
+from verifier.toolkit import open_commitment, principals
 
 ITEMS, ASKED = 1000, 36
 
@@ -57,3 +60,37 @@ def test_huge_predictions_buy_no_digits(store):
 def test_one_item_shows(items, decimals):
     assert rounded(1 / 3, items)[1] == decimals
     assert rounded(1 - 1 / items, items)[0] < 1
+
+
+@pytest.fixture
+def check(desk):
+    def decide(true, said, reported, signing, **options):
+        done, given, out = desk.commit(table(true)), table(said, "prediction"), desk.path()
+        labels.reference_predictions(given, done.commitment, done.opening, desk.key, out, **signing)
+        return [verify_result(each, out, given, done.commitment, desk.trust, **options).decision for each in reported]
+
+    return decide
+
+
+@pytest.mark.parametrize("metric", ["rmse", "mae"])
+def test_an_error_in_a_tiny_unit_keeps_its_digits(check, metric):
+    true = [0.0001, 0.0002, 0.0003]
+    said = [value + 0.0000412345 for value in true]
+    reported = [0.0000412345, 0.00004123, 0.00004, 0.00001, 0]
+    assert check(true, said, reported, {"metric": metric}) == ["allow", "allow", "block", "block", "block"]
+
+
+def test_a_coarse_reference_confirms_no_finer_result(check):
+    given = "1" * 51 + "0" * 49, "1" * 100
+    assert check(*given, ["0.99", "1", "0.2"], {"metric": "accuracy", "decimals": 0}) == ["hold", "hold", "block"]
+    assert check(*given, ["0.51", "0.514"], {"metric": "accuracy", "decimals": 2}) == ["allow", "hold"]
+    assert check(*given, ["0.514"], {"metric": "accuracy", "decimals": 2}, materiality=0.01) == ["allow"]
+
+
+def test_many_answers_with_no_cap_are_warned_of(desk, caplog):
+    done = desk.commit(table("10"))
+    ledger = Ledger(done.opening, open_commitment(done.commitment.read_bytes(), principals(desk.trust), "v1"))
+    ledger.charge(("entry", n) for n in range(50))
+    assert not caplog.text
+    ledger.charge([("entry", 50)])
+    assert "51 answers" in caplog.text

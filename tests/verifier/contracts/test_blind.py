@@ -184,3 +184,30 @@ def test_a_drill_skips_only_the_rows_that_a_metric_cannot_take(desk, keys, make_
     drill = run_drill(run.path, **trust, only=["label-flip", "envelope-edit"], trials=1, workers=1)
     assert [row.outcome for row in drill.rows] == ["passed", "skipped", "caught"]
     assert f"which {metric} does not count: label-flip" in drill.remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("[evaluation]", '[evaluation]\nlabels = "private/labels.csv"', "asks for a blind run"),
+        ("data/train.csv", "private/pool.csv", "which is private"),
+        ("data/train.csv", "data/link.csv", "which is private"),
+        ("data/train.csv", "data/book.xlsx", "other tables"),
+        ("labels.commitment.json", "labels.opening", "which is private"),
+        ("labels.commitment.json", "keys/owner.key", "which is private"),
+    ],
+)
+def test_a_slip_in_the_settings_shares_nothing_private(blind, tmp_path, old, new, message):
+    project = shutil.copytree(blind.folder, tmp_path / "project")
+    (project / "data/link.csv").symlink_to(project / "private/labels.csv")
+    (project / "data/book.xlsx").write_bytes(b"PK\3\4")
+    (project / "run.toml").write_text((project / "run.toml").read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        share(project, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_labels_shared_before_a_project_became_blind_are_noticed(blind, tmp_path):
+    shutil.copytree(blind.folder / "private", tmp_path / "operator/private")
+    with pytest.raises(InputError, match="left from an earlier setting"):
+        share(blind.folder, tmp_path)
