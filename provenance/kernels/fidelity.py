@@ -20,7 +20,8 @@ MAX_WORK = 2**38
 """In amplitudes taken through a pass: some tens of minutes."""
 
 HELD_AMPLITUDES = 2**26
-SLAB = 2**10
+SLAB = 2**12
+"""The amplitudes of each state that are multiplied at a time."""
 SMALL_PART = 5
 PROBES = 6
 PROBE_DECIMALS = 8
@@ -141,7 +142,8 @@ def _multiply_square(kernel: Floats, states: Floats) -> None:
     for rows in split(range(len(kernel)), 256):
         near, block = slice(rows.start, rows.stop), states[:, rows.start : rows.stop]
         kernel[near, near] *= _fidelities(block, block)
-        kernel[near, rows.stop :] *= _fidelities(block, states[:, rows.stop :])
+        if rows.stop < len(kernel):
+            kernel[near, rows.stop :] *= _fidelities(block, states[:, rows.stop :])
 
 
 def _states(plan: Plan, rows: range) -> Floats:

@@ -19,7 +19,7 @@ from provenance.tables.reading import reading
 from provenance.text import SHOWN
 
 BLOCK = 2**16
-"""Leaves hashed at a time. A power of two, so that each block is a subtree."""
+"""Items hashed at a time. A power of two, and at least a group, so that each block is a subtree."""
 
 NO_ITEM = ("id", "total", "grand total", "sum")
 """The ids of a header that is repeated, and of a footer."""
@@ -206,9 +206,12 @@ class Items:
 
         def subtree(start: int) -> tuple[bytes, merkle.Paths]:
             inside = [index - start for index in wanted if start <= index < start + BLOCK]
-            return merkle.fold(self._leaf_hashes(secret, start), inside)
+            hashes = self._hashes(secret, start)
+            if self.spelling == 1:
+                return merkle.fold(struct.unpack("32s" * (len(hashes) // 32), hashes), inside)
+            return merkle.fold_groups(hashes, inside)
 
-        # DuckDB hashes one block's leaves, outside the interpreter's lock, while Python folds another's.
+        # DuckDB hashes one block's items, outside the interpreter's lock, while Python folds another's.
         # One thread is mostly waiting for that lock, so there is one more than there are cores.
         pool = ThreadPoolExecutor(threads() + 1)
         try:
@@ -221,15 +224,16 @@ class Items:
     def salt(self, secret: bytes, place: int) -> str:
         return salt(salt_key(secret), place) if self.spelling == 1 else salt_stream(secret, place, 1)
 
-    def _leaf_hashes(self, secret: bytes, start: int) -> list[bytes]:
-        """`leaf_hash(leaf(salt, id, label))` for one block, in SQL."""
+    def _hashes(self, secret: bytes, start: int) -> bytes:
+        """`leaf_hash(leaf(salt, id, label))` for each item of one block, in SQL."""
         count = min(BLOCK, len(self) - start)
         block = f"(SELECT rowid AS place, * FROM {self.table} WHERE rowid >= {start} AND rowid < {start + count})"
         if self.spelling == 1:
             salted, key = f"(SELECT *, left(sha256(? || place), {SALT_DIGITS}) AS salt FROM {block})", salt_key(secret)
         else:
-            salted = f"{block} POSITIONAL JOIN (SELECT unnest(string_split(?, ',')) AS salt)"
+            # As a column, and no constant, the salts are split by the engine and not by its far slower planner.
+            salted = f"{block} POSITIONAL JOIN (SELECT unnest(string_split(salts, ',')) AS salt FROM (SELECT ? salts))"
             key = salt_stream(secret, start, count)
         hashed = "sha256(concat(chr(0), salt, id, chr(0), label))"
         [(hashes,)] = self.sql(f"SELECT string_agg({hashed}, '' ORDER BY place) FROM {salted}", key)
-        return list(struct.unpack("32s" * count, bytes.fromhex(hashes)))
+        return bytes.fromhex(hashes)

@@ -57,7 +57,8 @@ class Commitment(Versioned, frozen=True):
     """One version of a store. It is named by the digest of the Statement that holds it."""
 
     format: Literal[1, 2]
-    """They differ in how values became text: see `Spelling`. Every version of a store keeps that of the first."""
+    """They differ in how values became text (see `Spelling`), and a leaf has one item in 1 and sixteen in 2.
+    Every version of a store keeps the format of the first."""
     store: Digest
     """An X25519 public key, the same in every version. It names the store, and operators salt their roots to it."""
     root: Digest

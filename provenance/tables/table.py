@@ -141,7 +141,8 @@ class Table:
         if position in self.float32:
             return f"CASE WHEN contains({cell}, '.') THEN {cell}::FLOAT::VARCHAR ELSE {cell} END"
         timed = f"WHEN contains(c{position}, ':') THEN {time_text(cell)}"
-        return f"CASE {timed} WHEN contains(c{position}, '.0') THEN {whole_text(cell)} ELSE {cell} END"
+        plain = f"WHEN regexp_full_match(c{position}, '[A-Za-z0-9_-]+') THEN c{position}"  # most are, and need nothing
+        return f"CASE {plain} {timed} WHEN contains(c{position}, '.0') THEN {whole_text(cell)} ELSE {cell} END"
 
     def text(self, column: str) -> list[str]:
         """A column as trimmed text. A missing cell is empty."""

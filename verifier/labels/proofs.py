@@ -8,7 +8,7 @@ from provenance.files import StrPath
 from provenance.format.records import decode
 from provenance.labels.records import Disclosure
 from provenance.labels.salts import leaf
-from provenance.merkle import includes, leaf_hash
+from provenance.merkle import groups_include, includes, leaf_hash
 from provenance.text import counted
 from verifier.core.commitments import SignedCommitment
 from verifier.core.verdict import BlindRegion, Finding, Outcome, Verdict
@@ -27,9 +27,10 @@ def verify_proofs(proofs: StrPath, commitment: StrPath, trust: Trusted, *, lates
         if disclosure.commitment != signed.digest:
             raise EvidenceError(f"The proofs are for commitment {disclosure.commitment[:12]}, not for {signed}.")
         root, labels = bytes.fromhex(signed.content.root), dict[str, str]()
+        shows = includes if signed.content.format == 1 else groups_include
         for proof in disclosure.proofs:
             hashed = leaf_hash(leaf(proof.salt, proof.id, proof.label))
-            if not includes(root, signed.content.items, proof.index, hashed, proof.path):
+            if not shows(root, signed.content.items, proof.index, hashed, proof.path):
                 raise EvidenceError(f"The proof for item {proof.id[:60]!r} does not lead to the root of {signed}.")
             if labels.setdefault(proof.id, proof.label) != proof.label:
                 raise EvidenceError(f"The commitment gives item {proof.id[:60]!r} two labels.")

@@ -88,7 +88,7 @@ def test_labels_cannot_be_guessed(desk):
         for stream in (*streams, *([known] * 4 for known in salts)):
             for guess in map("".join, itertools.product("01", repeat=4)):
                 leaves = [leaf(stream[n], str(n), guess[n]) for n in range(4)]
-                if merkle_root(leaves).hex() in digests:
+                if {merkle_root(each).hex() for each in (leaves, [b"".join(map(leaf_hash, leaves))])} & digests:
                     found.add(guess)
                 if leaf_hash(leaves[0]).hex() in digests:
                     found.add(guess[0])
