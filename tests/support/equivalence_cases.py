@@ -79,6 +79,17 @@ def bound(circuit, seed=0):
     return circuit.assign_parameters(np.random.default_rng(seed).uniform(0, 2 * np.pi, circuit.num_parameters))
 
 
+def scrambled(width, spare=0, seed=0, layers=4):
+    """An entangled state on `width` qubits, beside `spare` idle ones."""
+    rng, circuit = np.random.default_rng(seed), QuantumCircuit(width + spare)
+    for _ in range(layers):
+        for qubit in range(width):
+            circuit.ry(rng.uniform(0, 3), qubit)
+        for pair in rng.permutation(width)[: width // 2 * 2].reshape(-1, 2).tolist():
+            circuit.cz(*pair)
+    return circuit
+
+
 def map_cases(widths=(8, 30, 120), levels=range(4), devices=DEVICES):
     """ZZ is fully entangled, then a ring, then a line: Qiskit takes minutes to compile a wide full one."""
     for width, family, fixed in itertools.product(widths, ("zz", "su2"), (False, True)):
