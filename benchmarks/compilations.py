@@ -1,16 +1,17 @@
 """Default compilations of public circuits and of Qiskit's library blocks: `python -m benchmarks.compilations FOLDER`.
 
-Each pair is kept in the folder as a QPY file, for `bench_compilations` and `peer_qcec`. QASMBench is no part of this
-project: its circuits are included if `QASMBENCH` names a folder that holds those in `QASMBENCH_NAMES`.
+Each pair is pickled into the folder (QPY loses library gates), for `bench_equivalence` and `peer_qcec`. QASMBench is no
+part of this project: its circuits are included if `QASMBENCH` names a folder that holds those in `QASMBENCH_NAMES`.
 """
 
 import os
+import pickle
 import sys
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from qiskit import QuantumCircuit, qpy
+from qiskit import QuantumCircuit
 from qiskit.circuit import library
 from qiskit.quantum_info import SparsePauliOp
 
@@ -18,7 +19,8 @@ from tests.support.equivalence_cases import DEVICES, MQT_SIZES, compiled, scramb
 
 QASMBENCH_NAMES = """adder_n28 adder_n64 bv_n70 cat_n65 cc_n32 cc_n64 dnn_n33 ghz_n127 ising_n42 ising_n98 knn_n31
 multiplier_n45 qft_n29 qugan_n39 swap_test_n41 wstate_n76 bigadder_n18 dnn_n16 multiplier_n15 qf21_n15 qram_n20 sat_n11
-seca_n11 square_root_n18 hhl_n7 qpe_n9 vqe_uccsd_n6 qec_sm_n5"""
+seca_n11 square_root_n18 hhl_n7 qpe_n9 qec_sm_n5
+ising_n34 wstate_n36 bv_n30 knn_n41 dnn_n51 adder_n118 qft_n18 multiply_n13 qugan_n71"""
 
 
 def _grover(width):
@@ -55,7 +57,7 @@ BLOCKS = {
     "modular_adder": (library.ModularAdderGate, (4, 15)),
     "multiplier": (library.MultiplierGate, (2, 3)),
     "comparator": (partial(library.IntegerComparatorGate, value=11), (5, 8)),
-    "weighted_sum": (library.WeightedSumGate, (4,)),
+    "weighted_sum": (library.WeightedSumGate, (5,)),
     "phase_oracle": (lambda _: library.PhaseOracleGate("(a | b | ~c) & (d ^ e) & (f | ~a)"), (6,)),
     "qft": (library.QFTGate, (12, 30, 53)),
     "permutation": (lambda size: library.PermutationGate(np.random.default_rng(1).permutation(size)), (30,)),
@@ -68,8 +70,10 @@ BLOCKS = {
 def _block(make, size, spare):
     """In an entangled circuit of at least 30 qubits, so that no simulation can stand in for a proof."""
     block = make(size)
-    circuit = scrambled(max(30, block.num_qubits), spare, size)
-    circuit.compose(block, range(block.num_qubits), inplace=True)
+    zeros = getattr(block, "num_result_qubits", 0)  # a multiplier's result must start at zero
+    width = max(30, block.num_qubits - zeros)
+    circuit = scrambled(width, zeros + spare, size)
+    circuit.compose(block, [*range(block.num_qubits - zeros), *range(width, width + zeros)], inplace=True)
     return circuit.measure_all(inplace=False)
 
 
@@ -90,11 +94,11 @@ def pairs(folder):
     """Each name with its file, which is made if it is not there. Levels and devices are taken in rotation."""
     folder.mkdir(parents=True, exist_ok=True)
     for index, (name, make) in enumerate(sources()):
-        if not (path := folder / f"{name}.qpy").exists():
+        if not (path := folder / f"{name}.pickle").exists():
             source = make()
             pair = [source, compiled(source, DEVICES[index // 2 % 2], 2 + index % 2, index)]
             with path.with_suffix(".part").open("wb") as file:
-                qpy.dump(pair, file)
+                pickle.dump(pair, file)
             path.with_suffix(".part").rename(path)
         yield name, path
 

@@ -9,17 +9,18 @@ import hashlib
 import json
 import multiprocessing
 import os
+import pickle
 import resource
+import signal
 import sys
 import time
 import warnings
 from pathlib import Path
 
 from mqt import qcec
-from qiskit import qpy
 
 SECONDS = 20
-"""Of CPU time."""
+"""Of CPU time. The limit is set a little higher, as the system counts it in whole seconds."""
 MEMORY = 3 << 30
 
 
@@ -27,9 +28,9 @@ def _answer(path, pipe):
     warnings.simplefilter("ignore")
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     with path.open("rb") as file:
-        source, compiled = qpy.load(file)
+        source, compiled = pickle.load(file)
     start = time.process_time()
-    resource.setrlimit(resource.RLIMIT_CPU, (int(start) + 1 + SECONDS,) * 2)
+    resource.setrlimit(resource.RLIMIT_CPU, (int(start) + 3 + SECONDS,) * 2)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY,) * 2)
     try:
         found = qcec.verify(source, compiled, check_partial_equivalence=True, transform_dynamic_circuit=True)
@@ -50,13 +51,15 @@ def answer(path):
     except EOFError:
         child.join()
         seconds = sum(os.times()[2:4]) - before
-        return ("out of time", SECONDS) if seconds >= SECONDS else ("error", seconds)
+        return "out of time" if child.exitcode in (-signal.SIGKILL, -signal.SIGXCPU) else "crash", seconds
     finally:
         child.join()
 
 
 if __name__ == "__main__":
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    for pair in sorted(Path(sys.argv[1]).glob("*.qpy"), key=lambda path: hashlib.sha256(path.stem.encode()).digest()):
+    for pair in sorted(
+        Path(sys.argv[1]).glob("*.pickle"), key=lambda path: hashlib.sha256(path.stem.encode()).digest()
+    ):
         if not (kept := pair.with_suffix(".json")).exists():
             kept.write_text(json.dumps(answer(pair)))

@@ -25,6 +25,8 @@ CLAIMS: tuple[ClaimName, ...] = ("conclusion", "aggregate", "item")
 Tolerance = Annotated[float, Meta(ge=0, le=1)]
 
 
+MAX_ROUNDING = 1e-2
+"""The most by which a compiler's roundings are admitted to change a circuit, in a job too noisy to show it."""
 CIRCUIT_TOLERANCE = 1e-4
 SEPARATE = "Give the roles separate keys, or set self_attested = true in the policy."
 

@@ -13,6 +13,7 @@ from qiskit.transpiler import StagedPassManager
 from attest.jobs.compile import declare
 from attest.jobs.ledger import Compilation, JobWriter
 from attest.jobs.submitter import Described
+from policies.policy import MAX_ROUNDING
 from provenance.errors import InputError
 from provenance.format.qubit_layout import layout_of
 from provenance.qasm import circuit_digest
@@ -61,7 +62,6 @@ def _equivalent(found: Compilation, **limit: Any) -> bool:
     from verifier.equivalence import check_equivalence
 
     with suppress(InputError):
-        return bool(
-            check_equivalence(found.source, found.compiled, "outcomes", layout=layout_of(found.compiled), **limit)
-        )
+        pair, layout = (found.source, found.compiled), layout_of(found.compiled)
+        return bool(check_equivalence(*pair, "outcomes", layout=layout, rounding=MAX_ROUNDING, **limit))
     return False

@@ -6,6 +6,7 @@ import qiskit
 
 from attest.jobs.backends import resolve_backend
 from attest.jobs.ledger import JobWriter
+from provenance.circuits.blocks import blocks_in
 from provenance.format.qubit_layout import layout_of
 from provenance.jobs import Transpile
 from provenance.jobs.objects import Shared, plain
@@ -30,7 +31,8 @@ def declare(
     options: dict[str, Any] | None = None,
 ) -> qiskit.QuantumCircuit:
     shared, book = Shared(), run.ledger
-    claim = Transpile(shared.circuit(source), shared.circuit(compiled), layout_of(compiled), backend, options or {})
+    digests = shared.circuit(source), shared.circuit(compiled)
+    claim = Transpile(*digests, layout_of(compiled), backend, options or {}, blocks_in(source))
     if not book.prover.knows(claim):
         run.add(claim, shared=shared.values())
         book.texts |= {digest: shared[digest][1] for digest in (claim.source, claim.compiled)}

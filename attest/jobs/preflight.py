@@ -50,7 +50,7 @@ def check_circuits(run: JobWriter, described: Described) -> None:
     needed = {digest for pub in request.pubs for digest in (pub.circuit, pub.observables)}
     book.texts |= approved | {digest: data for digest, (_, data) in described.packed.shared.items() if digest in needed}
     values = split_values(request.pubs, described.packed.values, VALUES)
-    for use in uses_of([("this job", request, values)]):
+    for use in uses_of([("this job", request, values)], lambda digest: described.packed.shared[digest][1]):
         prover, sources = book.prover, list(approved)
         prover.notice(use)
         for outcome in (*prover.sources(use), *prover.approval(use, sources), *prover.placement(use, sources)):

@@ -71,7 +71,7 @@ class _Draft:
             prover.declare(claim)
             declared[claim.compiled] = claim.source
         jobs = {pub.job.name: pub.job for pub in self._deriver.pubs.values()}
-        uses = uses_of((name, job.record.request, job.values) for name, job in jobs.items())
+        uses = uses_of(((name, job.record.request, job.values) for name, job in jobs.items()), self._read)
         for use in uses:
             prover.notice(use)
         own = {use.circuit: declared.get(use.circuit, use.circuit) for use in uses}

@@ -16,9 +16,9 @@ MAX_BLOCKS = 256
 
 
 def _mcmt(block: Block) -> Gate:
-    controls, targets, state = block.numbers
+    controls, targets = block.numbers
     base = STANDARD[block.base].base_class(*block.angles)
-    return library.MCMTGate(base, controls, targets, ctrl_state=state)
+    return library.MCMTGate(base, controls, targets)
 
 
 _BUILDERS: dict[str, Callable[[Block], Gate]] = {
@@ -44,6 +44,7 @@ def gate_of(block: Block) -> Gate | None:
 
 
 def block_of(gate: Any) -> Block | None:
+    """With open controls, it is the block inside the gate's definition, whose controls are closed."""
     kind, width = type(gate), gate.num_qubits
     adders = {library.HalfAdderGate: "half", library.FullAdderGate: "full", library.ModularAdderGate: "modular"}
     if kind in adders:
@@ -52,8 +53,8 @@ def block_of(gate: Any) -> Block | None:
         return Block("multiplier", width, (gate.num_state_qubits, gate.num_result_qubits))
     if kind is library.IntegerComparatorGate and isinstance(gate.value, int) and abs(gate.value) < 2**63:
         return Block("comparator", width, (width - 1, gate.value, int(gate.geq)))
-    if kind is library.MCMTGate and gate.ctrl_state < 2**63 and not gate.base_gate.is_parameterized():
-        numbers = gate.num_ctrl_qubits, gate.num_target_qubits, gate.ctrl_state
+    if kind is library.MCMTGate and not gate.base_gate.is_parameterized():
+        numbers = gate.num_ctrl_qubits, gate.num_target_qubits
         if gate.base_gate.name in STANDARD:
             return Block("mcmt", width, numbers, gate.base_gate.name, tuple(map(float, gate.base_gate.params)))
     return None

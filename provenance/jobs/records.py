@@ -138,6 +138,16 @@ class Receipt(StageRecord, frozen=True, tag="receipt"):
     id: str
 
 
+class Block(Record, frozen=True, omit_defaults=True):
+    """One of Qiskit's library blocks, by the arguments that make it. It is a hint, for the verifier to check."""
+
+    kind: str
+    qubits: Size
+    numbers: tuple[int, ...]
+    base: str = ""
+    angles: tuple[float, ...] = ()
+
+
 class Transpile(StageRecord, frozen=True, tag="transpile"):
     """A compiler's claim, for the verifier to prove."""
 
@@ -146,6 +156,8 @@ class Transpile(StageRecord, frozen=True, tag="transpile"):
     layout: Layout | None
     backend: str | None
     options: dict[str, Any]
+    blocks: Annotated[tuple[Block, ...], Meta(max_length=256)] = ()
+    """The library blocks of the source, of which its text keeps only the definitions."""
 
 
 def nonce(run_id: str, salt: str, request: Request, values: bytes) -> str:

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from policies.decision import Decision
 from provenance.results.records import Measured
-from verifier.contracts.jobs.circuits import origin_of, prover_of
+from verifier.contracts.jobs.circuits import distance_of, origin_of, prover_of
 from verifier.contracts.jobs.fit import evolves_as_approved
 from verifier.contracts.jobs.uses import Origin, Use
 from verifier.core.case import Case
@@ -30,16 +30,20 @@ class Readings:
         return found
 
     def placed(self, known: Known, measured: Measured, derived: Derived) -> Known:
-        """With its state, and an interval that holds for the approved circuit, which what ran is only close to."""
+        """With its state, and an interval that holds for the source, which what ran is only close to."""
         first = derived.parts[0]
         known = replace(known, states=frozenset({self._state(first)}))
         if not self._approved:
-            return replace(known, gates=frozenset({self._wiring.gates(first.pub, first.reading)}))
+            known = replace(known, gates=frozenset({self._wiring.gates(first.pub, first.reading)}))
         if known.interval is None or known.witness is not None:
             return known
-        origins = ((self._origin(part), part) for part in derived.parts)
-        apart = sum(2 * origin.error * part.operator.norm for origin, part in origins if origin) / (measured.cvar or 1)
+        apart = sum(2 * self._distance(part) * part.operator.norm for part in derived.parts) / (measured.cvar or 1)
         return replace(known, interval=(known.interval[0] - apart, known.interval[1] + apart))
+
+    def _distance(self, part: Part) -> float:
+        if not self._approved:
+            return distance_of(self._case, part.pub.record)
+        return origin.error if (origin := self._origin(part)) else 0.0
 
     def _origin(self, part: Part) -> Origin | None:
         """A circuit that is shifted for a gradient in some rows may prepare the approved state in this one."""

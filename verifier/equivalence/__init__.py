@@ -44,8 +44,9 @@ canonical QASM has renumbered them, to those of the reference that have an effec
 match.
 """
 
+from provenance.circuits.blocks import blocks_in
 from provenance.format.qubit_layout import Layout, layout_of
 from verifier.equivalence.api import BUDGET, TOLERANCE, check_equivalence
 from verifier.equivalence.result import Equivalence, Witness
 
-__all__ = ["BUDGET", "TOLERANCE", "Equivalence", "Layout", "Witness", "check_equivalence", "layout_of"]
+__all__ = ["BUDGET", "TOLERANCE", "Equivalence", "Layout", "Witness", "blocks_in", "check_equivalence", "layout_of"]

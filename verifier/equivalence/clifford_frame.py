@@ -22,6 +22,8 @@ Word: TypeAlias = tuple[tuple[int, str], ...]
 """A product of Pauli operators, as a wire and a letter for each."""
 
 QUARTER = math.pi / 2
+NEGLIGIBLE = 1e-9
+"""So slight a rotation is dropped at once."""
 MAX_ROTATIONS = 500_000
 
 
@@ -45,7 +47,11 @@ def commute(first: Pauli | Rotation, second: Pauli | Rotation) -> bool:
 
 class Frame:
     def __init__(self, wires: Iterable[int], variables: Variables, snap: float, budget: Budget) -> None:
-        """An angle within `snap` of a quarter turn is taken for it, and the difference is added to `error`."""
+        """What is within `snap` of a quarter turn is that turn and a slight rotation.
+
+        A slight rotation cancels like any other, but is dropped where it keeps others from merging. What is dropped
+        is added to `error`.
+        """
         self.error = 0.0
         self.nearest = math.inf
         """The least that `snap` would have to be to change anything."""
@@ -99,7 +105,9 @@ class Frame:
             return
         x, z, phase = axis = _spell(word, self._x, self._z)
         sign = 1 if (phase - (x & z).bit_count()) & 3 == 0 else -1
-        if (terms or not self._is_clifford(angle)) and (earlier := self._take(x, z)):
+        slight = not terms and self._is_clifford(angle)
+        exact = slight and abs(math.remainder(angle, QUARTER)) <= NEGLIGIBLE
+        if not exact and (earlier := self._take(x, z, slight=slight)):
             angle += sign * earlier.angle
             if earlier.terms:
                 terms, size = added(terms, earlier.terms, sign), size + earlier.size
@@ -108,14 +116,14 @@ class Frame:
             self.error += reach / 2
             terms = {}
         if terms or not self._is_clifford(angle):
-            if len(self._list) * self._cost > MAX_ROTATIONS:
-                raise UndecidedError("too many rotations are left to hold")
-            self._count += 1
-            self._list[self._count] = Rotation(x, z, sign * angle, terms and added({}, terms, sign), size)
-            self._about.setdefault((x, z), []).append(self._count)
+            self._put(Rotation(x, z, sign * angle, terms and added({}, terms, sign), size))
             return
         quarters = round(angle / QUARTER)
-        self.error += abs(angle - quarters * QUARTER) / 2 + EPSILON * abs(angle)
+        self.error += EPSILON * abs(angle)
+        if abs(rest := angle - quarters * QUARTER) > NEGLIGIBLE:
+            self._put(Rotation(x, z, sign * rest, {}, 0.0))
+        else:
+            self.error += abs(rest) / 2
         if quarters := quarters & 3:
             factor = (0, 0, 2) if quarters == 2 else (x, z, axis[2] + quarters)
             for wire, letter in word:
@@ -123,6 +131,24 @@ class Frame:
                     self._x[wire] = product(factor, self._x[wire])
                 if letter != "Z":
                     self._z[wire] = product(factor, self._z[wire])
+
+    def _put(self, rotation: Rotation) -> None:
+        if len(self._list) * self._cost > MAX_ROTATIONS:
+            raise UndecidedError("too many rotations are left to hold")
+        self._count += 1
+        self._list[self._count] = rotation
+        self._about.setdefault((rotation.x, rotation.z), []).append(self._count)
+
+    def _remove(self, place: int) -> Rotation:
+        rotation = self._list.pop(place)
+        places = self._about[rotation.x, rotation.z]
+        places.pop() if places[-1] == place else places.remove(place)
+        if not places:
+            del self._about[rotation.x, rotation.z]
+        return rotation
+
+    def is_slight(self, rotation: Rotation) -> bool:
+        return not rotation.terms and abs(rotation.angle) <= self._snap
 
     def _is_clifford(self, angle: float) -> bool:
         distance = abs(math.remainder(angle, QUARTER))
@@ -132,22 +158,27 @@ class Frame:
             self.nearest = distance
         return False
 
-    def _take(self, x: int, z: int) -> Rotation | None:
-        """Remove the last rotation about an operator, if it commutes with all that follow it."""
+    def _take(self, x: int, z: int, *, slight: bool) -> Rotation | None:
+        """Remove the last rotation about an operator, if it commutes with all that follow it or those are slight."""
         if not (places := self._about.get((x, z))):
             return None
         place, steps, blocked = places[-1], 0, False
+        in_the_way = []
         for index, other in reversed(self._list.items()):
-            if index == place or (blocked := bool(((x & other[1]) ^ (z & other[0])).bit_count() & 1)):
+            if index == place:
                 break
+            if ((x & other[1]) ^ (z & other[0])).bit_count() & 1:
+                if blocked := slight or not self.is_slight(other):
+                    break
+                in_the_way.append(index)
             steps += 1
         if steps > 8:
             self._budget.spend(steps / 5 * self._cost)
         if blocked:
             return None
-        if len(places) == 1:
-            del self._about[x, z]
-        return self._list.pop(places.pop())
+        for index in in_the_way:
+            self.error += abs(self._remove(index).angle) / 2
+        return self._remove(place)
 
 
 def _spell(word: Word, xs: dict[int, Pauli], zs: dict[int, Pauli]) -> Pauli:

@@ -14,16 +14,23 @@ import numpy as np
 from provenance.errors import UndecidedError
 from verifier.equivalence.budget import Budget
 from verifier.equivalence.conditions import ALWAYS, Condition, leaves, parity, value_of
+from verifier.equivalence.lowering import AXES
 from verifier.equivalence.merging import HADAMARD, Merger
-from verifier.equivalence.program import SU2, Control, Measure, Program, Turn, pair_matrix, times
+from verifier.equivalence.program import IDENTITY, SU2, Control, Measure, Op, Pair, Program, Turn, pair_matrix, times
 
 CX = np.eye(4, dtype=complex)[[0, 3, 2, 1]]
 MAX_CONDITION_BITS = 10
 
+Speller = Callable[[int, Sequence[Op]], tuple[Sequence[Op], float]]
+"""For a flag and the gates under it, gates that do the same up to a phase, and how far they may be from that."""
+
 
 class Deferral:
-    def __init__(self, register: Callable[[Hashable], int], name: Callable[[int], int], budget: Budget) -> None:
+    def __init__(
+        self, register: Callable[[Hashable], int], name: Callable[[int], int], budget: Budget, spell: Speller
+    ) -> None:
         """`name` gives a wire of the program a number on which both circuits agree."""
+        self._spell = spell
         self._register, self._name, self._budget = register, name, budget
         self._merger = Merger(budget, swaps=False)
         self._uses: Counter[Hashable] = Counter()
@@ -55,13 +62,35 @@ class Deferral:
         return self._register((*purpose, self._uses[purpose]))
 
     def _control(self, op: Control) -> None:
-        if op.loop or not all(isinstance(inner, Turn) for _, body in op.cases for inner in body):
-            raise UndecidedError("rewriting handles only one-qubit gates under a condition")
+        if op.loop or not all(isinstance(inner, Turn | Pair) for _, body in op.cases for inner in body):
+            raise UndecidedError("rewriting handles only gates with no free parameters under a condition")
         tests = [test for test, _ in op.cases]
         for index, (_, body) in enumerate(op.cases):
-            for inner in body:
-                assert isinstance(inner, Turn)
-                self._controlled(self._flag(tests[: index + 1]), self._wire(inner.wires[0]), inner.unitary)
+            if not body:
+                continue
+            flag = self._flag(tests[: index + 1])
+            named = [inner._replace(wires=tuple(map(self._wire, inner.wires))) for inner in body]  # type: ignore[arg-type]
+            spelt, error = self._spell(flag, named)
+            self._merger.error += error
+            for inner in spelt:
+                if isinstance(inner, Turn):
+                    self._controlled(flag, inner.wires[0], inner.unitary)
+                else:
+                    assert isinstance(inner, Pair)
+                    self._controlled_pair(flag, inner)
+
+    def _controlled_pair(self, flag: int, pair: Pair) -> None:
+        """Each of its three factors is a Z rotation of the wires' parity, in some basis."""
+        first, second = pair.wires
+        for angle, (there, back) in ((pair.xx, AXES["rx"]), (pair.yy, AXES["ry"]), (pair.zz, (IDENTITY, IDENTITY))):
+            if angle:
+                for wire in pair.wires:
+                    self._merger.turn(wire, there)
+                self._merger.pair(first, second, CX)
+                self._controlled(flag, second, (cmath.exp(1j * angle), 0j))
+                self._merger.pair(first, second, CX)
+                for wire in pair.wires:
+                    self._merger.turn(wire, back)
 
     def _flag(self, tests: Sequence[Condition]) -> int:
         """A wire that is one just where the last test is the first to hold."""

@@ -92,6 +92,8 @@ class Equivalence(Printable):
     """For each parameter of the candidate, the reference's that it stands for."""
     radius: float | None = None
     """A proof of equivalence holds for all parameter values up to this magnitude."""
+    rounded: bool = False
+    """Whether they differ only by a compiler's roundings, which add up to `bound` and to more than the tolerance."""
 
     def __bool__(self) -> bool:
         return self.status == "equivalent"

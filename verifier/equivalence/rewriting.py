@@ -46,13 +46,14 @@ def rewrite(question: Question, tolerance: float, budget: Budget) -> Iterator[Ga
         for merge in (False, True):
             for snap in (min(TIGHT, tolerance), min(LOOSE, tolerance)):
                 program = _merged(ops, snap, budget) if merge else Program(ops, {}, 0.0)
-                frame = Frame(program.active.union(program.moved, zero, compared), question.variables, snap, budget)
-                left = _left(frame.apply(program.ops), program, pairs, zero, question.variables, budget)
+                wires = program.active.union(program.moved, zero, compared)
+                frame = Frame(wires, question.variables, 2 * snap, budget)  # a rotation's angle is twice a pair's
+                left, large = _left(frame.apply(program.ops), program, pairs, zero, question.variables, budget)
                 bound = question.gain * (error + program.error + frame.error + left)
                 terms = {product: 1.0 for rotation in frame.rotations for product in rotation.terms}
                 suspects = frozenset(question.variables.parameters_in(terms))
-                yield Gap("rewriting", bound, proof=True, rounded=left < TIGHT, suspects=suspects)
-                if frame.nearest > LOOSE:
+                yield Gap("rewriting", bound, proof=True, rounded=large < TIGHT, suspects=suspects)
+                if frame.nearest > 2 * LOOSE:
                     break
 
 
@@ -67,10 +68,30 @@ def _miters(question: Question, budget: Budget) -> Iterator[Miter]:
 
 def _deferred(question: Question, wiring: Wiring, budget: Budget) -> Miter:
     register: dict[Hashable, int] = defaultdict(count(-len(wiring) - 1, -1).__next__)
-    reference = Deferral(register.__getitem__, wiring.__getitem__, budget).unitary(question.reference)
-    candidate = Deferral(register.__getitem__, int, budget).unitary(question.candidate)
+    bodies: dict[int, list[Sequence[Op]]] = defaultdict(list)
+
+    def spell(flag: int, body: Sequence[Op]) -> tuple[Sequence[Op], float]:
+        """Two spellings of one operation do not cancel under a control, so the first that was met stands for both."""
+        if any(len(op.wires) > 1 for op in body):
+            for other in bodies[flag]:
+                if (distance := _distance(body, other, question.variables, budget)) <= TIGHT:
+                    return other, distance
+            bodies[flag].append(body)
+        return body, 0.0
+
+    reference = Deferral(register.__getitem__, wiring.__getitem__, budget, spell).unitary(question.reference)
+    candidate = Deferral(register.__getitem__, int, budget, spell).unitary(question.candidate)
     unitary = replace(question, reference=reference, candidate=candidate)
     return _at_inputs(unitary, {wire: wire for wire in reference.active})
+
+
+def _distance(first: Sequence[Op], second: Sequence[Op], variables: Variables, budget: Budget) -> float:
+    """A bound on the operator norm of the difference, up to a phase."""
+    program = _merged([*inverse(first, int), *second], TIGHT, budget)
+    wires = {wire for op in (*first, *second) for wire in op.wires}
+    frame = Frame(wires, variables, TIGHT, budget).apply(program.ops)
+    pairs: list[tuple[Word, Word]] = [(((wire, letter),),) * 2 for wire in wires for letter in "XZ"]
+    return program.error + frame.error + _left(frame, program, pairs, set(), variables, budget)[0]
 
 
 def _at_inputs(question: Question, wiring: Wiring) -> Miter:
@@ -141,25 +162,30 @@ def _left(
     zero: set[int],
     variables: Variables,
     budget: Budget,
-) -> float:
-    """How far the frame is from one that takes each word to its partner, or to that times Zs that read zero."""
+) -> tuple[float, float]:
+    """How far the frame is from one that takes each word to its partner, or to that times Zs that read zero.
+
+    With it, the part of that distance which is not made of slight rotations.
+    """
     if pairs is None:
-        return sum(variables.reach(rotation.terms) for rotation in frame.rotations) / 2
+        left = sum(variables.reach(rotation.terms) for rotation in frame.rotations) / 2
+        return left, left
     free = sum(1 << frame.bit[wire] for wire in zero)
     origins = []
     for after, before in pairs:
         origins.append(frame.origin(tuple((program.wire_at(wire), letter) for wire, letter in after)))
         x, z, phase = product(origins[-1], frame.plain(before))
         if x or z & ~free or phase:
-            return math.inf
-    left = 0.0
+            return math.inf, math.inf
+    left = large = 0.0
     for rotation in frame.rotations:
         budget.spend(len(origins) / 5)
         if not all(commute(rotation, origin) for origin in origins):
-            left += (abs(math.remainder(rotation.angle, math.tau)) + variables.reach(rotation.terms)) / 2
+            size = (abs(math.remainder(rotation.angle, math.tau)) + variables.reach(rotation.terms)) / 2
+            left, large = left + size, large + (0.0 if frame.is_slight(rotation) else size)
             if left > 1:
-                return math.inf
-    return left
+                return math.inf, math.inf
+    return left, large
 
 
 def _identical(question: Question) -> bool:

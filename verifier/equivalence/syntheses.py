@@ -13,6 +13,7 @@ from qiskit import circuit as qc
 from qiskit.circuit import library
 from qiskit.converters import circuit_to_dag, dag_to_circuit
 from qiskit.exceptions import QiskitError
+from qiskit.transpiler.passes import HighLevelSynthesis
 from qiskit.transpiler.passes.synthesis import hls_plugins
 
 from provenance.circuits.blocks import block_of, gate_of, usual_blocks
@@ -25,21 +26,22 @@ from verifier.equivalence.budget import Budget
 
 PLUGINS = {
     library.MCXGate: hls_plugins.MCXSynthesisDefault,
-    library.C3XGate: hls_plugins.MCXSynthesisDefault,
-    library.C4XGate: hls_plugins.MCXSynthesisDefault,
     library.MCMTGate: hls_plugins.MCMTSynthesisDefault,
     library.HalfAdderGate: hls_plugins.HalfAdderSynthesisDefault,
     library.FullAdderGate: hls_plugins.FullAdderSynthesisDefault,
     library.ModularAdderGate: hls_plugins.ModularAdderSynthesisDefault,
-    library.MultiplierGate: hls_plugins.MultiplierSynthesisDefault,
     library.IntegerComparatorGate: hls_plugins.IntComparatorSynthesisDefault,
 }
-CLEAN_OUTPUTS = {library.MultiplierGate: lambda gate: gate.num_result_qubits}
 
 
-def synthesised(source: QuantumCircuit, hints: Sequence[Block], budget: Budget, *, zero: bool) -> QuantumCircuit | None:
-    """The same operation, from the all-zero state if `zero` and else on every input. None if it has no blocks."""
-    if all(len(item.qubits) < 3 or item.is_standard_gate() or item.is_directive() for item in source.data):
+def synthesised(
+    source: QuantumCircuit, hints: Sequence[Block] | None, budget: Budget, *, zero: bool
+) -> QuantumCircuit | None:
+    """The same operation, from the all-zero state if `zero` and else on every input. None if it has no blocks.
+
+    With None for `hints`, each gate is tried against the usual blocks of its width, which takes longer.
+    """
+    if all(_is_plain(item) or item.is_directive() for item in source.data):
         return None
     builder = _Builder(source, hints, budget, zero=zero)
     try:
@@ -50,8 +52,12 @@ def synthesised(source: QuantumCircuit, hints: Sequence[Block], budget: Budget, 
     return builder.built if builder.changed and builder.built.parameters == source.parameters else None
 
 
+def _is_plain(item: qc.CircuitInstruction) -> bool:
+    return len(item.qubits) < 3 or (item.is_standard_gate() and item.name != "mcx")
+
+
 class _Builder:
-    def __init__(self, source: QuantumCircuit, hints: Sequence[Block], budget: Budget, *, zero: bool) -> None:
+    def __init__(self, source: QuantumCircuit, hints: Sequence[Block] | None, budget: Budget, *, zero: bool) -> None:
         self.built, self.changed = source.copy_empty_like(), False
         self._hints, self._budget, self._qubits = hints, budget, list(source.qubits)
         self._clean = set(source.qubits if zero else ())
@@ -62,21 +68,19 @@ class _Builder:
         place = dict(zip(body.qubits, qubits or body.qubits, strict=True))
         for item in body.data:
             on = [place[qubit] for qubit in item.qubits]
-            if item.is_directive() or isinstance(item.operation, qc.Delay | library.IGate):
+            if isinstance(item.operation, qc.Barrier | qc.Delay | library.IGate):
                 continue
-            if item.is_standard_gate() and len(on) < 4:
-                self._keep(item, on)
-            elif not self._opened(item.operation, on):
+            if _is_plain(item) or not self._opened(item.operation, on):
                 self._keep(item, on)
 
     def _keep(self, item: qc.CircuitInstruction, on: list[qc.Qubit]) -> None:
         self.built.append(item.operation, on, item.clbits, copy=False)
         self._clean.difference_update(on)
-        if type(item.operation) is qc.Reset or getattr(item.operation, "base_class", None) is qc.Reset:
+        if isinstance(item.operation, qc.Reset):
             self._clean.update(on)
 
     def _opened(self, operation: qc.Operation, on: list[qc.Qubit]) -> bool:
-        if len(on) < 3 or operation.num_clbits or isinstance(operation, qc.ControlFlowOp) or is_matrix(operation):
+        if operation.num_clbits or isinstance(operation, qc.ControlFlowOp) or is_matrix(operation):
             return False
         self._budget.spend(300 + 20 * len(on) ** 2 + 1000 * len(getattr(operation, "params", ())))
         gate = self._recognised(operation)
@@ -89,8 +93,8 @@ class _Builder:
 
     def _built(self, gate: qc.Gate, on: list[qc.Qubit]) -> bool:
         kind, taken = gate.base_class, set(on)
-        if kind in CLEAN_OUTPUTS and not self._clean.issuperset(on[-CLEAN_OUTPUTS[kind](gate) :]):
-            return False
+        if kind is library.MultiplierGate:
+            return self._multiplied(gate, on)
         clean = [qubit for qubit in self._qubits if qubit not in taken and qubit in self._clean]
         dirty = [qubit for qubit in self._qubits if qubit not in taken and qubit not in self._clean]
         self._budget.spend(len(self._qubits))
@@ -103,18 +107,40 @@ class _Builder:
         self.changed = True
         return True
 
+    def _multiplied(self, gate: library.MultiplierGate, on: list[qc.Qubit]) -> bool:
+        """Qiskit's multiplier is its definition only on a result of zero. Only the whole pass builds its adders."""
+        if not self._clean.issuperset(on[-gate.num_result_qubits :]):
+            return False
+        self._budget.spend(20_000 + 100 * len(on) ** 3)
+        alone, dirty = QuantumCircuit(self._qubits), set(self._qubits) - self._clean
+        for qubit in dirty:
+            alone.x(qubit)  # marks it as in use
+        alone.append(gate, on)
+        basis = ["rz", "sx", "x", "cz"]
+        built = HighLevelSynthesis(equivalence_library=qc.SessionEquivalenceLibrary, basis_gates=basis)(alone)
+        for item in built.data:
+            if item.qubits and item.qubits[0] in dirty:
+                dirty.remove(item.qubits[0])
+            else:
+                self.built.append(item, copy=False)
+        self._clean.difference_update(on)
+        self.changed = True
+        return True
+
     def _recognised(self, operation: qc.Operation) -> qc.Gate | None:
         """A fresh library gate that does what this operation does."""
-        if getattr(operation, "base_class", None) in (library.MCXGate, library.C3XGate, library.C4XGate):
+        if isinstance(operation, qc.ControlledGate):
             # A control that is open is an X on either side, which the definition spells out.
-            controls = operation.num_ctrl_qubits
-            return library.MCXGate(controls) if operation.ctrl_state == 2**controls - 1 and controls > 2 else None
-        if isinstance(operation, qc.ControlledGate) and type(operation) is not library.MCMTGate:
-            return None
+            if operation.ctrl_state != 2**operation.num_ctrl_qubits - 1:
+                return None
+            if operation.base_class in (library.MCXGate, library.C3XGate, library.C4XGate):
+                return library.MCXGate(operation.num_ctrl_qubits)
+            if type(operation) is not library.MCMTGate:
+                return None
         width, own = operation.num_qubits, block_of(operation)
-        blocks = [own] if own else [*(hint for hint in self._hints if hint.qubits == width), *usual_blocks(width)]
+        blocks = [own] if own else usual_blocks(width) if self._hints is None else self._hints
         text = None
-        for block in blocks:
+        for block in (block for block in blocks if block.qubits == width):
             if block not in self._named:
                 self._budget.spend(200 * width**2)
                 gate = gate_of(block)

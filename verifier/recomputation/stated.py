@@ -40,18 +40,22 @@ class Stated(NamedTuple):
     """The simulator computes in single precision, or with matrix product states, or rounds angles."""
 
 
+def default_precision(options: dict[str, Any]) -> float:
+    precision, shots = options.get("default_precision"), options.get("default_shots")
+    if not isinstance(precision, int | float) or (isinstance(shots, int) and precision):
+        return float(shots**-0.5) if isinstance(shots, int) and shots > 0 else DEFAULT_PRECISION
+    return precision
+
+
 def stated(run: Evidence, pub: PubRef) -> Stated:
     known, digest = _known(run), pub.job.record.request.options
     if digest not in known:
         options = decode(run.shared(digest), dict[str, Any], "A file of options")
-        precision, shots = options.get("default_precision"), options.get("default_shots")
-        if not isinstance(precision, int | float) or (isinstance(shots, int) and precision):
-            precision = shots**-0.5 if isinstance(shots, int) and shots > 0 else DEFAULT_PRECISION
         leaves = _leaves(options)
         seeded = any("seed" in name and value is not None for name, value in leaves)
         rounded = ("precision", "single") in leaves or ("method", "matrix_product_state") in leaves
         rounded |= any(name == "angle_decimals" for name, _ in leaves)
-        known[digest] = Stated(precision, seeded, rounded)
+        known[digest] = Stated(default_precision(options), seeded, rounded)
     found = known[digest] if pub.record.precision is None else known[digest]._replace(precision=pub.record.precision)
     if not found.precision >= 0:
         raise InputError(f"The precision of {pub} is {found.precision}.")

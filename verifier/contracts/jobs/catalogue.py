@@ -10,7 +10,7 @@ from provenance.errors import InputError
 from provenance.format.qubit_layout import Layout
 from provenance.format.records import decode
 from provenance.jobs import Transpile
-from provenance.jobs.records import Observables
+from provenance.jobs.records import Block, Observables
 from verifier.contracts.jobs.uses import Use
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ class Catalogue:
         self.load, self._read = load, read
         self.claims: defaultdict[str, dict[tuple[str, Layout | None], None]] = defaultdict(dict)
         """For each compiled circuit, its declared sources and layouts."""
+        self.hints: defaultdict[str, dict[Block, None]] = defaultdict(dict)
+        """For each source, the library blocks that are said to be in it."""
         self._layouts: dict[str, Layout | None] = {}
         """Circuits of the run that others may have been made from, by binding values."""
         self._outlines: dict[str, Outline] = {}
@@ -38,7 +40,13 @@ class Catalogue:
 
     def declare(self, claim: Transpile) -> None:
         self.claims[claim.compiled][claim.source, claim.layout] = None
+        self.hints[claim.source].update(dict.fromkeys(claim.blocks))
         self._layouts.setdefault(claim.compiled, claim.layout)
+
+    def blocks(self, use: Use) -> list[Block]:
+        """Those of the circuit's declared sources or, for one that was bound after it was compiled, of any."""
+        sources = [source for source, _ in self.claims.get(use.circuit, ())] or list(self.hints)[-TEMPLATES:]
+        return list(dict.fromkeys(block for source in sources for block in self.hints[source]))
 
     def notice(self, use: Use) -> None:
         """Keep a compiled circuit in mind: others may be the same with values bound."""

@@ -16,7 +16,7 @@ from verifier.decoded.jobs import jobs_of, kernel_jobs
 
 @once
 def _uses(case: Case) -> dict[tuple[str, bool], Use]:
-    uses = uses_of((job.name, job.record.request, job.values) for job in jobs_of(case.run))
+    uses = uses_of(((job.name, job.record.request, job.values) for job in jobs_of(case.run)), case.run.shared)
     return {(use.circuit, bool(use.observables)): use for use in uses}
 
 
@@ -38,6 +38,11 @@ def prover_of(case: Case) -> Prover:
 def origin_of(case: Case, pub: Pub) -> Origin | None:
     """The approved circuit that a pub ran a form of or, where none is approved, the declared source."""
     return prover_of(case).origin(_uses(case)[pub.circuit, bool(pub.observables)], list(approved_texts(case.policy)))
+
+
+def distance_of(case: Case, pub: Pub) -> float:
+    """How far a pub's circuit may be from its declared source."""
+    return prover_of(case).distance(_uses(case)[pub.circuit, bool(pub.observables)])
 
 
 def circuits(case: Case) -> Iterator[Outcome]:

@@ -35,6 +35,11 @@ class Prover(Catalogue):
             result = self._tracer.compare(source, layout, use)
             yield from _outcomes(result, "compilation", use, f"its declared source {source[:12]}")
 
+    def distance(self, use: Use) -> float:
+        """The most that a circuit is proved to differ from its declared sources."""
+        results = (self._tracer.compare(source, layout, use) for source, layout in self.claims.get(use.circuit, ()))
+        return max((result.bound or 0.0 for result in results if result.status == "equivalent"), default=0.0)
+
     def approval(self, use: Use, approved: Sequence[str]) -> Iterator[Outcome]:
         if approved and use.circuit not in approved:
             result, _ = self._tracer.trace(use, approved)
@@ -67,5 +72,11 @@ def _outcomes(result: "Equivalence", check: str, use: Use, other: str) -> Iterat
         yield Finding("circuit", check, "block", f"{subject} is not equivalent to {other}. {result.message}")
     elif result.status != "equivalent":
         yield Finding("circuit", check, "hold", f"{subject} could not be shown equivalent to {other}. {result.message}")
+    elif result.rounded:
+        message = (
+            f"The compiler rounded away small angles, so the circuit {use.circuit[:12]} differs from its source by up "
+            f"to {result.bound:.1e}. That is below the noise of its jobs, and is added to the interval of each result."
+        )
+        yield BlindRegion(message)
     elif not result.proof:
         yield BlindRegion("The equivalence of some circuits was checked on samples, not proved.")

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from policies.policy import CIRCUIT_TOLERANCE
 from provenance.errors import InputError
 from provenance.format.qubit_layout import Layout
 from verifier.contracts.jobs.catalogue import Catalogue
@@ -26,7 +28,7 @@ class Tracer:
     def __init__(self, circuits: Catalogue, tolerance: float) -> None:
         self._circuits, self._tolerance = circuits, tolerance
         self._results: dict[tuple[object, ...], tuple[Use, Equivalence]] = {}
-        self._states: dict[tuple[Outline, Seen], Equivalence] = {}
+        self._states: dict[tuple[Outline, Seen, float], Equivalence] = {}
         self._traced: dict[tuple[object, ...], tuple[Use, Equivalence, Origin | None]] = {}
 
     def compare(self, reference: str, layout: Layout | None, use: Use) -> "Equivalence":
@@ -36,7 +38,7 @@ class Tracer:
         if moved := _moved(self._circuits.load(reference), candidate):
             return Equivalence("different", f"The register {moved[0]} holds other bits.", "registers")
         relation: Literal["unitary", "outcomes"] = "unitary" if self._circuits.needs_phases(use) else "outcomes"
-        key = reference, use.circuit, layout, relation
+        key = reference, use.circuit, layout, relation, use.rounding
         seen, result = self._results.get(key, (None, None))
         rows = () if use.values is None else use.values
         if result is None or not (seen is use or (result.status == "equivalent" and result.covers(rows))):
@@ -47,12 +49,14 @@ class Tracer:
                 layout=layout,
                 values=use.values,
                 tolerance=self._tolerance,
+                rounding=self._rounding(use),
+                hints=self._circuits.blocks(use),
             )
             self._results[key] = use, result
         return result
 
     def trace(self, use: Use, sources: Sequence[str]) -> "tuple[Equivalence, Origin | None]":
-        key = use.circuit, use.observables, tuple(sources)
+        key = use.circuit, use.observables, tuple(sources), use.rounding
         seen, result, _ = self._traced.get(key, (None, None, None))
         if result is None or not (seen is use or result.covers(() if use.values is None else use.values)):
             declared = {source for source, _ in self._circuits.claims.get(use.circuit, ())}
@@ -65,6 +69,10 @@ class Tracer:
             like = [pair for pair in found if pair[0].method != "unlike"] or found
             self._traced[key] = use, *min(like, key=lambda pair: RANKS.index(pair[0].status))
         return self._traced[key][1:]
+
+    def _rounding(self, use: Use) -> float:
+        """An owner who asks for less than the default tolerance admits no rounding."""
+        return use.rounding if self._tolerance >= CIRCUIT_TOLERANCE else 0.0
 
     def _against(self, source: str, use: Use) -> "tuple[Equivalence, Origin | None]":
         """What ran is compared with a form of the source directly, so no errors add up along a chain."""
@@ -155,24 +163,26 @@ class Tracer:
             self._circuits.outline(use.circuit),
             self._tolerance / (2 if guess.shifted or guess.through else 1),
         )
+        rounding = self._rounding(use) / (2 if guess.through else 1)
+        check = partial(check_equivalence, relation="outcomes", rounding=rounding, hints=self._circuits.blocks(use))
         if via := guess.through:
             rows = np.abs(use.values).max(keepdims=True).repeat(len(source.parameters), 1)  # type: ignore[arg-type]
-            if (source, via) not in self._states or not self._states[source, via].covers(rows):
-                self._states[source, via] = check_equivalence(
-                    source.body, via.outline.body, "outcomes", layout=via.layout, values=rows, tolerance=tolerance / 2
+            key = source, via, rounding
+            if key not in self._states or not self._states[key].covers(rows):
+                self._states[key] = check(
+                    source.body, via.outline.body, layout=via.layout, values=rows, tolerance=tolerance / 2
                 )
-            if not (state := self._states[source, via]).proof or state.status != "equivalent":
+            if not (state := self._states[key]).proof or state.status != "equivalent":
                 return Equivalence("undecided", state.message)
         if use.observables and not ran.static and ran.circuit.num_clbits:
             return Equivalence("undecided", "An estimator's circuit measures on the way.")
         candidate = ran.body if use.observables and ran.reads else ran.circuit
-        result = check_equivalence(
-            guess.circuit, candidate, "outcomes", layout=guess.layout, values=use.values, tolerance=tolerance
-        )
+        result = check(guess.circuit, candidate, layout=guess.layout, values=use.values, tolerance=tolerance)
         if result.status == "equivalent":
-            steps = (self._states[source, via].bound or 0.0) if via else 0.0
+            steps = (state.bound or 0.0) if via else 0.0
             fitted = 0.0 if guess.misfit is None else self._tolerance / 10
             result = replace(result, bound=(result.bound or 0.0) + steps + fitted)
+            result = replace(result, rounded=result.rounded or bool(via and state.rounded))
         return replace(result, radius=None) if guess.misfit is not None else result
 
     def _as_it_is(self, source: str, layout: Layout | None, use: Use) -> Origin:

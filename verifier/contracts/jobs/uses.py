@@ -1,19 +1,21 @@
 """A circuit as some jobs used it, and what is proved of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 
+from policies.policy import MAX_ROUNDING
 from provenance.errors import InputError
 from provenance.format.arrays import Floats
 from provenance.format.qubit_layout import Layout
+from provenance.format.records import decode
 from provenance.jobs import Request
-
-if TYPE_CHECKING:
-    pass
+from provenance.jobs.records import Pub
+from verifier.recomputation.stated import default_precision
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ class Use:
     """The files of an estimator's observables."""
     layout: Layout | None = None
     """What the first pub says a compiler left on the circuit."""
+    rounding: float = MAX_ROUNDING
+    """How much of a compiler's rounding the most precise of those jobs could not show."""
 
 
 @dataclass(frozen=True)
@@ -48,14 +52,28 @@ class Origin:
     """How far the circuit may be from that form of the source: in the norm of their states, or in their outcomes."""
 
 
-def uses_of(jobs: Iterable[tuple[str, Request, Sequence[Floats]]]) -> list[Use]:
+def _unseen(request: Request, pub: Pub, default: Callable[[str], float]) -> float:
+    """A difference this large moves a value by at most its standard error, and an exact value admits none.
+
+    It rests on the operator's word, which buys nothing: the proved difference is added to each result's interval.
+    """
+    if request.backend.kind != "ideal":
+        return MAX_ROUNDING
+    precision = pub.shots**-0.5 if pub.shots else default(request.options) if pub.precision is None else pub.precision
+    return min(MAX_ROUNDING, precision / 2) if precision > 0 else 0.0
+
+
+def uses_of(jobs: Iterable[tuple[str, Request, Sequence[Floats]]], read: Callable[[str], bytes]) -> list[Use]:
     """The distinct circuits of some jobs, so that each is proved once however many jobs ran it."""
     first: dict[tuple[str, bool], tuple[str, Layout | None]] = {}
     rows: defaultdict[tuple[str, bool], list[Floats]] = defaultdict(list)
     observed: defaultdict[tuple[str, bool], set[str]] = defaultdict(set)
+    rounding: dict[tuple[str, bool], float] = {}
+    default = cache(lambda digest: default_precision(decode(read(digest), dict[str, Any], "A file of options")))
     for name, request, arrays in jobs:
         for pub, values in zip(request.pubs, arrays, strict=True):
             first.setdefault(key := (pub.circuit, request.primitive == "estimator"), (name, pub.layout))
+            rounding[key] = min(rounding.get(key, MAX_ROUNDING), _unseen(request, pub, default))
             if pub.observables:
                 observed[key].add(pub.observables)
             if pub.parameters:
@@ -63,6 +81,13 @@ def uses_of(jobs: Iterable[tuple[str, Request, Sequence[Floats]]]) -> list[Use]:
     if any(len({array.shape[1] for array in arrays}) > 1 for arrays in rows.values()):
         raise InputError("One circuit is given different numbers of parameters.")
     return [
-        Use(name, key[0], np.concatenate(rows[key]) if key in rows else None, frozenset(observed[key]), layout)
+        Use(
+            name,
+            key[0],
+            np.concatenate(rows[key]) if key in rows else None,
+            frozenset(observed[key]),
+            layout,
+            rounding[key],
+        )
         for key, (name, layout) in first.items()
     ]
