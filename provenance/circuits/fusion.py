@@ -134,8 +134,9 @@ _CX = np.eye(4, dtype=complex)[None, [0, 3, 2, 1]]
 
 def matrix_of(gate: Gate) -> Complexes:
     if gate.kind == "phase":
-        diagonal: Complexes = np.exp(gate.value[:, None, None] * _EXPONENTS[len(gate.qubits)])
-        return diagonal * _UNITS[len(gate.qubits)]
+        size = len(gate.qubits)
+        diagonal: Complexes = np.exp(gate.value[:, None, None] * _EXPONENTS[size]) * _UNITS[size]
+        return diagonal
     return _CX if gate.kind == "cx" else gate.value
 
 

@@ -180,8 +180,8 @@ def _apply_diagonal(
         tiled = state.reshape(len(state), -1, shape[0], shape[2])
         tiled *= diagonal.transpose(1, 0, 2)[:, None]
     if above is not None:
-        tiled = state.reshape(len(state), above.shape[1], -1)
-        tiled *= _of(above, rows)[:, :, None]
+        by_high = state.reshape(len(state), above.shape[1], -1)
+        by_high *= _of(above, rows)[:, :, None]
     return state, spare
 
 
