@@ -97,4 +97,7 @@ def run() -> Iterator[Row]:
         chains = Chains(folder, LINKS)
         signing = sign_again(path, public, folder / "again", key)
         yield beside_link("Sign and store one job's files", signing, seconds(chains.stock_sign) / LINKS)
-        yield beside_link("Verify and recompute one job", verifying, seconds(chains.stock_verify) / LINKS)
+        link, signers = seconds(chains.stock_verify) / LINKS, load_trust(None, None, public).signers
+        hashing = seconds(lambda: authenticate(read_run(path), signers)) / JOBS
+        yield beside_link("Verify one job's signatures and digests", hashing, link)
+        yield beside_link("Verify and recompute one job", verifying, link)
