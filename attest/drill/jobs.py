@@ -22,7 +22,7 @@ from provenance.jobs.records import RESPONSE, RESULTS, VALUES, Job, Observables
 from provenance.jobs.stored import Arrays, split_results, split_values
 from provenance.qasm import canonical_qasm, load_qasm
 from provenance.results.operators import Operator
-from provenance.results.records import Conclusion, Measured
+from provenance.results.records import Conclusion, Measured, Molecule
 from verifier.toolkit import Deriver, Trust, authenticate, read_run
 
 DISGUISED = 0.25
@@ -94,7 +94,16 @@ class JobFrauds:
             operator = Operator.load(self._shared(derivation["observable"]))
             shifted = operator.plus(Operator.of([("", [], -self.strength * (operator.norm or 1))]))
             derivation["observable"] = draft.share(shifted.dump().decode(), "json")
-        return any(self._measured())
+        subspaces = [(draft, said) for draft, said in self._derivations() if "hamiltonian" in said]
+        for draft, derivation in subspaces:
+            stored = self._shared(derivation["hamiltonian"])
+            if len(derivation["configurations"]) == 2:
+                molecule = decode(stored, Molecule, "The file of a molecule")
+                stored = encode(replace(molecule, constant=molecule.constant - self.strength))
+            else:
+                stored = Operator.load(stored).plus(Operator.of([("", [], -self.strength)])).dump()
+            derivation["hamiltonian"] = draft.share(stored.decode(), "json")
+        return any(self._measured()) or bool(subspaces)
 
     def wrong_qubits(self) -> bool:
         """The right operator is measured honestly, each of its qubits one place on."""
@@ -258,8 +267,11 @@ class JobFrauds:
         return True
 
     def _measured(self) -> Iterator[tuple[Draft, dict[str, Any]]]:
+        return ((draft, said) for draft, said in self._derivations() if "readings" in said)
+
+    def _derivations(self) -> Iterator[tuple[Draft, dict[str, Any]]]:
         for draft in (draft for draft in self.run.stages.values() if draft.kind == "_result"):
-            yield from ((draft, p["derivation"]) for p in draft.record["points"] if "readings" in p["derivation"])
+            yield from ((draft, point["derivation"]) for point in draft.record["points"])
 
     def _places(self, *, sampled: bool) -> list[Place]:
         """Those that the declared results follow from or, with none, the start of the last job."""

@@ -84,7 +84,8 @@ class Row(Tally):
         # What is said of a fraud stays out, as it could tell of labels.
         notes = [found[0].message for found in findings if found and exercise.honest]
         if not trials:
-            notes = [exercise.skipped or "it can change nothing in this run"]
+            idle = "it does not fit these jobs" if exercise.target == "jobs" else "it can change nothing in this run"
+            notes = [exercise.skipped or idle]
         return cls(
             **tally(trials),
             intervention=exercise.name,

@@ -108,4 +108,4 @@ def test_a_table_that_cannot_be_used_leaves_nothing(cli, tmp_path):
     (tmp_path / "one.csv").write_text("a,b,label\n" + "".join(f"{i},{i * i},same\n" for i in range(30)))
     result = cli("demo", tmp_path / "d", "--data", tmp_path / "one.csv")
     assert (result.exit_code, "needs two classes" in result.stderr) == (2, True)
-    assert not list((tmp_path / "d").iterdir())
+    assert not list(tmp_path.glob("d/*"))
