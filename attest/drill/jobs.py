@@ -17,6 +17,7 @@ from qiskit import QuantumCircuit, QuantumRegister
 
 from attest.drill.forgery import Draft, Forgery
 from policies.explain import Threat
+from provenance.format.providers import DEFAULT, PROVIDERS
 from provenance.format.records import decode, encode, sha256
 from provenance.jobs.records import RESPONSE, RESULTS, VALUES, Job, Observables
 from provenance.jobs.stored import Arrays, split_results, split_values
@@ -160,7 +161,7 @@ class JobFrauds:
 
     def called_ibm(self) -> bool:
         """The jobs pose as imported ones, which need no signed intent."""
-        return self._rename({"name": "ibm_fez", "kind": "ibm"}, imported=True)
+        return self._rename({"name": f"{PROVIDERS[DEFAULT].devices}fez", "kind": DEFAULT}, imported=True)
 
     def added_reset(self) -> bool:
         def change(circuit: QuantumCircuit) -> QuantumCircuit:

@@ -86,7 +86,9 @@ def circuits(case: Case) -> Iterator[Outcome]:
             f"{counted(len(judged), 'circuit of a job is', 'circuits of jobs are')} approved or equivalent",
         )
         yield BlindRegion(
-            "The policy approves circuits; their values, observables and shots are the operator's choice."
+            "Parameter values, shots and any other jobs are the operator's choice, unless the policy fixes them."
+            if case.policy and case.policy.results
+            else "The policy approves circuits; their values, observables and shots are the operator's choice."
         )
     elif own:
         yield BlindRegion("No circuit is approved, so nothing shows that the jobs ran the circuits that they should.")
