@@ -10,7 +10,6 @@ from provenance.errors import InputError, LimitError
 from provenance.format.records import encode
 from provenance.labels.records import Commitment, Ids, Unnamed
 from provenance.labels.salts import SALT_DIGITS, salt, salt_key, salt_stream
-from provenance.metrics import MAX_CLASSES
 from provenance.tables import Source, Table, read_table
 from provenance.tables.cells import gaps, key_text, spellings
 from provenance.tables.engine import scratch_table, session, threads
@@ -20,6 +19,12 @@ from provenance.text import SHOWN
 
 BLOCK = 2**16
 """Items hashed at a time. A power of two, and at least a group, so that each block is a subtree."""
+
+MAX_LABELS = 5_000_000
+"""Different labels, which are spelt one by one in memory. Plain fractions need no spelling, and do not count."""
+FRACTION = r"-?[0-9]+\.[0-9]*[1-9]"
+FEW_CLASSES = 50
+"""Up to this many labels, which items share, are surely classes and not free text."""
 
 NO_ITEM = ("id", "total", "grand total", "sum")
 """The ids of a header that is repeated, and of a footer."""
@@ -107,6 +112,7 @@ class Items:
             f"CREATE TABLE {self.table} AS FROM unsorted ORDER BY id; DROP TABLE unsorted"
         )
         self._size = self._check_ids()
+        self._twins: str | None = None
         self._settle_labels(id_names(id))
 
     def __len__(self) -> int:
@@ -139,20 +145,18 @@ class Items:
         return int(size)
 
     def _settle_labels(self, id: list[str]) -> None:
-        found = dict(self.sql(f"SELECT label, count(*) FROM {self.table} GROUP BY label LIMIT {MAX_CLASSES + 1}"))
-        if len(found) > MAX_CLASSES:
-            raise LimitError(f"{self.name} has more than the limit of {MAX_CLASSES:,} different labels.")
-        if id and 1 in found.values():
+        found = self._different_labels()
+        if id and (1 in found.values() or "0.5" in found):
             suspects = f"SELECT id, label FROM {self.table} WHERE list_contains(?, lower(id))"
             for item, label in self.sql(suspects, [*NO_ITEM, "/".join(id).lower()]):
-                if found[label] == 1:  # with a label that no other row has
+                if not self.sql(f"FROM {self.table} WHERE label = ? LIMIT 2", label)[1:]:  # no other row has it
                     where = self._rows("id = ?", item)
                     raise InputError(f"{self.name} has a second header or a total, {item!r}, in {where}. Remove it.")
         if not id and self.spelling > 1 and self._ends_in_total(found):
             raise InputError(f"The last row of {self.name} is a total. Remove it, or give the items ids.")
         if self._source.header_assumed and not id and (name := self._source.find(self.columns[1])) in found:
             raise InputError(f"{name!r} is a label of {self.name} too, so its first row could be data. {SAY_WHICH}")
-        spelling = spellings(sorted(found), self.spelling)
+        spelling = spellings(sorted(found), self.spelling, self._source.thousands)
         by_case: dict[str, str] = {}
         missing = gaps(set(spelling.values()))
         for saved, label in spelling.items():
@@ -160,9 +164,11 @@ class Items:
                 fault = "hold a NUL" if "\0" in label else f"are empty ({label})" if label else "are empty"
                 raise InputError(f"{self.name} has labels that {fault}, in {self._rows('label = ?', saved)}.")
             other = by_case.setdefault(label.casefold(), saved)
-            if spelling[other] != label:
+            if spelling[other] != label and not self._twins:
                 both = " and ".join(f"{text[:60]!r} in {self._rows('label = ?', text)}" for text in (other, saved))
-                raise InputError(f"{self.name} has labels that differ only in letter case: {both}. Spell them alike.")
+                self._twins = f"{self.name} has labels that differ only in letter case: {both}. Spell them alike."
+        if len(by_case) <= min(FEW_CLASSES, len(self) / 2):
+            self.require_classes()
         if respelt := [pair for pair in spelling.items() if pair[0] != pair[1]]:
             self.sql(
                 f"UPDATE {self.table} SET label = pair[2] "
@@ -170,11 +176,25 @@ class Items:
                 encode(respelt).decode(),
             )
 
+    def _different_labels(self) -> dict[str, int]:
+        """With their counts. `0.5` stands for all plain fractions, of which a regression's store has one an item."""
+        plain = "false" if self._source.thousands == "." else f"regexp_full_match(label, '{FRACTION}')"
+        counts = f"(SELECT label, count(*) AS n FROM {self.table} GROUP BY label)"
+        query = f"SELECT if({plain}, '0.5', label), sum(n) FROM {counts} GROUP BY 1 LIMIT {MAX_LABELS + 1}"
+        if len(found := dict(self.sql(query))) > MAX_LABELS:
+            raise LimitError(f"{self.name} has more than the limit of {MAX_LABELS:,} different labels.")
+        return found
+
+    def require_classes(self) -> None:
+        """As free text, Paris and paris are two answers. As classes, one is a slip that would change every result."""
+        if self._twins:
+            raise InputError(self._twins)
+
     def _ends_in_total(self, found: dict[str, int]) -> bool:
         """Of items by position: the last has a label of its own, which is a word for a total or the others' sum."""
         [(last,)] = self.sql(f"SELECT label FROM {self.table} WHERE id = ?", str(len(self) - 1))
-        if found[last] > 1 or not all(label.isdecimal() and len(label) < 19 for label in found):
-            return found[last] == 1 and last.lower() in NO_ITEM[1:]
+        if found.get(last) != 1 or not all(label.isdecimal() and len(label) < 19 for label in found):
+            return found.get(last) == 1 and last.lower() in NO_ITEM[1:]
         others = {int(label): count for label, count in found.items() if label != last}
         return 2 * max(others, default=0) + 1 < int(last) == sum(label * count for label, count in others.items())
 

@@ -79,7 +79,7 @@ def _read(table: Table, id: Ids, columns: Columns, blanks: bool, *, as_saved: bo
 
 def _spelling(table: Table, ids: SortedIds, column: str, blanks: bool) -> dict[str, str]:
     first_rows = ids.distinct_answers()
-    spelling = spellings(first_rows, table.spelling)
+    spelling = spellings(first_rows, table.spelling, table.thousands)
     missing = gaps(set(spelling.values()))
     if missing and not blanks:
         row, label = min((first_rows[cell], label) for cell, label in spelling.items() if label in missing)
@@ -116,6 +116,8 @@ class Joined:
 
         With `count_wrong`, an answer that only resembles a label is scored as wrong, and not refused.
         """
+        if not view.scoring.of_values:
+            items.require_classes()
         stored = _labels_of(predictions.ids, items)
         one, side = view.singled_out, "negative" if view.chosen is None else "positive"
         if one is not None and not items.sql(f"FROM {items.table} WHERE label = ? LIMIT 1", one):

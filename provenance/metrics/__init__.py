@@ -45,6 +45,8 @@ class Metric:
     """Whether predictions may come with a score for each class. A reference then binds those."""
     of_classes: bool = True
     """False where M would be the labels themselves, or mean nothing. Only the custodian computes such a result."""
+    of_values: bool = False
+    """Whether labels are numbers or free text, and no names of classes."""
     has_positive: bool = False
     bounds: tuple[float, float] = (0, 1)
     rises: bool = True
@@ -121,7 +123,10 @@ def _in_arrays(name: str, **options: int) -> Callable[[Answers], float]:
 
 
 def _of_numbers(name: str, bounds: tuple[float, float], *, rises: bool) -> Metric:
-    return Metric(name, of_answers=_in_arrays(name), reads_scores=True, of_classes=False, bounds=bounds, rises=rises)
+    result = _in_arrays(name)
+    return Metric(
+        name, of_answers=result, reads_scores=True, of_classes=False, of_values=True, bounds=bounds, rises=rises
+    )
 
 
 def _top(k: int) -> Metric:
@@ -166,7 +171,7 @@ METRICS = {
         Metric("multilabel_micro_f1", of_answers=lists.micro_f1, of_classes=False),
         Metric("multilabel_macro_f1", of_answers=lists.macro_f1, of_classes=False),
         Metric("multilabel_samples_f1", of_answers=lists.samples_f1, of_classes=False),
-        Metric("exact_match", of_answers=_exact_match, of_classes=False),
+        Metric("exact_match", of_answers=_exact_match, of_classes=False, of_values=True),
     )
 }
 DEFAULT_METRIC = "balanced_accuracy"

@@ -29,7 +29,7 @@ def refuse_total(table: Table, ids: Sequence[str]) -> None:
 
 
 def classes_of(table: Table, id: Ids, column: str, negative: str | None) -> list[str]:
-    Items(table, id, column)  # refuses what a label store would
+    Items(table, id, column).require_classes()  # refuses what a label store would
     return in_view(table, table.labels(column), negative)
 
 

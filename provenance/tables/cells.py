@@ -58,10 +58,15 @@ def inert(cell: str, mark: str) -> str:
     return mark + cell if cell.startswith(tuple("=+-@")) and not re.fullmatch(r"-[0-9.]+", cell) else cell
 
 
-def spellings(cells: Collection[str], spelling: Spelling) -> dict[str, str]:
+def spellings(cells: Collection[str], spelling: Spelling, thousands: str | None = None) -> dict[str, str]:
     """The label of each of a column's cells. `1,0` is 1 only if all are like it, as it could also list two classes."""
     commas = all(re.fullmatch(r"-?[0-9]+,0", cell) for cell in cells)
     labels = {cell: canonical_label(cell.replace(",", ".") if commas else cell) for cell in cells}
+    if spelling > 1 and thousands:
+        mark, point = (",", ".") if thousands == "," else (".", ",")
+        number = re.compile(rf"-?([1-9][0-9]{{0,2}}(\{mark}[0-9]{{3}})+|[0-9]+)(\{point}[0-9]+)?")
+        plain = str.maketrans({mark: "", point: "."})
+        labels |= {c: canonical_label(text.translate(plain)) for c in cells if number.fullmatch(text := c.strip(SPACE))}
     if spelling > 1:
         labels |= {cell: _list_text(label) for cell, label in labels.items() if label[:1] + label[-1:] == "[]"}
     return labels

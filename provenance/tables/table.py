@@ -155,7 +155,7 @@ class Table:
     def labels(self, column: str) -> list[str]:
         """A column as canonical labels. A gap is an error, as it would pass for a class."""
         cells = self.select(self.value(column))
-        spelling = spellings(set(cells), self.spelling)
+        spelling = spellings(set(cells), self.spelling, self.thousands)
         labels = [spelling[cell] for cell in cells]
         if missing := gaps(set(spelling.values())):
             row, label = next(pair for pair in enumerate(labels, 1) if pair[1] in missing)
