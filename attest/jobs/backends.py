@@ -41,6 +41,8 @@ def provider_of(backend: object) -> BackendKind | None:
 
 def backend_of(primitive: Primitive) -> BackendV2:
     backend = getattr(primitive, "backend", None) or getattr(primitive, "_backend", None)
+    if backend is None and (executor := getattr(primitive, "_executor", None)):  # a sampler of IBM's client 0.47
+        return backend_of(executor)
     return backend() if callable(backend) else backend
 
 
