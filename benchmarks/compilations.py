@@ -1,7 +1,7 @@
 """Default compilations of public circuits and of Qiskit's library blocks: `python -m benchmarks.compilations FOLDER`.
 
-Each pair is pickled into the folder (QPY loses library gates), for `bench_equivalence` and `peer_qcec`. QASMBench is no
-part of this project: its circuits are included if `QASMBENCH` names a folder that holds those in `QASMBENCH_NAMES`.
+Each pair is pickled into the folder (QPY loses library gates), for `bench_compilations` and `peer_qcec`. QASMBench is
+no part of this project: its circuits are used if `QASMBENCH` names a folder that holds those in `QASMBENCH_NAMES`.
 """
 
 import os

@@ -4,12 +4,14 @@ Both circuits are lowered to a few kinds of operation (`lowering`, `merging`) an
 then cancelled against the other (`rewriting`), which proves equivalence at any width and for all parameter
 values. Failing that, both are simulated (`dense`, `mps_comparison`) on probes, which can also show a difference.
 
+A reference that holds library blocks is first tried as Qiskit's compiler would build it (`syntheses`).
+
 The methods, with their reach:
 
 - `measurements`: For `unitary`, finds a classical bit that reads another qubit
 - `identical`: Any circuit with no `while` loop
 - `rewriting`: Any width and all parameter values. Undoes routing, resynthesised blocks, delays and decoupling
-  pulses. For classical bits, also mid-circuit measurement, reset and conditional one-qubit gates.
+  pulses. For classical bits, also mid-circuit measurement, reset and conditional gates.
 - `matrix product states`: Any width, with little entanglement. For `unitary` and `kernel` it only finds
   differences.
 - `simulation`: 22 qubits in use, with any supported control flow. For `unitary`, equivalence up to 9 qubits.
@@ -19,9 +21,10 @@ Probes are every row of `values`, and eight points drawn from the digests of bot
 observables. Changing a circuit to vanish on those points moves them. A sampled check must meet the tolerance 100
 times over, and `2 ** (qubits / 2)` times more for `unitary`.
 
-Proofs are in floating point, with a bound on rounding added to the total. They use Qiskit's gate matrices and
-definitions, and measure the error of each decomposition that they take from it. Qiskit binds an expression in its
-own order and takes a factor under 2e-16 for zero, so an angle whose value could depend on that is `undecided`.
+Proofs are in floating point, with a bound on rounding added to the total. They use Qiskit's gate matrices,
+definitions and syntheses of library blocks, and measure the error of each two-qubit decomposition that they take from
+it. Qiskit binds an expression in its own order and takes a factor under 2e-16 for zero, so an angle whose value could
+depend on that is `undecided`.
 
 Past any of these limits, a method gives way to the next, and the last leaves the answer `undecided`.
 

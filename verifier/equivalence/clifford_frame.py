@@ -24,6 +24,7 @@ Word: TypeAlias = tuple[tuple[int, str], ...]
 QUARTER = math.pi / 2
 NEGLIGIBLE = 1e-9
 """So slight a rotation is dropped at once."""
+MAX_PIECES = 100
 MAX_ROTATIONS = 500_000
 
 
@@ -34,6 +35,8 @@ class Rotation(NamedTuple):
     terms: Terms
     """The part of the angle that depends on parameters."""
     size: float
+    pieces: int
+    """How many rotations were merged into it. A compiler may have rounded each."""
 
 
 def product(first: Pauli, second: Pauli) -> Pauli:
@@ -107,21 +110,22 @@ class Frame:
         sign = 1 if (phase - (x & z).bit_count()) & 3 == 0 else -1
         slight = not terms and self._is_clifford(angle)
         exact = slight and abs(math.remainder(angle, QUARTER)) <= NEGLIGIBLE
+        pieces = 1
         if not exact and (earlier := self._take(x, z, slight=slight)):
-            angle += sign * earlier.angle
+            angle, pieces = angle + sign * earlier.angle, min(earlier.pieces + 1, MAX_PIECES)
             if earlier.terms:
                 terms, size = added(terms, earlier.terms, sign), size + earlier.size
                 self.error += EPSILON * size
         if terms and (reach := self._variables.reach(terms)) <= self._snap:
             self.error += reach / 2
             terms = {}
-        if terms or not self._is_clifford(angle):
-            self._put(Rotation(x, z, sign * angle, terms and added({}, terms, sign), size))
+        if terms or not self._is_clifford(angle, pieces):
+            self._put(Rotation(x, z, sign * angle, terms and added({}, terms, sign), size, pieces))
             return
         quarters = round(angle / QUARTER)
         self.error += EPSILON * abs(angle)
         if abs(rest := angle - quarters * QUARTER) > NEGLIGIBLE:
-            self._put(Rotation(x, z, sign * rest, {}, 0.0))
+            self._put(Rotation(x, z, sign * rest, {}, 0.0, pieces))
         else:
             self.error += abs(rest) / 2
         if quarters := quarters & 3:
@@ -148,10 +152,10 @@ class Frame:
         return rotation
 
     def is_slight(self, rotation: Rotation) -> bool:
-        return not rotation.terms and abs(rotation.angle) <= self._snap
+        return not rotation.terms and abs(rotation.angle) <= self._snap * rotation.pieces
 
-    def _is_clifford(self, angle: float) -> bool:
-        distance = abs(math.remainder(angle, QUARTER))
+    def _is_clifford(self, angle: float, pieces: int = 1) -> bool:
+        distance = abs(math.remainder(angle, QUARTER)) / pieces
         if distance <= self._snap:
             return True
         if distance < self.nearest:

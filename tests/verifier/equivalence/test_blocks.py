@@ -7,7 +7,9 @@ from qiskit.circuit import library
 from qiskit.quantum_info import Operator, Statevector
 
 from provenance import canonical_qasm, load_qasm
+from provenance.circuits.blocks import gate_of
 from provenance.jobs.records import Block
+from provenance.qasm.standard_gates import STANDARD
 from tests.support.equivalence_cases import scrambled
 from verifier.equivalence import blocks_in, check_equivalence
 from verifier.equivalence.budget import Budget
@@ -153,3 +155,21 @@ def test_two_qubit_gates_under_a_condition_against_dense_matrices(seed):
     changed = angles + 0.2 * np.eye(3)[seed % 3]
     truth, result = np.abs(law(angles) - law(changed)).sum() / 2, check_equivalence(source, build(changed), "outcomes")
     assert result.status == "different" and result.bound <= truth + 1e-9
+
+
+ONE_QUBIT = [gate for gate in STANDARD.values() if gate.num_qubits == 1]
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        *(Block("mcmt", 4, (2, 2), gate.name, (0.4, 0.9, 1.7)[: len(gate.params)]) for gate in ONE_QUBIT),
+        *(Block("comparator", 4, (3, value, geq)) for value in (-9, -1, 1, 2, 5, 6, 7, 9, 100) for geq in (0, 1)),
+        *(Block("comparator", 3, (2, 1, geq)) for geq in (0, 1)),
+    ],
+    ids=lambda block: f"{block.kind}{block.numbers}{block.base}",
+)
+def test_whatever_a_hint_can_name_is_built_as_it_is_defined(block):
+    source = stored(holding(gate_of(block), 4, 2))
+    built = synthesised(source, [block], Budget(1e8), zero=True)
+    assert abs(Statevector(built).inner(Statevector(source))) == pytest.approx(1, abs=1e-10)
