@@ -44,7 +44,7 @@ class Circuit:
     shots: int
     rows: int
     """In its job, which share the level."""
-    branches: bool
+    unforeseen: bool
     events: Events | None
     seen: dict[str, np.ndarray]
     """How often each event happened, in the honest shots and in each forgery."""
@@ -53,9 +53,10 @@ class Circuit:
         if self.events is None or kind not in self.seen:
             return "untested"
         judged = judge(self.events, self.seen[kind], self.shots, LEVEL / self.rows, slack)
-        if judged.misfit and not self.branches:
+        if judged.misfit and not self.unforeseen:
             return "held"
-        return "plausible" if judged.fits and (judged.power or (judged.blank and self.rows > 1)) else "no power"
+        power = judged.power or (judged.blank and self.rows > 1)
+        return "plausible" if judged.fits and power and not judged.strays else "no power"
 
 
 def measure(source: str, run: Path, signer: Path) -> list[Circuit]:
@@ -80,8 +81,8 @@ def measure(source: str, run: Path, signer: Path) -> list[Circuit]:
                 raised[np.flatnonzero(raised.any(axis=1))[: round(0.02 * len(bits))]] = 0
                 seen["raised"] = events.tally(raised)
         gates = evidence.circuit(pub.record.circuit).num_nonlocal_gates()
-        branches = not isinstance(noise, str) and noise.circuit.branches
-        found.append(Circuit(source, pub.job.name, gates, len(bits), sizes[pub.job.name], branches, events, seen))
+        unforeseen = not isinstance(noise, str) and noise.unforeseen
+        found.append(Circuit(source, pub.job.name, gates, len(bits), sizes[pub.job.name], unforeseen, events, seen))
     return found
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 from pathlib import Path
@@ -82,6 +83,7 @@ def _verify(
     from attest.progress import track
     from verifier import verify
 
+    gc.set_threshold(100_000)  # a large run's circuits all stay alive, and searching them took a tenth of the time
     if summary and key and len(runs) == 1:
         from attest.summary import summarize
 

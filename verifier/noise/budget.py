@@ -190,7 +190,7 @@ def as_run(circuit: Outline, device: Device) -> Budget:
 
 def as_needed(circuit: Outline, ran: Budget, most_gates: int | None) -> Budget:
     excess, device = most_gates is not None and circuit.gates > most_gates, ran.device
-    if not (excess or circuit.delays) and circuit.needed == circuit.ran:
+    if not (excess or circuit.delays) and sorted(circuit.needed) == sorted(circuit.ran):
         return ran
     return _budget(circuit.needed, device, (most_gates or 0) / circuit.gates if excess else 1.0, {})
 

@@ -235,10 +235,14 @@ def _near_zeros(probabilities: Floats, gates: Floats, readout: Floats) -> float:
     faults = gates / 2 + 2 * readout
     # Any one qubit may be as bad as the slack allows, but only a few can be at once.
     one = (probabilities[1 << np.arange(len(faults))] * -np.expm1(-SLACK.faults * faults)).max()
+    # One early fault can spread, and turn a dominant outcome into all zeros at a stroke.
+    top = 1 + int(probabilities[1:].argmax())
+    ones = (top >> np.arange(len(faults)) & 1) > 0
+    spread = probabilities[top] ** 2 * -math.expm1(-SLACK.faults * gates[ones].max() / 2) * (ones.sum() > 1)
     for flip in -np.expm1(-max(1, SLACK.faults * min(1, 3 / len(faults))) * faults)[::-1]:
         half = len(probabilities) // 2
         probabilities = probabilities[:half] + flip * probabilities[half:]
-    return float(probabilities[0] + one * (len(faults) > 3))
+    return float(probabilities[0] + one * (len(faults) > 3) + spread)
 
 
 def _cleanest(

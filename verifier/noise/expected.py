@@ -34,6 +34,11 @@ class Noise:
         """Whether an honest result may well miss the band, as the circuit waits, branches or is folded."""
         return self.circuit.branches or self.ran.of() > 1.5 * self.needed.of()
 
+    @property
+    def unforeseen(self) -> bool:
+        """Whether no band binds. A calibration has neither the wait for a branch nor the drift of phase in a delay."""
+        return self.circuit.branches or (bool(self.circuit.delays) and self.doubtful)
+
 
 class Noises:
     def __init__(self, case: Case) -> None:

@@ -118,8 +118,7 @@ def _counts(case: Case, pub: PubRef, level: float) -> Tested:
             )
             for at in ((judged.event, counts.LIKELIEST) if events.sets else (judged.event,))
         ]
-        # A calibration says nothing of how long qubits wait for a branch.
-        tested.add(points[0], judged.fits, judged.misfit and not noise.circuit.branches, judged.power)
+        tested.add(points[0], judged.fits, judged.misfit and not noise.unforeseen, judged.power)
         tested.empty = tested.empty or (None if judged.power or judged.blank else points[0])
         tested.weak += [judged.weak] * judged.blank
         tested.stray = tested.stray or (points[0] if judged.strays else None)
@@ -209,7 +208,7 @@ def _estimates(case: Case, group: Sequence[tuple[Tested, Noise, Floats, float]],
             point = Point(name, number, centre[k], low[0, k], high[0, k])
             tested.stray = tested.stray or (point if past[k] else None)
             tested.empty = tested.empty or (point if empty[k] else None)
-            tested.add(point, bool(inside[0, k]), not inside[:2, k].any(), bool(power[k]))
+            tested.add(point, bool(inside[0, k]), not (inside[:2, k].any() or noise.unforeseen), bool(power[k]))
 
 
 def settled(points: Sequence[Point]) -> list[Point]:

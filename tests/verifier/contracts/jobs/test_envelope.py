@@ -120,6 +120,28 @@ def test_padding_buys_nothing(bench, padding):
         assert replayed(bench, [mixed(good)], ghz(padding), **given).coverage.checked == 0
 
 
+def test_a_qubit_that_relaxes_past_junk_is_unchecked_and_no_misfit(bench):
+    circuit = QuantumCircuit(1, 1)
+    circuit.x(0)
+    circuit.delay(130, 0, "us")  # about its T1
+    circuit.measure(0, 0)
+    table = (np.arange(SHOTS) < 0.37 * SHOTS)[:, None]
+    verdict = replayed(bench, [table], circuit)
+    assert (verdict.decision, verdict.coverage.checked) == ("allow", 0)
+    assert replayed(bench, [table], circuit, **approve(bench, [circuit])).decision == "hold"
+
+
+def test_one_fault_may_turn_every_bit_to_zero(bench):
+    circuit = QuantumCircuit(5, 5)
+    circuit.x(0)
+    circuit.cx(range(4), range(1, 5))
+    circuit.measure(range(5), range(5))
+    table = np.random.default_rng(0).random((SHOTS, 5)) > 0.03
+    for share, decision in ((0.01, "allow"), (0.12, "hold")):
+        table[: int(share * SHOTS)] = 0
+        assert replayed(bench, [table], circuit).decision == decision
+
+
 def test_a_few_cancelling_gates_move_no_band(bench):
     circuit = ghz(lambda circuit: circuit.cx([0, 1, 1, 0], [1, 2, 2, 1]))
     plain, padded = (replayed(bench, [mixed(0.85)], each).envelope[0] for each in (ghz(), circuit))
