@@ -66,7 +66,7 @@ class Model:
             fresh = count(circuit.num_qubits)
             register: defaultdict[Hashable, int] = defaultdict(lambda: next(fresh))
             with suppress(UndecidedError):
-                self._static = Deferral(register.__getitem__, int, budget).unitary(program)
+                self._static = Deferral(register.__getitem__, int, budget, lambda _, ops: (ops, 0.0)).unitary(program)
         self.error = (self._static or program).error + NEGLIGIBLE * len(program.ops)
         self.error += SYNTHESIS * sum(is_matrix(gate) and gate.num_qubits > 2 for gate in kept)
         """How far, in norm, a state may be from the circuit's."""
