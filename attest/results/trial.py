@@ -8,7 +8,7 @@ from typing import NamedTuple
 from provenance.errors import InputError
 from provenance.files import StrPath
 from provenance.format.records import sha256
-from provenance.jobs import Transpile
+from provenance.jobs import Job, Transpile
 from provenance.qasm import canonical_qasm, load_qasm, read_circuit
 from provenance.results.operators import Operator, to_pairs
 from provenance.results.records import Conclusion, Derivation, Extrapolation, Measured, Subspace, Sum, method_of
@@ -141,7 +141,8 @@ class _Draft:
         """A bound that is looser than the default is left as a comment: only the owner widens what passes."""
         measured = (each for each in self._points.values() if isinstance(each, Measured))
         pubs = [self._deriver.pubs[reading.job, reading.pub] for each in measured for reading in each.readings]
-        text = _table("bounds", {"backends": sorted({pub.job.record.request.backend.name for pub in pubs})})
+        backends = {stage.record(Job).request.backend.name for stage in self._run.of_kind(Job)}
+        text = _table("bounds", {"backends": sorted(backends)})
         if shots := [pub.job.shots(pub.index) for pub in pubs if not pub.record.observables]:
             text += "# " * (min(shots) < Floor().shots) + f"min_shots = {min(shots)}\n"
         if precisions := [stated(self._run, pub).precision for pub in pubs if pub.record.observables]:

@@ -11,7 +11,7 @@ Positive = Annotated[float, Meta(gt=0, lt=1e300)]
 
 
 class Bounds(Record, frozen=True, omit_defaults=True):
-    """On the jobs behind every declared result."""
+    """On the jobs behind every declared result. `backends` binds every job of the run."""
 
     min_shots: Annotated[int, Meta(ge=1)] | None = None
     max_precision: Annotated[float, Meta(ge=0, lt=1e300)] | None = None

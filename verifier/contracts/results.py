@@ -32,6 +32,7 @@ from verifier.core.verdict import (
     Result,
     Stated,
 )
+from verifier.decoded.jobs import jobs_of
 from verifier.results.appraisal import BASES, Appraiser, Known
 from verifier.results.derivation import Deriver
 from verifier.results.problem import astray, departure, out_of_bounds
@@ -50,7 +51,19 @@ def result_names(case: Case) -> Iterator[Outcome]:
         yield _finding("hold", f"The policy requires the result {name}, and the run does not declare it with conclude.")
 
 
-CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", result_names),)
+def backends(case: Case) -> Iterator[Outcome]:
+    """Another name brings another test, so the bound holds for the jobs that no result reads as well."""
+    if not (allowed := case.policy.bounds.backends if case.policy else []):
+        return
+    derivations = (point.derivation for each in _conclusions(case.run) for point in each.points)
+    read = {reading.job for each in derivations if isinstance(each, Measured) for reading in each.readings}
+    for job in jobs_of(case.run):
+        if job.name not in read and (name := job.record.request.backend.name) not in allowed:
+            yield _finding("hold", f"{job.name} ran on {name}, and the policy allows {', '.join(allowed)}.")
+            return
+
+
+CHECKS: tuple[tuple[Contract, Check], ...] = (("execution", result_names), ("execution", backends))
 
 
 def declared_results(case: Case, outcomes: Iterable[Outcome]) -> Iterator[Outcome]:

@@ -149,3 +149,15 @@ def test_a_small_state_needs_few_shots(bench, seed):
         sampler = run.wrap(SamplerV2.from_backend(device := FakeManilaV2(), seed=seed))
         sampler.run([run.transpile(circuit, device)], shots=200).result()
     assert bench.verify(**approve(bench, [circuit])).decision == "allow"
+
+
+def test_the_policys_backends_bind_a_job_that_no_result_reads(bench):
+    circuit = QuantumCircuit(1, 1)
+    circuit.x(0)
+    circuit.measure(0, 0)
+    given = approve(bench, [circuit], '[bounds]\nbackends = ["fake_manila"]')
+    for name, decision in (("fake_manila", "allow"), (POOR, "hold")):
+        with bench.run(name) as run:
+            run.wrap(Replay(name, [(np.arange(1000) < 950)[:, None]])).run([circuit]).result()
+        verdict = bench.verify(run.path, **given)
+        assert (verdict.decision, verdict.coverage.checked) == (decision, 1)
