@@ -37,11 +37,6 @@ def submit(
     backend, packed, salt = backend_of(primitive), described.packed, os.urandom(32).hex()
     job_nonce = nonce(run.id, salt, described.request, packed.values)
     sent = _as_recorded(described, pubs, job_nonce)
-    if any(map(garbled_by_qpy, {id(pub.circuit): pub.circuit for pub in sent}.values())):
-        raise DependencyError(
-            "This Qiskit would send an angle such as a / (b + 1) with its operands exchanged. "
-            "Install Qiskit 2.3.1 or later, or bind the values first. Nothing was sent."
-        )
     api, data = _capture(lambda: primitive.run(sent, **arguments), tag(job_nonce), Sender.each(backend.service))
     body = json.loads(data)
     if body["program_id"] == "executor":
@@ -80,7 +75,13 @@ def _as_recorded(described: Described, pubs: Pubs, job_nonce: str) -> Pubs:
     def stored(digest: str) -> QuantumCircuit:
         loaded, own = load_qasm(packed.shared[digest][1].decode()), packed.circuits[digest]
         # A device knows its own instructions by name, and canonical QASM keeps standard names only.
-        return loaded if loaded.count_ops() == own.count_ops() else own
+        circuit = loaded if loaded.count_ops() == own.count_ops() else own
+        if garbled_by_qpy(circuit):
+            raise DependencyError(
+                "This Qiskit would send an angle such as a / (b + 1) with its operands exchanged. "
+                "Install Qiskit 2.3.1 or later, or bind the values first. Nothing was sent."
+            )
+        return circuit
 
     sent: Pubs = []
     for record, values, pub in zip(packed.pubs, split_values(packed.pubs, packed.values, VALUES), pubs, strict=True):
