@@ -1,6 +1,6 @@
 """MQT QCEC on the pairs of `compilations`, on one core: `python benchmarks/peer_qcec.py FOLDER`.
 
-It needs an environment of its own, since QCEC and MQT Bench ask for different versions of MQT Core. Each answer is
+It needs only QCEC and the Qiskit that made the pairs, so it can run in an environment of its own. Each answer is
 kept beside its pair, so a run can be stopped and taken up again. Pairs are taken in an order drawn from their names'
 digests, which makes any first part of them a sample.
 """

@@ -142,7 +142,8 @@ class _Builder:
         text = None
         for block in (block for block in blocks if block.qubits == width):
             if block not in self._named:
-                self._budget.spend(200 * width**2)
+                cubic = block.kind == "multiplier" or block.base not in ("", "x")
+                self._budget.spend(width**2 * (200 + 10 * width * cubic))
                 gate = gate_of(block)
                 self._named[block] = gate, None if gate is None else self._text(gate)
             text = text or self._text(operation)
