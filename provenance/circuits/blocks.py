@@ -9,7 +9,7 @@ from typing import Any
 from qiskit import QuantumCircuit
 from qiskit.circuit import Gate, Instruction, library
 
-from provenance.jobs.records import Block
+from provenance.format.qubit_layout import Block
 from provenance.qasm.standard_gates import STANDARD
 
 MAX_BLOCKS = 256

@@ -1,4 +1,4 @@
-"""Where a compiler says that it put a circuit's qubits. QASM does not carry this, so records do."""
+"""Where a compiler says that it put a circuit's qubits, and which blocks it built. QASM carries neither; records do."""
 
 from typing import TYPE_CHECKING
 
@@ -6,6 +6,16 @@ from provenance.format.records import Record
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
+
+
+class Block(Record, frozen=True, omit_defaults=True):
+    """One of Qiskit's library blocks, by the arguments that make it. It is a hint, for the verifier to check."""
+
+    kind: str
+    qubits: int
+    numbers: tuple[int, ...]
+    base: str = ""
+    angles: tuple[float, ...] = ()
 
 
 class Layout(Record, frozen=True):

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from provenance.errors import InputError
 from provenance.format.providers import PROVIDERS, BackendKind
-from provenance.format.qubit_layout import Layout
+from provenance.format.qubit_layout import Block, Layout
 from provenance.format.records import Digest, Record, StageRecord, Versioned, encode, sha256
 
 Size = Annotated[int, Meta(ge=0, lt=2**40)]
@@ -136,16 +136,6 @@ class Intent(StageRecord, frozen=True, tag="intent"):
 class Receipt(StageRecord, frozen=True, tag="receipt"):
     intent: str
     id: str
-
-
-class Block(Record, frozen=True, omit_defaults=True):
-    """One of Qiskit's library blocks, by the arguments that make it. It is a hint, for the verifier to check."""
-
-    kind: str
-    qubits: Size
-    numbers: tuple[int, ...]
-    base: str = ""
-    angles: tuple[float, ...] = ()
 
 
 class Transpile(StageRecord, frozen=True, tag="transpile"):

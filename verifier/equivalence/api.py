@@ -13,8 +13,7 @@ from qiskit.primitives.containers import ObservablesArrayLike
 
 from policies.policy import CIRCUIT_TOLERANCE, MAX_ROUNDING
 from provenance.errors import InputError, UndecidedError
-from provenance.format.qubit_layout import Layout
-from provenance.jobs.records import Block
+from provenance.format.qubit_layout import Block, Layout
 from verifier.equivalence.budget import Budget
 from verifier.equivalence.posing import Posed, pose
 from verifier.equivalence.question import Question

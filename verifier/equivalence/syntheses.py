@@ -19,7 +19,7 @@ from qiskit.transpiler.passes.synthesis import hls_plugins
 from provenance.circuits.blocks import block_of, gate_of, usual_blocks
 from provenance.circuits.flatten import is_matrix
 from provenance.errors import InputError
-from provenance.jobs.records import Block
+from provenance.format.qubit_layout import Block
 from provenance.qasm import canonical_qasm
 from provenance.qasm.bodies import body_of
 from verifier.equivalence.budget import Budget

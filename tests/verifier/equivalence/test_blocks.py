@@ -8,7 +8,7 @@ from qiskit.quantum_info import Operator, Statevector
 
 from provenance import canonical_qasm, load_qasm
 from provenance.circuits.blocks import gate_of
-from provenance.jobs.records import Block
+from provenance.format.qubit_layout import Block
 from provenance.qasm.standard_gates import STANDARD
 from tests.support.equivalence_cases import scrambled
 from verifier.equivalence import blocks_in, check_equivalence

@@ -7,10 +7,10 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from provenance.errors import InputError
-from provenance.format.qubit_layout import Layout
+from provenance.format.qubit_layout import Block, Layout
 from provenance.format.records import decode
 from provenance.jobs import Transpile
-from provenance.jobs.records import Block, Observables
+from provenance.jobs.records import Observables
 from verifier.contracts.jobs.uses import Use
 
 if TYPE_CHECKING:
