@@ -9,6 +9,7 @@ from verifier.contracts.jobs.circuits import distance_of, origin_of, prover_of
 from verifier.contracts.jobs.fit import evolves_as_approved
 from verifier.contracts.jobs.uses import Origin, Use
 from verifier.core.case import Case
+from verifier.recomputation import recomputer
 from verifier.results.appraisal import Known, State
 from verifier.results.derivation import Derived, Part
 from verifier.results.wiring import Wiring, bases
@@ -43,7 +44,10 @@ class Readings:
     def _distance(self, part: Part) -> float:
         if not self._approved:
             return distance_of(self._case, part.pub.record)
-        return origin.error if (origin := self._origin(part)) else 0.0
+        # A route has an error of its own only where the declared source was simulated in place of what ran.
+        route = recomputer(self._case.run).route(part.pub, part.parameters, declared=True)
+        detour = distance_of(self._case, part.pub.record) if route and route.error else 0.0
+        return detour + (origin.error if (origin := self._origin(part)) else 0.0)
 
     def _origin(self, part: Part) -> Origin | None:
         """A circuit that is shifted for a gradient in some rows may prepare the approved state in this one."""

@@ -1,5 +1,6 @@
 """Frauds that pass one of approval, recomputation and derivation by leaning on another. Each has an honest twin."""
 
+import math
 import sys
 
 import numpy as np
@@ -13,6 +14,8 @@ from qiskit.quantum_info import SparsePauliOp
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import EstimatorV2 as AerEstimator
 
+from policies.policy import Tolerances
+from provenance import circuit_digest
 from tests.support.jobs import found
 from tests.support.results import (
     ANGLES,
@@ -32,6 +35,7 @@ from tests.support.results import (
     tampered,
     truth,
 )
+from verifier.recomputation import Recomputer
 
 TRUE = exactly(ANSATZ, H2, THETA)
 
@@ -46,6 +50,29 @@ def test_a_gate_too_small_to_block_moves_no_result_out_of_its_interval(bench):
         result = recomputed(bench.verify(run.path, **energy_policy(bench, f"values = {THETA}")), TRUE)
         widths.append(result.interval[1] - result.interval[0])
     assert abs(result.value - TRUE) > widths[0] / 2
+
+
+@pytest.mark.parametrize("nudge", [0, 2e-5])
+def test_a_declared_source_that_is_simulated_moves_no_result_out_of_its_interval(bench, monkeypatch, nudge):
+    """Only the source is simulated, as if what ran were too wide. The operator hides rounding between the two."""
+    approved, source = QuantumCircuit(3), QuantumCircuit(3)
+    for circuit, angle in ((approved, 0), (source, nudge)):
+        circuit.h([1, 2])
+        for step in range(100):
+            circuit.ry(0.012 + angle, 0)
+            circuit.cy(1 + step % 2, 0)
+    true, said = (exactly(circuit, SparsePauliOp("IIZ")) for circuit in (approved, source))
+    with bench.run() as run:
+        approved.barrier()
+        estimator = run.wrap(tampered(StatevectorEstimator, lambda r: r[0].data.evs.fill(said)))
+        estimator.run([(run.declare(approved, source), "IIZ")], precision=0.02).result()
+        run.conclude("energy", observable="IIZ")
+    model, ran = Recomputer._model, circuit_digest(approved)
+    monkeypatch.setattr(Recomputer, "_model", lambda self, at, *rest: None if at == ran else model(self, at, *rest))
+    policy = energy_policy(bench, circuit=approved, observable=SparsePauliOp("IIZ"))
+    result = recomputed(bench.verify(**policy), true)
+    margin = 0.02 * math.sqrt(2 * math.log(2 / Tolerances().level))
+    assert result.ideal == pytest.approx(said) and result.interval[1] - said >= margin + abs(true - said)
 
 
 def test_a_cvar_is_taken_from_the_owners_end(bench, cli):
