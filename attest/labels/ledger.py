@@ -41,6 +41,8 @@ class Answered(Versioned, frozen=True):
 
     answers: list[Answer] = []
     cap: Count | None = None
+    withheld: bool = False
+    """Whether a table has a private part that is not scored yet."""
 
 
 class Ledger:
@@ -48,9 +50,17 @@ class Ledger:
         self._path, self._version = _path(opening, commitment.content.store), commitment.content.version
         self._items = commitment.content.items
 
-    def charge(self, answers: Iterable[tuple[str, object]]) -> Answered:
-        """Count these named answers before they are given. If they would pass the cap, none is."""
+    def charge(self, answers: Iterable[tuple[str, object]], *, withheld: bool | None = None) -> Answered:
+        """Count these named answers before they are given. If they would pass the cap, none is.
+
+        Answers in parts say whether the private one is `withheld`. Any others are on all the items.
+        """
         with _locked(self._path) as before:
+            if before.withheld and withheld is None:
+                raise InputError(
+                    "The store has a private part that is not scored yet, and a score on all items would give it "
+                    "away. Use `qattest labels score` with the same parts, or first end the round with its --final."
+                )
             known, time = {answer.digest for answer in before.answers}, now("seconds")
             asked = {sha256(encode(said)): name for name, said in answers}
             new = [Answer(time, self._version, name, digest) for digest, name in asked.items() if digest not in known]
@@ -60,13 +70,13 @@ class Ledger:
                     f"pass its cap of {before.cap:,}. To raise that, run `qattest labels answered --cap N`."
                 )
             total = len(before.answers) + len(new)
-            if new and before.cap is None and total > max(FEW_ANSWERS, self._items / BITS_AN_ANSWER):
+            if new and not withheld and before.cap is None and total > max(FEW_ANSWERS, self._items / BITS_AN_ANSWER):
                 logger.warning(
                     "The store has now given %s answers. From chosen predictions, so many could spell out all its "
                     "labels. Keep a private part with --public, or set a limit with `qattest labels answered --cap N`.",
                     f"{total:,}",
                 )
-            return _save(self._path, replace(before, answers=[*before.answers, *new]))
+            return _save(self._path, replace(before, answers=[*before.answers, *new], withheld=bool(withheld)))
 
 
 def answered(commitment: StrPath, opening: StrPath, *, cap: int | None = None) -> Answered:

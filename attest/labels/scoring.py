@@ -137,7 +137,8 @@ def score(
     if last:
         table = _after(last, table, signed)
     asked = [(e.name, (signed.digest, view, table.split, e.predictions, e.scores)) for e in entries]
-    table = replace(table, answered=len(Ledger(opening, signed).charge(asked).answers))
+    counted = Ledger(opening, signed).charge(asked, withheld=not final if split else None)
+    table = replace(table, answered=len(counted.answers))
     bundle = custodian.bundle(statement({"commitment": table.commitment}, RESULTS_PREDICATE, table))
     page = render_page("results.html", "attest", table=table, file=paths[0].name, signer=custodian.principal)
     write_files({paths[0]: bundle, paths[1]: page.encode()})

@@ -116,3 +116,17 @@ def test_signed_runs_are_submissions_too(desk, keys):
     done = desk.commit(table(TRUE))
     found = labels.score(folder, done.commitment, done.opening, desk.key, desk.path(), signer=keys / "operator.pub")
     assert ([entry.name for entry in found.entries], found.refused) == (["honest"], ["stranger"])
+
+
+def test_no_score_on_all_items_while_a_private_part_is_withheld(desk):
+    done = desk.commit({"id": list(range(60)), "label": list("01" * 30)})
+    (folder := desk.path()).mkdir()
+    (entry := folder / "a.csv").write_text("id,prediction\n" + "".join(f"{n},{n % 2}\n" for n in range(60)))
+    store = done.commitment, done.opening, desk.key
+    labels.score(folder, *store, desk.path(), public=0.5)
+    for ask, given in ((labels.reference_predictions, entry), (labels.score, folder)):
+        with pytest.raises(InputError, match="private part that is not scored yet"):
+            ask(given, *store, out := desk.path())
+        assert not list(desk.folder.glob(f"{out.name}*"))
+    labels.score(folder, *store, desk.path(), public=0.5, final=True)
+    assert labels.reference_predictions(entry, *store, desk.path()).result == 1
