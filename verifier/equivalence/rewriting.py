@@ -24,6 +24,8 @@ from verifier.equivalence.result import Gap
 TIGHT = 1e-9
 LOOSE = 1e-4
 """Qiskit rounds a two-qubit gate to a simpler one at an infidelity of 1e-9, which is an angle of up to 7e-5."""
+SNAPS = TIGHT, LOOSE / 2, LOOSE
+"""The finest that closes gives the best bound: a coarser one also drops rotations that both circuits have."""
 
 
 class Miter(NamedTuple):
@@ -44,7 +46,7 @@ def rewrite(question: Question, tolerance: float, budget: Budget) -> Iterator[Ga
     for ops, pairs, zero, error in _miters(question, budget):
         compared = {wire for pair in pairs or () for word in pair for wire, _ in word}
         for merge in (False, True):
-            for snap in (min(TIGHT, tolerance), min(LOOSE, tolerance)):
+            for snap in dict.fromkeys(min(each, tolerance) for each in SNAPS):
                 program = _merged(ops, snap, budget) if merge else Program(ops, {}, 0.0)
                 wires = program.active.union(program.moved, zero, compared)
                 frame = Frame(wires, question.variables, 2 * snap, budget)  # a rotation's angle is twice a pair's
