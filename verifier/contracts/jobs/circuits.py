@@ -41,13 +41,32 @@ def origin_of(case: Case, pub: Pub) -> Origin | None:
 
 
 def distance_of(case: Case, pub: Pub) -> float:
-    """How far a pub's circuit may be from its declared source."""
-    return prover_of(case).distance(_uses(case)[pub.circuit, bool(pub.observables)])
+    """How far a pub's circuit may be from its declared source.
+
+    One that has none may be any compiled circuit of the run, with values bound or gates added.
+    """
+    prover = prover_of(case)
+    if pub.circuit in prover.claims:
+        return prover.distance(_uses(case)[pub.circuit, bool(pub.observables)])
+    return _farthest(case)
+
+
+@once
+def _farthest(case: Case) -> float:
+    return max(map(prover_of(case).distance, (*_uses(case).values(), *_idle(case))), default=0.0)
+
+
+@once
+def _idle(case: Case) -> list[Use]:
+    """The compiled circuits that no job ran as they are."""
+    ran = {use.circuit for use in _uses(case).values()}
+    first = {stage.record(Transpile).compiled: stage.name for stage in reversed(case.run.of_kind(Transpile))}
+    return [Use(name, digest) for digest, name in first.items() if digest not in ran]
 
 
 def circuits(case: Case) -> Iterator[Outcome]:
     run, jobs = case.run, jobs_of(case.run)
-    claims = [(stage.name, stage.record(Transpile)) for stage in run.of_kind(Transpile)]
+    claims = run.of_kind(Transpile)
     approved = approved_texts(case.policy)
     done = any(job.record.status == "done" for job in jobs)
     if approved and not done and not any(stage.kind == "execution" for stage in run.stages.values()):
@@ -67,10 +86,7 @@ def circuits(case: Case) -> Iterator[Outcome]:
         for pub in job.record.request.pubs
         if job.record.status == "done" or pub.circuit not in theirs
     }
-    uses = _uses(case).values()
-    ran = {use.circuit for use in uses}
-    idle = {claim.compiled: name for name, claim in reversed(claims) if claim.compiled not in ran}
-    for use in (*uses, *(Use(name, digest) for digest, name in idle.items())):
+    for use in (*_uses(case).values(), *_idle(case)):
         yield from prover.sources(use)
         if use.circuit in judged:
             yield from prover.approval(use, list(approved))

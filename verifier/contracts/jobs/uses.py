@@ -53,13 +53,16 @@ class Origin:
 
 
 def _unseen(request: Request, pub: Pub, default: Callable[[str], float]) -> float:
-    """A difference this large moves a value by at most its standard error, and an exact value admits none.
+    """A difference this large moves the mean of a Pauli word by at most its standard error. An exact value admits none.
 
     It rests on the operator's word, which buys nothing: the proved difference is added to each result's interval.
     """
     if request.backend.kind != "ideal":
         return MAX_ROUNDING
-    precision = pub.shots**-0.5 if pub.shots else default(request.options) if pub.precision is None else pub.precision
+    if request.primitive == "sampler" and pub.shots:
+        precision = pub.shots**-0.5
+    else:
+        precision = default(request.options) if pub.precision is None else pub.precision
     return min(MAX_ROUNDING, precision / 2) if precision > 0 else 0.0
 
 

@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.circuit.library import IntegerComparatorGate
 from qiskit.primitives import StatevectorEstimator, StatevectorSampler
 
 from attest import Run
+from attest.drill.forgery import Forgery
 from policies.policy import Tolerances
 from provenance import canonical_qasm
 from tests.support.equivalence_cases import scrambled
@@ -82,3 +84,27 @@ def test_a_wide_comparator_is_proved_by_the_hint_that_the_run_stores(keys, make_
         finding for finding in verdict.findings if finding.contract == "circuit" and finding.decision != "allow"
     ]
     assert b'"comparator"' in b"".join(path.read_bytes() for path in run.path.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("angle", [0, 5e-5])
+def test_binding_a_rounded_circuit_hides_no_rounding_from_the_interval(keys, make_policy, tmp_path, angle):
+    source, compiled, turn = steps(100, angle), steps(100, 0), Parameter("a")
+    for circuit in (source, compiled):
+        circuit.ry(turn, 1)
+    estimator, words = StatevectorEstimator(), ["YIZ", "ZIZ"]
+    with Run(tmp_path / "run", keys / "operator.key") as run:
+        bound = run.declare(compiled, source).assign_parameters([0.3])
+        for word in words:
+            run.conclude(word, float(run.wrap(estimator).run([(bound, word)]).result()[0].data.evs), observable=word)
+    verdict = verify(run.path, **make_policy())
+    assert verdict.decision == "allow"
+    for result, true in zip(verdict.results, estimator.run([(source, words, [0.3])]).result()[0].data.evs, strict=True):
+        assert result.interval[0] <= true <= result.interval[1]
+        assert (np.ptp(result.interval) < 1e-5) == (not angle)
+
+
+@pytest.mark.parametrize(("angle", "decision"), [(0, "allow"), (5e-5, "hold")])
+def test_shots_written_on_an_exact_value_buy_no_rounding(keys, make_policy, tmp_path, angle, decision):
+    forgery = Forgery(estimate(keys, tmp_path, steps(100, angle), steps(100, 0), 0))
+    forgery["job-000001"].record["request"]["pubs"][0]["shots"] = 100
+    assert verify(forgery.sign(tmp_path / "forged", keys / "operator.key"), **make_policy()).decision == decision
