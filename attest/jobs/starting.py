@@ -57,9 +57,8 @@ def prepare(
 
 
 def _without_tokens(pub: Any) -> Any:
-    """A provider's request is kept whole, and its circuits are compressed there, past the reach of a later search."""
+    """A request that holds a token is refused. A circuit's name and metadata can do without it."""
     circuit = pub.circuit
-    tokens.refuse(" ".join(item.label or "" for item in circuit.data).encode(errors="replace"), "A gate's label")
     if not any(token in repr((circuit.name, circuit.metadata)) for token in tokens.known()):
         return pub
     clean = circuit.copy()

@@ -1,9 +1,12 @@
 """The account tokens that this process can know of, so that none is written into a run or sent in a job."""
 
+import base64
 import functools
 import gc
 import json
 import os
+import re
+import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +19,7 @@ REDACTED = "[redacted]"
 SHORTEST = 16
 """Anything shorter is a placeholder, and could be part of honest evidence."""
 
+_BASE64 = re.compile(rb'"([A-Za-z0-9+/]{24,}={0,2})"')
 _seen: set[object] = set()
 
 
@@ -32,8 +36,19 @@ def redacted(data: bytes) -> bytes:
 
 
 def refuse(data: bytes, where: str) -> None:
-    if any(token.encode() in data for token in known()):
+    """Also in hexadecimal, as canonical OpenQASM spells a name that is no identifier."""
+    if any(token in data or token.hex().encode() in data for token in map(str.encode, known())):
         raise InputError(f"{where} holds the account's token, and a run folder is public. Take the token out.")
+
+
+def refuse_in_request(body: bytes) -> None:
+    """A provider's request is kept whole, and has its circuits in base 64, most of them compressed."""
+    for text in _BASE64.findall(body) if known() else ():
+        data = b""
+        with suppress(ValueError, zlib.error):
+            data = base64.b64decode(text)
+            data = zlib.decompress(data)
+        refuse(data, "A name or a label in a circuit of the job")
 
 
 @functools.cache

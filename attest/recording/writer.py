@@ -142,7 +142,9 @@ class Writer:
 
 def _without_tokens(stage: str, record: StageRecord, files: Iterable[tuple[str, bytes]]) -> StageRecord:
     """A record is redacted. A file is known by its digest, so it can only be refused."""
+    tokens.refuse(stage.encode(errors="replace"), "The name of a stage")
     for name, data in files:
+        tokens.refuse(name.encode(errors="replace"), "The name of a file")
         tokens.refuse(data, f"A file of stage {stage} ({name})")
     clean = tokens.redacted(data := encode(record))
     return record if clean == data else decode(clean, type(record), f"The record of stage {stage}")

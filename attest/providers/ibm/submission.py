@@ -18,6 +18,7 @@ from attest.providers.ibm import account
 from attest.providers.ibm.account import Sender
 from attest.providers.ibm.limits import check_size
 from attest.providers.ibm.remote import RemoteJob
+from attest.recording import tokens
 from provenance.errors import DependencyError, InputError, ProviderError, QattestError
 from provenance.jobs import Intent
 from provenance.jobs.objects import load_pub
@@ -42,6 +43,7 @@ def submit(
     if body["program_id"] == "executor":
         client.require_executor("Nothing was sent: this primitive", ", or use its SamplerV2 or EstimatorV2")
     check_size(described, body, len(data))
+    tokens.refuse_in_request(data)
     # A dry run goes to another backend than the primitive's own.
     request = replace(described.request, backend=replace(described.request.backend, name=body["backend"]))
     intent = Intent(request, salt, api.instance)

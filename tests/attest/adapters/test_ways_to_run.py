@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Parameter
-from qiskit.circuit.library import RYGate, zz_feature_map
+from qiskit.circuit.library import RYGate, SXGate, zz_feature_map
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit_aer import AerSimulator
@@ -110,6 +110,50 @@ def test_a_token_in_metadata_is_not_sent_to_ibm(bench, ibm, backend, isa, monkey
     with bench.run() as run:
         result = run.wrap(SamplerV2(backend)).run([(circuit, VALUES)], shots=20).result()
     assert result[0].metadata["circuit_metadata"]["login"] == "[redacted]" and circuit.metadata["login"] == token
+    assert bench.verify().decision == "allow"
+
+
+@pytest.mark.parametrize("place", ["register", "stage", "file"])
+def test_a_token_is_refused_as_a_name(bench, monkeypatch, place):
+    token = "made_up_token_abcdefghij" if place == "stage" else "made-up-token-0123456789"
+    monkeypatch.setattr("attest.recording.tokens._seen", {token})
+
+    def named(run, name):
+        if place == "register":
+            circuit = QuantumCircuit(QuantumRegister(1), ClassicalRegister(1, name))
+            circuit.measure(0, 0)
+            run.wrap(StatevectorSampler()).run([circuit]).result()
+        else:
+            run.attest(name if place == "stage" else "fit", files={name if place == "file" else "a": b"1"})
+
+    with bench.run() as run:
+        with pytest.raises(InputError, match="holds the account's token") as raised:
+            named(run, token)
+        named(run, "plain")
+    kept = str(raised.value).encode() + b"".join(each.read_bytes() for each in bench.path.rglob("*") if each.is_file())
+    assert token.encode() not in kept and token.encode().hex().encode() not in kept
+    assert bench.verify().decision == "allow"
+
+
+@pytest.mark.parametrize("place", ["qubits", "parameter", "label"])
+def test_a_token_does_not_hide_in_a_compressed_request(bench, ibm, backend, monkeypatch, place):
+    monkeypatch.setattr("attest.recording.tokens._seen", {token := "made-up-token-0123456789"})
+
+    def named(name):
+        names = {place: name}
+        circuit = QuantumCircuit(QuantumRegister(1, names.get("qubits", "q")), ClassicalRegister(1))
+        circuit.rz(Parameter(names.get("parameter", "a")), 0)
+        circuit.append(SXGate(label=names.get("label")), [0])
+        circuit.measure(0, 0)
+        return [(circuit, [0.1])]
+
+    # As for a device's own instruction, what loads back is not the same, so the user's own circuit is sent.
+    monkeypatch.setattr("attest.providers.ibm.submission.load_qasm", lambda _: QuantumCircuit(1))
+    with bench.run() as run:
+        with pytest.raises(InputError, match="holds the account's token"):
+            run.wrap(SamplerV2(backend)).run(named(token), shots=20)
+        assert not ibm.executed and run.stages == ["start"]
+        run.wrap(SamplerV2(backend)).run(named("plain"), shots=20).result()
     assert bench.verify().decision == "allow"
 
 
