@@ -74,3 +74,17 @@ def test_a_job_that_the_policy_would_block_is_not_run(bench):
     policy = energy_policy(bench, circuit=load_qasm(STATE + "x q[0];"))
     with bench.run(**policy) as run, pytest.raises(InputError, match="Nothing was sent"):
         run.record(SWEEP, lambda: pytest.fail("It ran."), backend="mine")
+
+
+def test_a_long_loop_is_batched_and_each_job_is_still_checked(bench, monkeypatch):
+    monkeypatch.setattr("attest.recording.journal.ALONE", 2)
+    for name, slip in (("honest", 0), ("false", 0.1)):
+        with bench.run(name) as run:
+            for at in range(8):
+                value = np.cos(at) + slip * (at == 5)
+                run.record(Program(STATE, [at, 0], observables=["IZ"]), value, backend="mine", noiseless=True)
+                run.record(FLIP, {"01": 100}, backend="mine", noiseless=True)
+            run.conclude("z", np.cos(6), observable="IZ")
+        verdict = bench.verify(run.path)
+        assert list(run.path.glob("links/_jobs*")) and verdict.decision == ("block" if slip else "allow")
+        assert slip or verdict.coverage.checked == 16

@@ -182,3 +182,10 @@ def test_a_script_concludes_a_result_through_the_layout_that_was_seen(bench):
     assert done.returncode == 0, done.stderr
     verdict = bench.verify()
     assert verdict.decision == "allow" and "recomputed" in verdict.results[0].evidence
+
+
+def test_a_long_loop_is_batched_with_its_unread_jobs(bench):
+    done = execute(bench, COIN + "for _ in range(60):\n    toss()\nStatevectorSampler().run([coin])")
+    verdict = bench.verify()
+    assert (done.returncode, verdict.decision, verdict.coverage.checked) == (0, "allow", 61), done.stderr
+    assert list(bench.path.glob("links/_jobs*")) and not list(bench.path.glob("journal.*"))
