@@ -18,6 +18,8 @@ MAX_BLOCKS = 256
 def _mcmt(block: Block) -> Gate:
     controls, targets = block.numbers
     base = STANDARD[block.base].base_class(*block.angles)
+    if base.num_qubits != 1:  # Qiskit takes some, and fails only when it defines the gate
+        raise ValueError(block.base)
     return library.MCMTGate(base, controls, targets)
 
 

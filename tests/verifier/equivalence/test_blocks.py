@@ -109,6 +109,7 @@ def test_a_hint_that_names_what_ran_and_not_what_was_approved_proves_nothing(app
 def test_hints_that_name_nothing_are_passed_over():
     circuit = holding(library.HalfAdderGate(2), 6)
     hints = [Block(kind, 5, numbers) for kind in ("mcmt", "half_adder", "?") for numbers in ((), (10**9, 1, 1), (-1,))]
+    hints.insert(0, Block("mcmt", 5, (3, 2), "cu", (1.0, 2.0, 3.0, 0.5)))
     assert check_equivalence(stored(circuit), compiled(circuit), "outcomes", hints=hints)
 
 
