@@ -160,9 +160,9 @@ def _real(given: Any, what: str) -> Any:
         array = np.asarray(given)
     except ValueError:
         raise InputError(f"{what} have rows of different lengths.") from None
-    if array.dtype.kind in "biu":
+    if array.dtype.kind in "biu" or (array.dtype.kind == "f" and np.isfinite(array).all()):
         return array.astype(float)
-    if array.dtype.kind not in "fc" or not np.isfinite(array).all() or abs(array.imag).max(initial=0) > 1e-5:
+    if array.dtype.kind != "c" or not np.isfinite(array).all() or abs(array.imag).max(initial=0) > 1e-5:
         raise InputError(f"{what} must be finite real numbers; found {given!r:.80}.")
     return array.real.astype(float)
 
@@ -190,20 +190,26 @@ def _result(program: Program, pub: Pub, given: Any) -> PubResult:
     rows = given if pub.shape else [given]
     bits = np.array([_shots(row, pub.shots or 0, circuit.num_clbits) for row in rows])
     bits = bits if pub.shape else bits[0]
-    arrays = {name: BitArray.from_bool_array(bits[..., own], order="little") for name, own in registers.items()}
+    arrays = {name: _packed(bits.take(own, axis=-1)) for name, own in registers.items()}
     ordered = not any(isinstance(row, Mapping) for row in rows)
     return SamplerPubResult(DataBin(**arrays, shape=pub.shape), {"shots_in_order": ordered})
+
+
+def _packed(bits: Any) -> BitArray:
+    """As `BitArray.from_bool_array` in little order, without its padded copy."""
+    return BitArray(np.packbits(bits, axis=-1, bitorder="little")[..., ::-1], bits.shape[-1])
 
 
 def _shots(given: Any, shots: int, width: int) -> Any:
     """For each shot, the circuit's bits by their index."""
     if isinstance(given, Mapping):
         texts, counts = [key.replace(" ", "") if isinstance(key, str) else "" for key in given], list(given.values())
-        if not all(len(text) == width and not text.strip("01") for text in texts):
+        if set(map(len, texts)) - {width} or (joined := "".join(texts)).strip("01"):
             raise InputError(f"The keys of counts are strings of 0 and 1, {width} long; found {list(given)!r:.80}.")
-        if not all(isinstance(count, Integral) and int(count) >= 0 for count in counts) or sum(counts) != shots:
+        whole = all(issubclass(kind, Integral) for kind in set(map(type, counts)))
+        if not whole or sum(counts) != shots or min(counts) < 0:
             raise InputError(f"Counts are whole numbers that add up to the {shots} shots; found {counts!r:.80}.")
-        outcomes = np.frombuffer("".join(texts).encode(), np.uint8).reshape(-1, width)[:, ::-1] == ord("1")
+        outcomes = np.frombuffer(joined.encode(), np.uint8).reshape(-1, width)[:, ::-1] == ord("1")
         return np.repeat(outcomes, counts, axis=0)
     bits = _real(given, "Shots")
     if bits.shape != (shots, width) or ((bits != 0) & (bits != 1)).any():

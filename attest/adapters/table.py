@@ -3,6 +3,7 @@
 import pkgutil
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 
 
@@ -21,8 +22,13 @@ class Adapter(NamedTuple):
 
     @property
     def sign(self) -> Callable[..., Any]:
-        function: Callable[..., Any] = pkgutil.resolve_name(f"attest.adapters.{self.signer}")
-        return function
+        return _function(self.signer)
+
+
+@cache
+def _function(name: str) -> Callable[..., Any]:
+    function: Callable[..., Any] = pkgutil.resolve_name(f"attest.adapters.{name}")
+    return function
 
 
 ADAPTERS = (
@@ -71,5 +77,5 @@ def translated(run: object, observable: Any) -> Any:
         return [translated(run, each) for each in observable]
     for (module, name), function in OBSERVABLES.items():
         if isinstance(observable, getattr(sys.modules.get(module), name, ())):
-            return pkgutil.resolve_name(f"attest.adapters.{function}")(run, observable)
+            return _function(function)(run, observable)
     return observable

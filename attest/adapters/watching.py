@@ -44,7 +44,7 @@ def open_runs() -> list[JobWriter]:
 
 
 def capturing() -> JobWriter | None:
-    return next((run for run in reversed(open_runs()) if _runs[run]), None)
+    return next((run for run, captures in reversed(list(_runs.items())) if captures and run.writing), None)
 
 
 def refusal(path: Path) -> str:

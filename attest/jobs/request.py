@@ -1,5 +1,6 @@
 """Describing what a primitive is asked to run, before it runs."""
 
+from functools import lru_cache
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -34,14 +35,17 @@ _snapshots: WeakKeyDictionary[BackendV2, tuple[object, str, bytes]] = WeakKeyDic
 
 def describe(primitive: Primitive, pubs: Pubs, label: str | None) -> Described:
     packed, kind = pack_pubs(pubs), type(primitive)
-    options = _options(primitive)
+    backend, options = backend_of(primitive), _options(primitive)
+    settings = _settings(backend, options)
+    if rounding := {name: value for name, value in ROUNDING.items() if settings and settings.get(name) == value}:
+        options["rounding"] = rounding
     role: Literal["sampler", "estimator"] = "sampler" if isinstance(primitive, BaseSamplerV2) else "estimator"
-    packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
+    packages = _packages(kind)
     makers = [name for name, provider in PROVIDERS.items() if provider.client in packages]  # in their local mode too
     request = Request(
         role,
         f"{kind.__module__}.{kind.__qualname__}",
-        _backend(primitive, packages, options, packed.shared),
+        _backend(primitive, backend, settings, packed.shared),
         packed.shared.json(options),
         any(submitter(maker).rewrites(role, options) for maker in makers),
         packed.pubs,
@@ -50,24 +54,27 @@ def describe(primitive: Primitive, pubs: Pubs, label: str | None) -> Described:
     return Described(request, packed, now())
 
 
+@lru_cache(64)
+def _packages(kind: type) -> set[str]:
+    return {base.__module__.partition(".")[0] for base in kind.__mro__}
+
+
 def _options(primitive: Primitive) -> dict[str, Any]:
     options = plain(getattr(primitive, "options", None))
     named = ("default_shots", "default_precision", "seed")
     own = {name: plain(getattr(primitive, name)) for name in named if hasattr(primitive, name)}
-    own |= options if isinstance(options, dict) else {}
-    settings = _settings(backend_of(primitive), own) or {}
-    rounding = {name: value for name, value in ROUNDING.items() if settings.get(name) == value}
-    return own | ({"rounding": rounding} if rounding else {})
+    return own | (options if isinstance(options, dict) else {})
 
 
-def _backend(primitive: Primitive, packages: set[str], options: dict[str, Any], shared: Shared) -> Backend:
-    backend = backend_of(primitive)
+def _backend(primitive: Primitive, backend: BackendV2, settings: dict[str, Any] | None, shared: Shared) -> Backend:
     if backend is None:
         exact = isinstance(primitive, StatevectorSampler | StatevectorEstimator)
         return Backend("statevector" if exact else "unknown", "ideal" if exact else "noisy")
     name = str(getattr(backend, "name", "unknown"))
-    stock = isinstance(primitive, BackendSamplerV2 | BackendEstimatorV2) or not packages.isdisjoint(MAKERS)
-    kind: BackendKind = provider_of(backend) or ("ideal" if stock and _noiseless(backend, options) else "noisy")
+    stock = isinstance(primitive, BackendSamplerV2 | BackendEstimatorV2) or not MAKERS.isdisjoint(
+        _packages(type(primitive))
+    )
+    kind: BackendKind = provider_of(backend) or ("ideal" if stock and _noiseless(settings) else "noisy")
     return Backend(name, kind, _calibration(backend, shared))
 
 
@@ -81,8 +88,8 @@ def _settings(backend: BackendV2, options: dict[str, Any]) -> dict[str, Any] | N
     }
 
 
-def _noiseless(backend: BackendV2, options: dict[str, Any]) -> bool:
-    if (settings := _settings(backend, options)) is None or settings.get("method") == "extended_stabilizer":
+def _noiseless(settings: dict[str, Any] | None) -> bool:
+    if settings is None or settings.get("method") == "extended_stabilizer":
         return False
     cut = (settings.get("matrix_product_state_truncation_threshold") or 0) > 1e-16
     return not cut and not any(map(settings.get, INEXACT))

@@ -20,7 +20,7 @@ def as_recorded(primitive: Any, pubs: list[Any], backend: object) -> list[Any]:
     ready: dict[int, QuantumCircuit] = {}
     for pub in pubs:
         if id(pub.circuit) not in ready:
-            special = [item for item in _walk(pub.circuit) if not item.is_standard_gate() or _left_unbound(item)]
+            special = list(_special(pub.circuit))
             for item in special:
                 _refuse_misnamed(item)
             ready[id(pub.circuit)] = _bindable(pub.circuit) if aer and any(map(_left_unbound, special)) else pub.circuit
@@ -30,11 +30,15 @@ def as_recorded(primitive: Any, pubs: list[Any], backend: object) -> list[Any]:
     ]
 
 
-def _walk(circuit: QuantumCircuit) -> Iterator[CircuitInstruction]:
+def _special(circuit: QuantumCircuit) -> Iterator[CircuitInstruction]:
+    """All but the standard gates that every simulator binds."""
     for item in circuit.data:
-        if item.is_control_flow():
+        if item.is_standard_gate():
+            if item.is_controlled_gate() and _left_unbound(item):
+                yield item
+        elif item.is_control_flow():
             for block in item.operation.blocks:
-                yield from _walk(block)
+                yield from _special(block)
         else:
             yield item
 

@@ -50,7 +50,8 @@ class KeySigner(Signer):
     def of(cls, private: PrivateKeyTypes) -> Self:
         key = Key.of(private.public_key())
         if isinstance(private, ec.EllipticCurvePrivateKey):
-            return cls(key, lambda message: private.sign(message, ec.ECDSA(SHA256())))
+            algorithm = ec.ECDSA(SHA256())
+            return cls(key, lambda message: private.sign(message, algorithm))
         assert isinstance(private, Ed25519PrivateKey)  # Key.of refused all else
         return cls(key, private.sign)
 

@@ -62,7 +62,7 @@ def pack_pubs(pubs: Iterable[SamplerPub | EstimatorPub]) -> PackedPubs:
             shared[digest], seen[id(pub.circuit)] = ("qasm", text), (digest, names, layout_of(pub.circuit))
         digest, names, layout = seen[id(pub.circuit)]
         circuits[digest] = pub.circuit
-        values.append(pub.parameter_values.as_array(names).reshape(-1))
+        values.append(_rows(pub.parameter_values, names).reshape(-1))
         shape = tuple(map(int, pub.parameter_values.shape))
         if isinstance(pub, EstimatorPub):
             precision = None if pub.precision is None else float(pub.precision)
@@ -75,6 +75,12 @@ def pack_pubs(pubs: Iterable[SamplerPub | EstimatorPub]) -> PackedPubs:
     if not np.isfinite(flat).all():
         raise InputError(f"A parameter value is {flat[~np.isfinite(flat)][0]}; every value must be finite.")
     return PackedPubs(records, dump_array(flat), shared, circuits)
+
+
+def _rows(bindings: BindingsArray, names: list[str]) -> Any:
+    """Values that were given as one array are in order already, and Qiskit would sort them by name again."""
+    whole = bindings.data.get(tuple(names)) if len(bindings.data) == 1 else None
+    return whole if whole is not None and whole.shape == (*bindings.shape, len(names)) else bindings.as_array(names)
 
 
 def _terms(array: ObservablesArray) -> Observables:
@@ -139,8 +145,16 @@ def load_result(job: StoredJob) -> primitives.PrimitiveResult:
 
 def plain(value: Any, depth: int = 0) -> Any:
     """Options and metadata as JSON. Any other object is named by its type alone, as it may hold a secret."""
-    if value is None or type(value) is bool or (type(value) is str and value.isascii()):
+    kind = type(value)  # the usual kinds come first, as every job has some
+    if (
+        value is None
+        or kind is bool
+        or (kind is str and value.isascii())
+        or (kind in (int, float) and abs(value) < 2**63)
+    ):
         return value
+    if kind is dict and depth < MAX_DEPTH:
+        return {str(key): plain(item, depth + 1) for key, item in value.items()}
     if isinstance(value, enum.Enum):
         return value.name
     if isinstance(value, np.generic | np.ndarray):
@@ -159,7 +173,7 @@ def plain(value: Any, depth: int = 0) -> Any:
         if isinstance(value, list | tuple):
             return [plain(item, depth + 1) for item in value]
         if isinstance(value, Mapping):
-            return {str(key): plain(item, depth + 1) for key, item in value.items()}
+            return plain(dict(value.items()), depth)
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             return plain({field.name: getattr(value, field.name) for field in dataclasses.fields(value)}, depth + 1)
         if hasattr(type(value), "model_dump"):  # pydantic, which the IBM client uses for its options

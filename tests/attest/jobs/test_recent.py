@@ -2,11 +2,19 @@
 
 import random
 
+import numpy as np
 import pytest
 from qiskit import ClassicalRegister, QuantumCircuit
 from qiskit.circuit import Gate, Parameter
 from qiskit.circuit.library import CXGate, RXGate, RYGate
+from qiskit.quantum_info import SparsePauliOp
+from qiskit_aer.noise import NoiseModel, depolarizing_error
+from qiskit_aer.primitives import EstimatorV2
 
+import attest
+import verifier
+from attest.signing import new_key
+from provenance import circuit_digest
 from provenance.jobs import recent
 from provenance.qasm import canonical_qasm
 
@@ -61,3 +69,36 @@ def test_every_change_reaches_the_text(first):
         change(made)
         found = recent.written(made)
         assert (found.text.decode(), found.parameters) == (canonical_qasm(made), [p.name for p in made.parameters])
+
+
+def test_a_loop_records_what_was_changed_in_place_between_its_jobs(tmp_path):
+    key, public = new_key(tmp_path / "operator")
+    made, observable, values = QuantumCircuit(1), SparsePauliOp("Z"), np.array([0.1, 0.2])
+    made.rx(A, 0)
+    made.ry(B, 0)
+    estimator, noise, digests = EstimatorV2(), NoiseModel(), []
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.01, 1), "x")
+    changes = [
+        lambda: None,
+        lambda: made.x(0),
+        lambda: observable.coeffs.fill(2),
+        lambda: values.fill(0.3),
+        lambda: estimator.options.run_options.update(precision="single"),
+        lambda: estimator.options.run_options.update(noise_model=noise),
+    ]
+    with attest.Run(tmp_path / "run", key) as run:
+        wrapped = run.wrap(estimator)
+        for change in changes:
+            change()
+            digests.append(circuit_digest(made))
+            wrapped.run([(made, observable, values)]).result()
+        wrapped.run([(made, observable, {(B, A): [0.5, 0.4]})]).result()
+    jobs = verifier.load_jobs(tmp_path / "run", signer=public)
+    requests = [job.record.request for job in jobs[:-1]]
+    assert [each.pubs[0].circuit for each in requests] == digests
+    pubs = [job.pubs()[0] for job in jobs]
+    assert [pub.observables.tolist() for pub in pubs] == [{"Z": 1}] * 2 + [{"Z": 2}] * 5
+    rows = [pub.parameter_values.as_array().tolist() for pub in pubs]
+    assert rows == [[0.1, 0.2]] * 3 + [[0.3, 0.3]] * 3 + [[0.4, 0.5]]
+    assert len({each.options for each in requests}) == 3
+    assert [each.backend.kind for each in requests] == ["ideal"] * 5 + ["noisy"]
