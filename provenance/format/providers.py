@@ -3,6 +3,7 @@
 A provider's submitter is `attest.providers.KIND`, and its fetcher is `verifier.providers.KIND`.
 """
 
+from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
 
 BackendKind: TypeAlias = Literal["ideal", "noisy", "ibm"]
@@ -28,6 +29,7 @@ DEFAULT = next(iter(PROVIDERS))
 ANY_PROVIDER = " or ".join(provider.title for provider in PROVIDERS.values())
 
 
+@lru_cache(64)
 def backend_kind(name: str) -> BackendKind:
     """What the name of a backend in a settings file stands for."""
     name = name.strip().lower()

@@ -192,7 +192,8 @@ def decide(outcomes: Iterable[Outcome], *, self_attested: bool = False, **detail
     first = {(finding.decision, finding.message): finding for finding in reversed(against)}
     said = [finding for finding in against if first[finding.decision, finding.message] is finding]
     silent = {finding.contract for finding in against} - {finding.contract for finding in said}  # yet not sound
-    claims = {name: _status(name, unique, grounded) for name in CLAIMS}
+    claimed = [outcome for outcome in unique if isinstance(outcome, Claim)]
+    claims = {name: _status(name, claimed, grounded) for name in CLAIMS}
     if against or claims["conclusion"] != "certified":
         unique = [each for each in unique if not (isinstance(each, Result) and "certified" in each.evidence)]
     return Verdict(
@@ -220,9 +221,9 @@ def covering(outcomes: Iterable[Outcome], pubs: Iterable[tuple[str, int]], basis
         yield from (PubEvidence(job, pub, basis) for job, pub in pubs)
 
 
-def _status(name: ClaimName, outcomes: list[Outcome], grounded: bool) -> Status:
-    said = {outcome.status for outcome in outcomes if isinstance(outcome, Claim) and outcome.name == name}
+def _status(name: ClaimName, claimed: list[Claim], grounded: bool) -> Status:
+    said = {claim.status for claim in claimed if claim.name == name}
     if "violated" in said:
         return "violated"
-    undercut = any(Claim(weaker, "violated") in outcomes for weaker in CLAIMS[: CLAIMS.index(name)])
+    undercut = any(Claim(weaker, "violated") in claimed for weaker in CLAIMS[: CLAIMS.index(name)])
     return "certified" if grounded and not undercut and said == {"certified"} else "unverified"

@@ -96,11 +96,12 @@ def _whole(run: Evidence, pubs: list[PubRef], rows: Floats, bits: list[int], sla
     if width > CHEAP_BITS and all(recomputer(run).parities(pub, row) is not None for row in rows):
         return None  # Clifford, so its parities say everything
     sets, step, parts, worst = subsets(width, len(rows)), max(1, CHUNK_OUTCOMES >> width), [], []
+    weights = 1 << np.arange(width, dtype=np.int32)
     for first in range(0, len(rows), step):
         ideal = recomputer(run).distribution(pub, rows[first : first + step], bits=bits)
         if ideal is None or ideal.error > MAX_ERROR:
             return None
-        numbers = (row @ (1 << np.arange(width)) for row in islice(shots, step))
+        numbers = (np.einsum("sb,b->s", row, weights) for row in islice(shots, step))
         counts = np.array([np.bincount(row, minlength=1 << width) for row in numbers], float)
         parts.append(of_distribution(counts, ideal.probabilities, ideal.error + slack, sets))
         worst.append(outcome_surprise(counts, ideal.probabilities, ideal.error + slack))
