@@ -21,7 +21,11 @@ MODULES = [
     "provenance",
 ]
 # The classes that users make, with the methods that they call. Other classes are listed by name alone.
-METHODS = {"Run": ["transpile", "declare", "wrap", "attest", "resume"], "AttestedKernel": [], "Auditor": ["audit"]}
+METHODS = {
+    "Run": ["transpile", "declare", "wrap", "record", "conclude", "attest", "seal", "resume"],
+    "AttestedKernel": [],
+    "Auditor": ["audit"],
+}
 HEAD = """# Python API
 
 `python docs/generate.py` writes this page from the docstrings. `help(NAME)` adds details, types and defaults.

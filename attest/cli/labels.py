@@ -41,7 +41,8 @@ name_option = click.option("--out", required=True, metavar="NAME", help="Writes 
 def command() -> None:
     """Commit to labels, and check stores and results against them.
 
-    A STORE is a CSV, TSV, Parquet, JSON Lines, xlsx or SQLite file, or a postgresql:// URL.
+    A STORE is a table (CSV, TSV, a list, Parquet, Arrow, JSON, xlsx, SQLite, npy, npz, ARFF or LIBSVM), a folder or
+    glob of shards, a folder for each class, or a postgresql:// URL.
     """
 
 

@@ -16,8 +16,7 @@ The limits:
 - simulable width: 24 qubits in one entangled part of the map; idle qubits and further parts are free
 - a block: 2^27 entries
 - a feature map: 500,000 gates, and 2^24 angles over all the rows of a block; RX, RY and U count as four
-- one simulation: 2^37 amplitudes passed through layers: about 2,000 rows of a 20-qubit ZZ map. Each block has its
-  own.
+- one simulation: 2^38 amplitudes taken through a pass of fused gates. Each block has its own.
 - one stage's kernels and jobs: 2 GiB
 - a calibration: at least 19 repeats, and at most 2^25 counts
 - the simulated null: 400,000 draws or 4 x 10^8 binomials, but at least 999 draws; this bounds the level from below
