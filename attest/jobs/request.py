@@ -1,6 +1,5 @@
 """Describing what a primitive is asked to run, before it runs."""
 
-from functools import lru_cache
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -40,23 +39,18 @@ def describe(primitive: Primitive, pubs: Pubs, label: str | None) -> Described:
     if rounding := {name: value for name, value in ROUNDING.items() if settings and settings.get(name) == value}:
         options["rounding"] = rounding
     role: Literal["sampler", "estimator"] = "sampler" if isinstance(primitive, BaseSamplerV2) else "estimator"
-    packages = _packages(kind)
+    packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
     makers = [name for name, provider in PROVIDERS.items() if provider.client in packages]  # in their local mode too
     request = Request(
         role,
         f"{kind.__module__}.{kind.__qualname__}",
-        _backend(primitive, backend, settings, packed.shared),
+        _backend(primitive, backend, packages, settings, packed.shared),
         packed.shared.json(options),
         any(submitter(maker).rewrites(role, options) for maker in makers),
         packed.pubs,
         label,
     )
     return Described(request, packed, now())
-
-
-@lru_cache(64)
-def _packages(kind: type) -> set[str]:
-    return {base.__module__.partition(".")[0] for base in kind.__mro__}
 
 
 def _options(primitive: Primitive) -> dict[str, Any]:
@@ -66,14 +60,14 @@ def _options(primitive: Primitive) -> dict[str, Any]:
     return own | (options if isinstance(options, dict) else {})
 
 
-def _backend(primitive: Primitive, backend: BackendV2, settings: dict[str, Any] | None, shared: Shared) -> Backend:
+def _backend(
+    primitive: Primitive, backend: BackendV2, packages: set[str], settings: dict[str, Any] | None, shared: Shared
+) -> Backend:
     if backend is None:
         exact = isinstance(primitive, StatevectorSampler | StatevectorEstimator)
         return Backend("statevector" if exact else "unknown", "ideal" if exact else "noisy")
     name = str(getattr(backend, "name", "unknown"))
-    stock = isinstance(primitive, BackendSamplerV2 | BackendEstimatorV2) or not MAKERS.isdisjoint(
-        _packages(type(primitive))
-    )
+    stock = isinstance(primitive, BackendSamplerV2 | BackendEstimatorV2) or not packages.isdisjoint(MAKERS)
     kind: BackendKind = provider_of(backend) or ("ideal" if stock and _noiseless(settings) else "noisy")
     return Backend(name, kind, _calibration(backend, shared))
 
