@@ -1,5 +1,7 @@
 """Library blocks: each synthesis against dense matrices, wide compilations, and false hints."""
 
+from operator import attrgetter
+
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit, transpile
@@ -164,7 +166,10 @@ ONE_QUBIT = [gate for gate in STANDARD.values() if gate.num_qubits == 1]
 @pytest.mark.parametrize(
     "block",
     [
-        *(Block("mcmt", 4, (2, 2), gate.name, (0.4, 0.9, 1.7)[: len(gate.params)]) for gate in ONE_QUBIT),
+        *(
+            Block("mcmt", 4, (2, 2), gate.name, (0.4, 0.9, 1.7)[: len(gate.params)])
+            for gate in sorted(ONE_QUBIT, key=attrgetter("name"))
+        ),
         *(Block("comparator", 4, (3, value, geq)) for value in (-9, -1, 1, 2, 5, 6, 7, 9, 100) for geq in (0, 1)),
         *(Block("comparator", 3, (2, 1, geq)) for geq in (0, 1)),
     ],
