@@ -12,6 +12,8 @@ The methods, with their reach:
 - `identical`: Any circuit with no `while` loop
 - `rewriting`: Any width and all parameter values. Undoes routing, resynthesised blocks, delays and decoupling
   pulses. For classical bits, also mid-circuit measurement, reset and conditional gates.
+- `orbitals`: Any width, for `outcomes` with no free parameters. X gates, then gates that conserve the number of ones
+  and move them only between neighbouring qubits of the reference. Undoes merged orbital rotations (`fermions`).
 - `matrix product states`: Any width, with little entanglement. For `unitary` and `kernel` it only finds
   differences.
 - `simulation`: 22 qubits in use, with any supported control flow. For `unitary`, equivalence up to 9 qubits.

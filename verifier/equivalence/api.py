@@ -15,6 +15,7 @@ from policies.policy import CIRCUIT_TOLERANCE, MAX_ROUNDING
 from provenance.errors import InputError, UndecidedError
 from provenance.format.qubit_layout import Block, Layout
 from verifier.equivalence.budget import Budget
+from verifier.equivalence.fermions import compare_orbitals
 from verifier.equivalence.posing import Posed, pose
 from verifier.equivalence.question import Question
 from verifier.equivalence.result import Equivalence, Gap, Witness
@@ -127,6 +128,10 @@ def _answer(
         if least and rounded <= rounding:
             return _equivalent(posed, least, tolerance)
     posed = plain()
+    for gap in _attempt(partial(compare_orbitals, posed.question), budget.share(0.5), reasons):
+        if gap.upper <= tolerance or (gap.rounded and gap.upper <= rounding):
+            return _equivalent(posed, gap, tolerance)
+        best, rounded = min(best, gap.upper), min(rounded, gap.upper if gap.rounded else math.inf)
     for gap in _simulated(posed, min(suspects, key=len, default=frozenset()), tolerance, budget, reasons):
         honest = rounded <= ROUNDED
         if gap.upper <= tolerance or (honest and gap.proof and gap.upper <= rounding):

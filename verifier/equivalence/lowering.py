@@ -22,9 +22,12 @@ AXES: dict[str, tuple[SU2, SU2]] = {"rx": (HADAMARD, HADAMARD), "ry": ((HALF, -1
 """What takes an axis to Z, and back."""
 
 
-def lower(source: QuantumCircuit, indices: Sequence[int], variables: Variables, budget: Budget) -> Program:
-    """Parameter j of the circuit becomes variable `indices[j]`."""
-    lowering = Lowering(dict(zip(source.parameters, indices, strict=True)), variables, budget, Merger(budget))
+def lower(
+    source: QuantumCircuit, indices: Sequence[int], variables: Variables, budget: Budget, *, swaps: bool = True
+) -> Program:
+    """Parameter j of the circuit becomes variable `indices[j]`. Without `swaps`, each wire stays on its qubit."""
+    merger = Merger(budget, swaps=swaps)
+    lowering = Lowering(dict(zip(source.parameters, indices, strict=True)), variables, budget, merger)
     try:
         lowering.add(source)
     except InputError as error:
