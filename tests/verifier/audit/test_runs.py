@@ -113,7 +113,7 @@ def test_an_honest_run_is_allowed_and_nothing_is_certified(project, keys, tmp_pa
     sign_policy(project / "policy.toml", keys / "owner.key", tmp_path / "layout")
     verdict = verify(project / "run", tmp_path / "layout", keys / "owner.pub")
     assert verdict.decision == "allow" and set(verdict.claims.values()) == {"unverified"}
-    assert any("keeps M is invisible" in text for text in verdict.blind_regions)
+    assert any("keeps it is invisible" in text for text in verdict.blind_regions)
     assert any("were not drawn alike" in text for text in verdict.blind_regions)
 
 

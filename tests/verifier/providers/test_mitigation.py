@@ -112,7 +112,8 @@ def test_a_value_that_overshoots_at_ibm_is_fetched(bench, ibm, backend, service)
             return code, response
 
         ibm.fail("GET /jobs/.*/results", overcorrected)
-        run.wrap(client.EstimatorV2(backend, SHOTS)).run([(isa, SparsePauliOp("Z").apply_layout(isa.layout))])
+        estimator = client.EstimatorV2(backend, SHOTS | {"default_shots": 8192})  # so that the band is narrow
+        run.wrap(estimator).run([(isa, SparsePauliOp("Z").apply_layout(isa.layout))])
     offline, online = bench.verify(), bench.verify(service=service)
     assert (offline.decision, offline.coverage.checked) == ("allow", 0) and blind(offline, "past the ideal one")
     assert (online.decision, online.coverage.checked) == ("allow", 1)

@@ -28,7 +28,7 @@ def dumped(version):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-@pytest.mark.parametrize("name", ["QuantumVolume", "OR", "random", "__setattr__"])
+@pytest.mark.parametrize("name", ["QuantumVolume", "OR", "quantum_volume", "__setattr__"])
 def test_qpy_that_names_anything_but_an_instruction_of_a_device_is_not_loaded(version, name, monkeypatch):
     circuit, data = dumped(version)
     assert load_circuits(data) == [circuit]
