@@ -184,8 +184,9 @@ def test_a_wrapped_sampler_is_saved_as_a_plain_one(bench):
 def test_workers_of_n_jobs_are_refused(bench):
     with bench.run() as run, joblib.parallel_config(backend="multiprocessing"):
         model = QSVC(quantum_kernel=attest.AttestedKernel(run, zz_feature_map(2)))
+        # One split: joblib can hang if an error makes it end a second worker that is just sending its answer.
         with pytest.raises(InputError, match="threading"):
-            cross_val_score(model, ROWS, LABELS, cv=2, n_jobs=2, error_score="raise")
+            cross_val_score(model, ROWS, LABELS, cv=[([0, 2], [1, 3])], n_jobs=2, error_score="raise")
 
 
 def test_pegasos_and_the_kernel_trainer(bench):
