@@ -1,20 +1,23 @@
 """qiskit-ibm-runtime's `Executor` and noise learners.
 
-A local program of plain circuits is a sampler's job. Any other draws its circuits at random where it runs, or has no
-intent that a provider could confirm, so only its result is signed.
+A program of plain circuits is a sampler's job. Any other draws its circuits at random where it runs, or returns
+something other than their bits, so only its result is signed.
 """
 
+import copy
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
+from qiskit.primitives import BaseSamplerV2, BitArray, DataBin, PrimitiveResult, SamplerPubResult
 from qiskit_ibm_runtime import SamplerV2
 
+from attest.adapters import primitives
 from attest.jobs.backends import backend_of, provider_of
 from attest.jobs.ledger import JobWriter
 from attest.jobs.starting import admit, start_as
+from attest.jobs.submitter import Pubs
 from provenance.errors import InputError
 from provenance.format.program import PROGRAM_RESULT, Program
 from provenance.format.records import encode
@@ -24,16 +27,51 @@ from provenance.jobs.objects import plain
 def sign_executor(run: JobWriter, executor: Any, /, program: Any, *args: Any, **options: Any) -> Any:
     backend = backend_of(executor)
     fixed = all(hasattr(item, "circuit_arguments") for item in program.items) and program.meas_level == "classified"
-    if provider_of(backend) or not fixed:
+    if not fixed or (provider_of(backend) and _post_processed(program)):
         return ProgramJob(run, executor, lambda: executor.run(program, *args, **options), _registers).job
+    pubs = [(item.circuit, item.circuit_arguments, program.shots) for item in program.items]
+    if provider_of(backend):
+        sampler = _AsSampler(executor, lambda sent: executor.run(_holding(program, sent), *args, **options))
+        return primitives.sign_as(run, executor, sampler, pubs, {})
     like = SamplerV2(backend)
     like.options.simulator = executor.options.simulator
-    pubs = [(item.circuit, item.circuit_arguments, program.shots) for item in program.items]
     return start_as(run, executor, like, pubs, lambda _: executor.run(program, *args, **options), _sampled)
 
 
 def sign_learner(run: JobWriter, learner: Any, /, *args: Any, **options: Any) -> Any:
     return ProgramJob(run, learner, lambda: learner.run(*args, **options), _rates).job
+
+
+class _AsSampler(BaseSamplerV2):  # type: ignore[misc]
+    """What a provider needs of a sampler. It sends the pubs as the run recorded them, with the run's nonce."""
+
+    def __init__(self, executor: Any, launch: Callable[[Pubs], Any]) -> None:
+        self.backend, self.options, self._launch = backend_of(executor), executor.options, launch
+
+    def run(self, pubs: Pubs) -> Any:
+        return self._launch(pubs)
+
+
+def _holding(program: Any, pubs: Pubs) -> Any:
+    """A copy of the program, with the circuits and values of these pubs."""
+    made = copy.copy(program)
+    made.items = [
+        type(item)(
+            pub.circuit,
+            circuit_arguments=pub.parameter_values.as_array(pub.circuit.parameters),
+            chunk_size=item.chunk_size,
+        )
+        for item, pub in zip(program.items, pubs, strict=True)
+    ]
+    return made
+
+
+def _post_processed(program: Any) -> bool:
+    """Whether it has the client's notes or register names, by which its result would be read as more than bits."""
+    notes = program.passthrough_data
+    names = {register.name for item in program.items for register in item.circuit.cregs}
+    reserved = any(name == "pauli_signs" or name.startswith("measurement_flips.") for name in names)
+    return reserved or (isinstance(notes, dict) and "post_processor" in notes)
 
 
 def _sampled(result: Any, pubs: list[Any]) -> PrimitiveResult:

@@ -67,6 +67,12 @@ def _without_tokens(pub: Any) -> Any:
     return replaced(pub, "circuit", clean)
 
 
+def credited(described: Described, target: object) -> Described:
+    """The same job, with the class of `target` as its implementation."""
+    name = f"{type(target).__module__}.{type(target).__qualname__}"
+    return replace(described, request=structs.replace(described.request, implementation=name))
+
+
 def start(run: JobWriter, primitive: Primitive, described: Described, pubs: Pubs, arguments: dict[str, Any]) -> Handle:
     decode(encode(described.request), Request, "The job's description")
     check_signal(run, described)
@@ -93,8 +99,7 @@ def start_as(
     `launch` starts it and returns its job, and `convert` turns the job's result into that of the primitive.
     """
     described, coerced = prepare(run, like, pubs, {})
-    name = f"{type(target).__module__}.{type(target).__qualname__}"
-    described = replace(described, request=structs.replace(described.request, implementation=name))
+    described = credited(described, target)
     check_circuits(run, described)
     run.promise(described, evidence_size(like, described, coerced), described.packed.shared)
     try:
