@@ -1,5 +1,6 @@
 """What checks yield, and the one decision that follows from it."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -134,7 +135,7 @@ class Verdict:
 
     def to_dict(self) -> dict[str, Any]:
         """The object that `--json` prints."""
-        fields: dict[str, Any] = to_builtins(self)
+        fields: dict[str, Any] = json.loads(json.dumps(to_builtins(self)))  # so that tuples are lists
         details: dict[str, Any] = fields.pop("details")
         return fields | details
 
