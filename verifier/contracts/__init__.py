@@ -39,7 +39,7 @@ def appraise(case: Case) -> Iterator[Outcome]:
 
 
 def _records(case: Case) -> Iterator[Outcome]:
-    """No run is allowed with a record that cannot be read whole, or with a file that no check had need of."""
+    """No run is allowed with a record that cannot be read whole, or with a stage's own file that no check needs."""
     for stage in case.run.stages.values():
         if stage.kind in KINDS:
             check_files(stage, stage.record(KINDS[stage.kind].record_type))

@@ -70,7 +70,10 @@ def authenticate(
                 raise EvidenceError(f"Stage {name} is signed by {stage.signer}, which the policy revokes.")
             covered.update(stage.wrappers, stage.products, grant.paths if grant else ())
     if newer:
-        raise LimitError(f"Stage {newer} is of a kind that is newer than this qattest. Upgrade qattest to check it.")
+        raise LimitError(
+            f"Stage {newer} is of a kind that is newer than this qattest, and its signature could not be checked. "
+            "Upgrade qattest. If this is the latest, the run was changed."
+        )
     stages.sort(key=lambda stage: stage.index)
     _check_order(stages)
     _check_flow(stages)

@@ -77,8 +77,12 @@ def certified_signer(bundle: bytes, message: bytes | None, trusted: Sequence[Pri
     identities = [principal for principal in trusted if isinstance(principal, Identity)]
     if not identities:
         raise untrusted(what, "a Sigstore identity", trusted)
-    from verifier.sigstore.identities import signer_of
+    from verifier.sigstore.private import changed
 
+    try:
+        from verifier.sigstore.identities import signer_of
+    except ImportError as error:
+        raise changed(error) or error from None
     return signer_of(bundle, message, identities, what)
 
 
